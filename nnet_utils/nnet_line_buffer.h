@@ -9,10 +9,12 @@
 
 namespace nnet {
 
-template <class C>
-void line_buffer(const typename C::in_t x[], typename C::out_t y[]) {
+#ifdef NNET_UNFOLDED
+template <class C, class In, class Out>
+void line_buffer(In &x, Out &y) {
     window<C>(x, y);
 }
+#endif
 
 // What stands for a word past the input's end. No tap takes it.
 template <class T, int Lanes>

@@ -7,6 +7,10 @@
 
 #include "nnet_common.h"
 
+#ifdef NNET_UNFOLDED
+#include <nnet_shuffles.h>
+#endif
+
 namespace nnet {
 
 // The lowest code, plus one for each threshold that is reached or, in a falling channel, is not.
@@ -94,10 +98,27 @@ void requantize(const typename C::in_t x[], typename C::out_t y[]) {
 }
 
 #ifdef NNET_UNFOLDED
+template <class C, int Entries>
+constexpr bool is_shuffled() {
+    const bool shorts = sizeof(typename C::in_t) == 2 && sizeof(typename C::out_t) == 2;
+    return C::one_table && Entries <= cpu::shuffled_entries && shorts && sizeof(typename C::offset_t) == 2;
+}
+
+template <class C, int Size>
+std::enable_if_t<is_shuffled<C, C::entries>()> requantize(cpu::tensor<std::int16_t, Size> &in,
+                                                          cpu::tensor<std::int16_t, Size> &out) {
+    const std::int16_t *x = in;
+    std::int16_t *y = out, table[C::entries];
+    for (int entry = 0; entry < C::entries; ++entry)
+        table[entry] = C::values(0, entry, 0, 0);
+    for (int i = cpu::shuffle_table<C::entries>(table, C::first(), x, y, Size); i < Size; ++i)
+        y[i] = table[by_lookup::entry<C>(x[i])];
+}
+
 // On a CPU the entries vectorize and the reads do not, so they are separate loops.
 template <class C, int Size>
-std::enable_if_t<std::is_same<typename C::form, by_lookup>::value>
-requantize(cpu::tensor<typename C::in_t, Size> &in, cpu::tensor<typename C::out_t, Size> &out) {
+std::enable_if_t<!is_shuffled<C, C::entries>()> requantize(cpu::tensor<typename C::in_t, Size> &in,
+                                                           cpu::tensor<typename C::out_t, Size> &out) {
     const int block = block_of(C::channels, 256);
     const typename C::in_t *x = in;
     typename C::out_t *y = out;

@@ -9,10 +9,12 @@
 
 namespace nnet {
 
-template <class C>
-void ring(const typename C::in_t x[], typename C::out_t y[]) {
+#ifdef NNET_UNFOLDED
+template <class C, class In, class Out>
+void ring(In &x, Out &y) {
     window<C>(x, y);
 }
+#endif
 
 template <int Depth>
 int round_the_ring(int sum) {

@@ -218,6 +218,12 @@ struct in_bits {
   private:
     // One bit of each code, in whichever order is quickest: the weights have the same.
     static std::uint32_t bits_of(const std::int16_t *codes, int lowest, int bit) {
+#if defined(__AVX512BW__) && defined(__AVX512VPOPCNTDQ__)
+        std::uint32_t mask;
+        const short_lanes lifted = load<short_lanes>(codes) - std::uint16_t(lowest);
+        __asm__("vptestmw %2, %1, %0" : "=k"(mask) : "v"(lifted), "v"(short_lanes{} + std::uint16_t(1 << bit)));
+        return mask;
+#else
         typedef std::uint16_t eight __attribute__((vector_size(16)));
         typedef std::uint64_t halves __attribute__((vector_size(16)));
         eight bits = {};
@@ -226,6 +232,7 @@ struct in_bits {
             bits += bits + ((load<eight>(codes + 8 * i) - std::uint16_t(lowest)) >> bit & 1);
         const std::uint64_t four = halves(bits)[0] | halves(bits)[1] << per_word / 8;
         return std::uint32_t(four | four >> 24);
+#endif
     }
 };
 

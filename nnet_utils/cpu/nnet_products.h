@@ -17,9 +17,6 @@
 
 namespace nnet {
 
-template <class C>
-void window(const typename C::in_t x[], typename C::out_t y[]);
-
 namespace cpu {
 
 // Zeros at the start of a cache line. The standard containers would double the time that a small model compiles.
@@ -224,29 +221,9 @@ struct blocked {
     }
 };
 
-template <class C>
-struct patches_of {
-    static int pixel(int vector, int tap) {
-        const int row = C::row(vector / C::out_columns, tap / C::column_taps);
-        const int column = C::column(vector % C::out_columns, tap % C::column_taps);
-        return C::fills && (row < 0 || column < 0) ? -1 : row * C::columns + column;
-    }
-
-    static const patches *get() {
-        static const patches only = {
-            C::rows * C::columns, C::channels, C::row_taps * C::column_taps, C::fill(), pixel, window<C>};
-        return &only;
-    }
-};
-
 } // namespace cpu
 
-// These take the place of the kernels on arrays, where the codes are narrow enough.
-template <class C, int In, int Out>
-void window(cpu::tensor<std::int16_t, In> &x, cpu::tensor<std::int16_t, Out> &y) {
-    y.defer(cpu::patches_of<C>::get(), x);
-}
-
+// It takes the place of the kernel on arrays, where the codes are narrow enough.
 template <class C, int In, int Out>
 std::enable_if_t<sizeof(C::weight(0, 0, 0, 0)) == 2 && sizeof(typename C::accumulator_t) <= 4>
 matvec(cpu::tensor<std::int16_t, In> &x, cpu::tensor<typename C::out_t, Out> &y) {

@@ -24,18 +24,18 @@ from hls4ml_q.schedule.resources import Resources
 
 BIPOLAR = IntType(-1, 1)
 _BOOTH_DIGITS = np.array([0, 1, 1, 2, -2, -1, -1, 0])
-_CONSTANT_ROW = 0.6  # of the cost of a row whose digit varies
+_CONSTANT_ROW, _TWO_DIGIT_ROW = 0.6, 0.73  # of the cost of a row whose digit takes any value
 
 
 def row_share(words: np.ndarray, codes: IntType) -> float:
-    """What is left of the rows' logic for the weights `[word, lane]`, some of whose digits never change.
+    """What is left of the rows' logic for the weights `[word, lane]`, some of whose digits hardly change.
 
     A constant digit makes its row of wires, and a zero takes the row's adder with it.
     """
     doubled, places = words.astype((codes * 2).dtype) * 2, range(0, codes.width + (not codes.signed), 2)
     digits = _BOOTH_DIGITS[np.array([doubled >> place & 7 for place in places], int)]
-    constant = (digits == digits[:, :1]).all(axis=1)
-    return float(np.where(constant, _CONSTANT_ROW * (digits[:, 0] != 0), 1).mean())
+    taken = sum((digits == digit).any(axis=1).astype(int) for digit in range(-2, 3))
+    return float(np.select([taken == 1, taken == 2], [_CONSTANT_ROW * (digits[:, 0] != 0), _TWO_DIGIT_ROW], 1).mean())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -66,11 +66,13 @@ class Window(Layer):
         def plan(folding: Folding) -> Ring | LineBuffer | None:
             if folding.pixels == 1 and geometry.channels % folding.simd == 0:
                 return Ring(geometry.rows, geometry.columns, geometry.channels // folding.simd)
-            if folding.pixels > 1 and (ring := Ring.of_pixels(geometry, folding.pixels)):
-                return ring
+            ring, lines = Ring.of_pixels(geometry, folding.pixels) if folding.pixels > 1 else None, None
             if (columns := sweep(folding.pixels)) and max(rows.span, columns.span) <= MAX_SPAN:
-                return LineBuffer(rows, columns, geometry.taps * geometry.channels // folding.simd)
-            return None
+                lines = LineBuffer(rows, columns, geometry.taps * geometry.channels // folding.simd)
+            # Where outputs straddle a ring's words, those grow until they hold a whole row.
+            if ring and lines and ring.pixels_in > 2 * lines.pixels_in and not lines.lines:
+                return lines
+            return ring or lines
 
         return plan
 

@@ -220,7 +220,7 @@ class RescaleUnit(RequantizeUnit[Rescale]):
         x, y = layer.inputs[0].type.width, layer.type.width
         varies = {table.name: table.memory.depth > 1 for table in self.tables}
         in_dsp = adds_in_dsp(self.multiplier, self.target)
-        adder = 0 if in_dsp else bits * (1 if varies["bias"] else 0.3)
+        adder = 0 if in_dsp or not layer.bias.any() else bits * (1 if varies["bias"] else 0.3)
         tie = layer.shift * (1 if varies["tie"] else 0.2 * bool(layer.tie.any()))
         clamp = (1.3 * y + 3) * bool(self.limits)
         fetched = x * min(self.fetch - in_dsp, 3) if self.fetch else 0

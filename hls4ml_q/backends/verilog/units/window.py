@@ -18,6 +18,7 @@ from hls4ml_q.backends.walks import Walk, first_address, line_walks, ring_walks
 from hls4ml_q.ir.geometry import FILL
 from hls4ml_q.ir.layers import Window
 from hls4ml_q.ir.line_buffer import LineBuffer
+from hls4ml_q.ir.palette import distinct_rows
 from hls4ml_q.ir.ring import Ring
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.resources import Resources
@@ -53,6 +54,7 @@ class Lane:
     offset: int
     fills: bool
     distinct: int  # how many of them it ever picks
+    repeats: bool  # an earlier lane picks the same, so it needs no logic of its own
 
 
 class WalkingUnit(RtlUnit[Window]):
@@ -85,8 +87,9 @@ def _lanes(walk: Walk) -> list[Lane]:
     picks, outside = walk.tables["pick"], walk.tables["outside"].max(axis=(0, 1))
     firsts, counts = picks.min(axis=(0, 1)).tolist(), (np.ptp(picks, axis=(0, 1)) + 1).tolist()
     bits = max(levels(max(counts)), 1)
+    alike = distinct_rows(np.where(walk.tables["outside"], FILL, picks).reshape(-1, len(firsts)).T)[1].tolist()
     return [
-        Lane(first, counts[i], i * bits, bool(outside[i]), len(np.unique(picks[..., i])))
+        Lane(first, counts[i], i * bits, bool(outside[i]), len(np.unique(picks[..., i])), alike.index(alike[i]) < i)
         for i, first in enumerate(firsts)
     ]
 
@@ -191,7 +194,7 @@ class LineBufferUnit(WalkingUnit):
         plan, rows, columns = self.plan, self.choices["row"], self.choices["column"]
         pixel = self.layer.geometry.channels * self.layer.type.width
         entering = sum(multiplexer(lane.count) for lane in rows) * plan.pixels_in
-        leaving = sum(multiplexer(lane.count) or lane.fills for lane in columns) * len(rows)
+        leaving = sum(multiplexer(lane.count) or lane.fills for lane in columns if not lane.repeats) * len(rows)
         in_turn = multiplexer(plan.turns) * self.lanes.outputs[0] * self.layer.type.width
         cost = Resources(lut=(entering + leaving) * pixel + in_turn, ff=self._word_bits) + logic(
             6 + 3 * levels(plan.turns)
