@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ class Description:
     tensors: tuple[Tensor, ...]  # in the order of the library's records
     streams: tuple[Stream, ...]
     patience: int  # cycles in which a live design moves a beat
+    weight_ports: Sequence[int] = ()  # the width of each AXI4 master
 
     def to_json(self) -> str:
         stored = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _ELSEWHERE}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from hls4ml_q import choices
@@ -11,15 +12,17 @@ from hls4ml_q.backends.registry import get_backend
 from hls4ml_q.backends.units import Target
 from hls4ml_q.config.project import ProjectConfig
 from hls4ml_q.config.settings import Settings
-from hls4ml_q.errors import ConfigError
+from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.frontend.importer import import_graph
 from hls4ml_q.frontend.reader import read_model
 from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.frontend.surgery import apply_settings
 from hls4ml_q.lowering import optimize
+from hls4ml_q.lowering.reloading import with_values_of
 from hls4ml_q.schedule import Request, plan
 from hls4ml_q.schedule.board_limits import built_clock_period, default_clock_period
-from hls4ml_q.schedule.devices import find_device
+from hls4ml_q.schedule.devices import Device, find_device
+from hls4ml_q.schedule.fetching import holding
 from hls4ml_q.system.memory import needing_memory
 from hls4ml_q.system.progress import working
 
@@ -32,7 +35,7 @@ def make_design(top_level: Mapping[str, Any]) -> Design:
         raise ConfigError("the configuration names no model. Set OnnxModel to the path of an ONNX file.")
     backend, device = get_backend(keys["Backend"]), find_device(config)
     keys["Part"] = device.part
-    axi = backend.always_axi or keys.get("AxiStream", bool(device.board or keys.get("AxiWidth")))
+    axi = backend.always_axi or _wants_axi(keys, device)
     feeding_board = device.board if axi else None
     clock_period = built_clock_period(
         feeding_board, keys.setdefault("ClockPeriod", default_clock_period(feeding_board))
@@ -49,7 +52,7 @@ def make_design(top_level: Mapping[str, Any]) -> Design:
         graph = choices.with_pinned_ports(optimize(import_graph(source), settings), earlier.get("Ports", {}))
     settings.adopt_names(layer.name for layer in graph.layers)
 
-    catalog = backend.catalog(Target(device.family, clock_period))
+    catalog = backend.catalog(Target.of(device, clock_period))
     ports = (earlier | keys).get("IOType"), axi, (earlier | keys).get("AxiWidth")
     request = Request(settings, catalog, device, clock_period, *ports, earlier.get("Layers", {}))
     with working(f"Folding {len(graph.layers):,} layers (step 3 of 3)", only_if_long=True):
@@ -57,4 +60,40 @@ def make_design(top_level: Mapping[str, Any]) -> Design:
         schedule.drain = backend.drain_cycles(schedule)
     chosen = choices.record(schedule, settings, keys, asked)
     keys["IOType"] = schedule.io_type
-    return Design(config, graph, schedule, source, settings, onnx, chosen)
+    design = Design(config, schedule, source, settings, onnx, chosen, graph)
+    return with_weights(design, keys["WeightsModel"]) if "WeightsModel" in keys else design
+
+
+def _wants_axi(keys: Mapping[str, Any], device: Device) -> bool:
+    """Weights are loaded through the AXI top."""
+    sections = keys["HLSConfig"]
+    entries = [
+        sections.get("Model", {}),
+        *sections.get("LayerType", {}).values(),
+        *sections.get("LayerName", {}).values(),
+    ]
+    loads = any(each.get("ReloadableWeights") or each.get("WeightMemory") in ("ultra", "external") for each in entries)
+    if loads and keys.get("AxiStream") is False:
+        raise ConfigError("weights that are reloadable, in UltraRAM or external need the AXI top. Remove AxiStream.")
+    return bool(keys.get("AxiStream", loads or device.board or keys.get("AxiWidth")))
+
+
+@needing_memory("converting")
+def with_weights(design: Design, model: Any) -> Design:
+    """The same hardware, loaded with the values of another export of its model."""
+    if not any(layer.declared for layer in design.built.layers):
+        remedy = Remedy("Convert with {} under HLSConfig.Model, and build that.", ReloadableWeights=True)
+        raise ConfigError("this design's weights are part of its hardware.", remedy)
+    keys = design.config.config
+    original, onnx = read_model(model, keys.get("InputShape"))
+    source = apply_settings(original, Settings(keys["HLSConfig"], original, CONVERTERS))
+    graph = with_values_of(
+        design.built, optimize(import_graph(source), Settings(keys["HLSConfig"], source, CONVERTERS))
+    )
+    schedule = design.schedule.with_layers_of(holding(graph, [fetch.layer.name for fetch in design.schedule.fetches]))
+    config = design.config
+    if model is not keys.get("WeightsModel"):  # the outputs that the user gave are those of the earlier weights
+        config = ProjectConfig(
+            {key: value for key, value in keys.items() if key != "OutputPredictions"} | {"WeightsModel": onnx}
+        )
+    return replace(design, config=config, schedule=schedule, source=source, weights_onnx=onnx)

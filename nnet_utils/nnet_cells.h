@@ -8,6 +8,7 @@ namespace nnet {
 struct in_registers {};
 struct in_luts {};
 struct in_blocks {};
+struct in_ultras {};
 struct in_dsps {};
 struct in_shifters {};
 
@@ -79,6 +80,13 @@ template <class T, int Depth>
 void bind_ram(T (&ram)[Depth], in_blocks) {
 #pragma HLS inline
 #pragma HLS bind_storage variable=ram type=ram_s2p impl=bram
+    (void)ram;
+}
+
+template <class T, int Depth>
+void bind_ram(T (&ram)[Depth], in_ultras) {
+#pragma HLS inline
+#pragma HLS bind_storage variable=ram type=ram_s2p impl=uram
     (void)ram;
 }
 

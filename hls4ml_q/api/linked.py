@@ -49,7 +49,11 @@ class LinkedModel(ModelGraph):
     def write(self) -> None:
         project = ConvertedProject(self._design)
         project.write()
-        self._project, self._linked, self._emulator = project, None, None
+        self._adopt(self._design, project)
+
+    def _adopt(self, design: Design, project: ConvertedProject) -> None:
+        super()._adopt(design, project)
+        self._linked = None
 
     def trace(self, x: Any, threads: int | None = None) -> tuple[Outputs, dict[str, np.ndarray]]:
         self._require_todays_layers()

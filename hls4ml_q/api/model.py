@@ -19,7 +19,9 @@ from hls4ml_q.backends.registry import get_backend
 from hls4ml_q.config.project import ProjectConfig
 from hls4ml_q.emulation.emulator import Emulator
 from hls4ml_q.errors import ConfigError, suggest
+from hls4ml_q.host.image import IMAGE_FILE
 from hls4ml_q.host.port import Interface
+from hls4ml_q.pipeline import with_weights
 from hls4ml_q.project.archive import write_model
 from hls4ml_q.project.folder import building
 from hls4ml_q.project.projects import ConvertedProject, Project
@@ -103,6 +105,22 @@ class ModelGraph:
             return self._compiled().run(batches, None, layers).codes
 
         return verify(self._design.source, self._design.graph, firmware, x, tolerance)
+
+    def load_weights(self, model: Any) -> Path:
+        """Take the weights of a retrained export of the same architecture, and give the path of the new weight image.
+
+        The design needs `ReloadableWeights`. No source changes, and `predict`, `simulate` and `verify` follow the new
+        model. One that does not fit is a `ModelError`, and changes nothing.
+        """
+        design = with_weights(self._design, model)
+        project = ConvertedProject(design)
+        project.take_over(self._project)
+        self._adopt(design, project)
+        return design.folder / IMAGE_FILE
+
+    def _adopt(self, design: Design, project: ConvertedProject) -> None:
+        self._design, self._project, self._emulator = design, project, None
+        vars(self).pop("graph", None)
 
     def estimate(self) -> dict[str, Any]:
         """Cycles, frame rate and resources, in total and by layer. No tool is run."""

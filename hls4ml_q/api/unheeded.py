@@ -62,6 +62,13 @@ _SCOPES = {
     "ReuseFactor": _Scope(_follows_reuse, "it folds layers with weights, where PE and SIMD beat it"),
     "Strategy": _Scope(_follows_strategy, "it is for layers with weights, and distributed_arithmetic for matrices"),
     "Multiplier": _Scope(_follows_multiplier, "no such layer can be built with that kind of multiplier"),
+    "WeightMemory": _Scope(
+        lambda stage, setting: stage.implementation.memory == setting("WeightMemory"),
+        "it is for folded layers with weights, and external for those with one matrix",
+    ),
+    "ReloadableWeights": _Scope(
+        lambda stage, _: bool(stage.layer.declared), "it is for weights and quantizers outside recurrent cells"
+    ),
     "ParallelizationFactor": _Scope(_has_weights, "it is for layers with weights"),
     "MaxWeightWidth": _Scope(
         lambda stage, setting: has_weights(stage.layer) and not setting("SIMD"),

@@ -26,12 +26,17 @@ Files = Mapping[str, str | bytes]  # by path within the project folder
 @dataclass(frozen=True, eq=False)
 class Design:
     config: ProjectConfig
-    graph: LayerGraph
     schedule: Schedule
     source: SourceGraph  # with the configuration's pre- and post-processing
     settings: Settings
     onnx: bytes  # the model as it was given, in one file
     chosen: Mapping[str, Any]  # what the compiler chose, as a configuration's section `Chosen`
+    built: LayerGraph  # of that model, before scheduling
+    weights_onnx: bytes | None = None  # the retrained model that `schedule` and `source` follow, if one was loaded
+
+    @property
+    def graph(self) -> LayerGraph:
+        return self.schedule.graph
 
     @property
     def name(self) -> str:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import pkgutil
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
+from itertools import product, starmap
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from hls4ml_q.ir.layers import Folding, Layer
+from hls4ml_q.schedule.devices import Device
 from hls4ml_q.schedule.limits import Limits
 from hls4ml_q.schedule.offers import Implementation
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.schedule.resources import Resources, suits_ultra
 from hls4ml_q.schedule.stages import Stage
 
 AnyLayer = TypeVar("AnyLayer", bound=Layer, covariant=True)
@@ -27,6 +29,11 @@ class Target:
 
     family: str
     clock_period: float
+    has_ultra_rams: bool = False
+
+    @classmethod
+    def of(cls, device: Device, clock_period: float) -> Target:
+        return cls(device.family, clock_period, device.has_ultra_rams)
 
     @property
     def dsp_bits(self) -> int:
@@ -73,8 +80,22 @@ class Unit(ABC, Generic[AnyLayer]):
 
     @property
     def memory_choices(self) -> Sequence[str | None]:
-        """What `Implementation.memory` may be at this folding."""
+        """What `Implementation.memory` may be at this folding. The first stands in for any other that is wanted."""
         return (None,)
+
+    @property
+    def weight_place(self) -> dict[str, Any]:
+        """The fields of `Constants` that say where its weights lie."""
+        return {"storage": self.implementation.memory, "loaded": self.implementation.loads(self.layer)}
+
+    @property
+    def buffers(self) -> Sequence[tuple[int, int]]:
+        """The width and depth of each memory for codes that could be an UltraRAM."""
+        return ()
+
+    def is_ultra(self, bits: int, depth: int) -> bool:
+        """Of one of `buffers`."""
+        return self.implementation.ultra_buffers and suits_ultra(bits, depth)
 
     @property
     @abstractmethod
@@ -102,15 +123,21 @@ AnyUnit = TypeVar("AnyUnit", bound=Unit[Layer])
 
 
 def offers_of(
-    classes: Sequence[type[AnyUnit]], layer: Layer, plain: Implementation, target: Target
+    classes: Sequence[type[AnyUnit]],
+    layer: Layer,
+    plain: Implementation,
+    target: Target,
+    memories: Collection[str | None] = (None,),
 ) -> Iterator[AnyUnit]:
     """Each way in which these units build a layer at the folding of `plain`."""
     for unit_class in classes:
-        unit = unit_class(layer, plain, target)
-        for multiplier in unit.multiplier_choices if unit.applies else ():
-            for memory in unit.memory_choices:
-                implementation = replace(plain, multiplier=multiplier, memory=memory)
-                yield unit if implementation == plain else unit_class(layer, implementation, target)
+        if not (unit := unit_class(layer, plain, target)).applies:
+            continue
+        places = [memory for memory in unit.memory_choices if memory in memories] or unit.memory_choices[:1]
+        ultras = (False, True) if target.has_ultra_rams and any(starmap(suits_ultra, unit.buffers)) else (False,)
+        for multiplier, memory, ultra in product(unit.multiplier_choices, places, ultras):
+            implementation = replace(plain, multiplier=multiplier, memory=memory, ultra_buffers=ultra)
+            yield unit if implementation == plain else unit_class(layer, implementation, target)
 
 
 @cache
@@ -139,8 +166,10 @@ class UnitCatalog(ABC, Generic[AnyUnit]):
             raise NotImplementedError(f"{self.package} has no unit for the built-in layers of kind {layer.kind!r}")
         return classes or [self.users_unit]
 
-    def offers(self, layer: Layer, folding: Folding, wired: bool = False) -> Iterator[AnyUnit]:
-        return offers_of(self._classes(layer), layer, Implementation(folding, wired=wired), self.target)
+    def offers(
+        self, layer: Layer, folding: Folding, wired: bool = False, memories: Collection[str | None] = (None,)
+    ) -> Iterator[AnyUnit]:
+        return offers_of(self._classes(layer), layer, Implementation(folding, wired=wired), self.target, memories)
 
     def unit(self, layer: Layer, implementation: Implementation) -> AnyUnit:
         units = (

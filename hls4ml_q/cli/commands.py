@@ -113,6 +113,17 @@ def verify(args: Namespace) -> int:
     return 0 if result.ok else 1
 
 
+def weights(args: Namespace) -> int:
+    model = sources.link(sources.project_folder(args))
+    with working("Loading the weights"):
+        image = model.load_weights(args.retrained)
+    if args.json:
+        print_json({"File": str(image)})
+    else:
+        print(f"Wrote {image}. Copy it to the board, over the driver's own or for its load_weights.")
+    return 0
+
+
 def estimate(args: Namespace) -> int:
     with sources.opened_model(args) as model:
         figures = model.estimate()

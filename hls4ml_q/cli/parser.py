@@ -33,6 +33,7 @@ _STEPS = {
     "all": (["-a", "--all"], "all of the above"),
     "bitfile": (["--bitfile"], "a bitstream and a driver for the board"),
 }
+_OPERANDS = {"build": "PROJECT", "report": "PROJECT", "weights": "PROJECT NEW.onnx"}
 _COMMAND_OF_CALL = {"write": "convert", "load_saved_model": "convert"}
 
 
@@ -76,7 +77,7 @@ def make_parser() -> argparse.ArgumentParser:
         sub = subparsers.add_parser(
             name,
             help=what,
-            usage=f"hls4ml-q {name} [options] {'PROJECT' if name in ('build', 'report') else 'SOURCE'}",
+            usage=f"hls4ml-q {name} [options] {_OPERANDS.get(name, 'SOURCE')}",
             description=f"{what[0].upper()}{what[1:]}.",
             epilog=f"example:\n  hls4ml-q {name} {example}",
         )
@@ -92,6 +93,7 @@ def make_parser() -> argparse.ArgumentParser:
     estimate = command(commands.estimate, "show cycles and resources, without any tool", "model.onnx --target-fps 1e4")
     _add_model(estimate, DESIGN_SETTINGS)
     _build(command(commands.build, "run the backend's tools on a project", "prj --synthesis --export"))
+    _weights(command(commands.weights, "load a retrained model's weights into a project", "prj retrained.onnx"))
     _report(command(commands.report, "show the results of a project's builds", "prj --html"))
     _explore(command(commands.explore, "sweep frame rates, clocks and boards", "model.onnx --target-fps 1e3 1e4 1e5"))
     return parser
@@ -162,6 +164,12 @@ def _build(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reset", action="store_true", help="clear the tool's earlier results first")
     parser.add_argument("--waveform", action="store_true", help="record a waveform in co-simulation")
     parser.add_argument("--log-to-stdout", action="store_true", help="show the tools' own output")
+
+
+def _weights(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="PROJECT", help="a folder that was converted with ReloadableWeights")
+    parser.add_argument("retrained", metavar="NEW.onnx", help="an export of the same architecture")
+    parser.set_defaults(project=None)
 
 
 def _report(parser: argparse.ArgumentParser) -> None:

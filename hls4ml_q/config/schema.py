@@ -79,6 +79,8 @@ _SHARED: dict[str, Parser] = {
         "Latency", "Resource", "distributed_arithmetic", da="distributed_arithmetic", ResourceUnrolled="Resource"
     ),
     "Multiplier": choice("auto", "dsp", "lut"),
+    "WeightMemory": choice("auto", "lut", "block", "ultra", "external"),
+    "ReloadableWeights": flag,
     "ConvImplementation": Ignored("convolutions always use line buffers", "LineBuffer"),
     "Compression": Ignored("synthesis removes zero weights from unfolded layers", False),
     "TargetCycles": Ignored("set Model.TargetFPS instead"),
@@ -109,7 +111,7 @@ MODEL_KEYS: dict[str, Parser] = {
     "TopK": count,
     "PipelineStyle": choice("pipeline", "dataflow"),
     "PipelineInterval": Ignored("set ReuseFactor or TargetFPS instead"),
-    "BramFactor": Ignored("weights always stay inside the IP", 1000000000),
+    "BramFactor": Ignored("set ReloadableWeights or WeightMemory instead", 1000000000),
     "TraceOutput": Ignored("trace() needs no setting", False),
 }
 
@@ -210,6 +212,7 @@ CHOSEN_KEYS: dict[str, Parser] = {
 PROJECT_KEYS: dict[str, Parser] = {
     "FormatVersion": values.format_version(CONFIG_FORMAT_VERSION),
     "OnnxModel": _as_given,
+    "WeightsModel": _as_given,
     "InputShape": _shapes,
     "OutputDir": text,
     "ProjectName": _project_name,

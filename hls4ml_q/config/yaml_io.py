@@ -17,7 +17,7 @@ MAX_YAML_BYTES = 16 << 20
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 2_000_000  # with every alias written out
 _TEXT = "tag:yaml.org,2002:str"
-_PATH_KEYS = ("onnxmodel", "inputdata", "outputpredictions", "devicefile")
+_PATH_KEYS = ("onnxmodel", "weightsmodel", "inputdata", "outputpredictions", "devicefile")
 # YAML 1.1 makes 8 of 010, 90 of 1:30, False of `no` and a date of 2025-01-01. They stay text, for the key's parser.
 _SURPRISES = re.compile(r"[-+]?0[\d_]+|[-+]?\d.*:.*|\d{4}-\d.*|yes|no|on|off|=", re.IGNORECASE)
 _SLIPS = {

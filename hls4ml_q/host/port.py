@@ -135,6 +135,7 @@ class Interface:
     outputs: tuple[Port, ...]
     beat_bits: int | None = None  # None without an AXI top
     checks: tuple[Check, ...] = ()  # in the order of their layers
+    loads: bool = False  # it takes no input before it has its weight image
 
     @property
     def has_flag(self) -> bool:
@@ -167,4 +168,4 @@ class Interface:
             return tuple(Port(**{**fields, **{key: tuple(fields[key]) for key in tuples}}) for fields in data[side])
 
         checks = tuple(Check(**fields) for fields in data.get("checks", ()))
-        return cls(ports("inputs"), ports("outputs"), data["beat_bits"], checks)
+        return cls(ports("inputs"), ports("outputs"), data["beat_bits"], checks, data.get("loads", False))

@@ -18,6 +18,7 @@ class Constants:
     values: np.ndarray
     declared: IntType | None = None  # the range that the hardware must take, if that is not the values' own
     storage: str | None = field(default=None, kw_only=True)  # lut, block, ultra or external; None if its size decides
+    loaded: bool = field(default=False, kw_only=True)  # it comes from the weight image, and not from the bitstream
 
     @cached_property
     def type(self) -> IntType:

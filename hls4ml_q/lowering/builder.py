@@ -16,7 +16,7 @@ from hls4ml_q.host.stages import apply_stages
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layer_graph import Probe
-from hls4ml_q.ir.layers import Binary, Layer
+from hls4ml_q.ir.layers import Binary, Layer, Requantize
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import Affine, Chain, Curve, Quantizer, Round, cast_steps, describe, extend, peak
 from hls4ml_q.ir.types import MAX_WIDTH, IntType, Precision
@@ -25,6 +25,7 @@ from hls4ml_q.lowering.chains import MULTIPLIER_BITS, bounds, common_grid, direc
 from hls4ml_q.lowering.guesses import FRACTION_BITS, WIDTH, Guesses
 from hls4ml_q.lowering.overflows import Overflows
 from hls4ml_q.lowering.ranges import Ranges
+from hls4ml_q.lowering.reloadable import reloadable_form
 from hls4ml_q.lowering.requantizers import MAX_STEPS, choose_form
 from hls4ml_q.lowering.values import CODES, Value
 from hls4ml_q.passes.approximation import approximate
@@ -48,11 +49,15 @@ class Builder:
         self.unquantized: dict[str, None] = {}
         self.notes: dict[str, str] = {}  # approximations that have no layer of their own, by source node
         self.tensors: dict[Value, tuple[str, View | None]] = {}  # the source tensor that a value is, and its view
+        self.movable: set[Layer] = set()  # what their codes mean can change with reloaded weights
         self._unused_names = set(nodes)
         self._names = Names(self._unused_names)
         self._sized: dict[Value, Value] = {}
         self._ranges, self._guesses = Ranges(), Guesses()
         self.overflows = Overflows(self._ranges, self._names.unique)
+
+    def reloads(self, node: str) -> bool:
+        return bool(self.settings.get("ReloadableWeights", node))
 
     def name(self, origin: Composer, fallback: str = "result") -> str:
         """A node's main layer takes the node's name, and its other layers a suffix."""
@@ -71,18 +76,26 @@ class Builder:
                 f"layer {layer.name!r} needs {width} bits, and the limit is {MAX_WIDTH}. "
                 "Check the model for extreme scales, or set a Precision on the layer before it."
             )
+        if not isinstance(layer, Requantize) and (layer.declared or self.movable.intersection(layers)):
+            self.movable.add(layer)
         return layer
 
     def remember(self, value: Value) -> Value:
         self.probes.setdefault(value.layer.name, Probe(value.meaning, value.shape))
         return value
 
-    def quantize(self, value: Value, quantizers: Palette[Quantizer], origin: Composer) -> Value:
+    def quantize(
+        self, value: Value, quantizers: Palette[Quantizer], origin: Composer, factors: IntType | None = None
+    ) -> Value:
         """The quantizers' results as codes. All the work that waits in `value` is done by one layer."""
         functions = Palette.combine(lambda chain, quantizer: (chain, quantizer), value.meaning, quantizers)
         steps = _STEPS_WORTH_STORING if origin.approximation else MAX_STEPS
         follows_sum = isinstance(value.layer, Binary) and functions.is_uniform  # narrow_sums can then shorten both
-        if (form := choose_form(functions, value.shape, value.type, steps, follows_sum)) is None:
+        if movable := value.layer in self.movable:
+            form = reloadable_form(functions, value.shape, value.type, steps, value.grown, factors)
+        else:
+            form = choose_form(functions, value.shape, value.type, steps, follows_sum)
+        if form is None:
             origin = replace(origin, approximation=origin.approximation or _TOO_MANY_STEPS)
             return self.quantize(self._straighten(value, origin), quantizers, origin)
         if form.identity:
@@ -90,6 +103,8 @@ class Builder:
         reason = form.approximation or (None if form.lossless else origin.approximation)
         layer = self.add(form.layer, replace(origin, approximation=reason), [value], shape=value.shape, **form.fields)
         self.homes |= dict.fromkeys(value.waiting, layer.name)
+        if movable and quantizers is _NEAREST:  # its grid is the compiler's choice
+            self.movable.add(layer)
         return Value(layer, value.shape, unquantized=value.unquantized)
 
     def regrid(self, value: Value, grids: Palette[Affine], origin: Composer, rounding: Round | None = None) -> Value:
@@ -106,12 +121,13 @@ class Builder:
             self.probes[result.layer.name] = Probe(result.meaning, result.shape, *self.tensors[value])
         return replace(result, nominal=precision.codes)
 
-    def multiply(self, value: Value, factors: Palette[int], origin: Composer) -> Value:
-        """The codes times whole `factors`. The caller gives the result its meaning."""
+    def multiply(self, value: Value, factors: Palette[int], origin: Composer, bits: int = MULTIPLIER_BITS) -> Value:
+        """The codes times whole `factors` of `bits` bits and a sign. The caller gives the result its meaning."""
         codes = replace(value, waiting=()).meaning_lines(factors.map(Affine))
-        product = self.quantize(codes, _NEAREST, origin)
+        product = self.quantize(codes, _NEAREST, origin, IntType.of_width(bits + 1, True))
         if origin.approximation and product.layer is not value.layer:
             product = replace(product, layer=replace(product.layer, approximation=origin.approximation))
+            self.movable |= {product.layer} if value.layer in self.movable else set()
         return replace(product, grown=value.grown, waiting=value.waiting)
 
     def affine(self, value: Value) -> Value:
@@ -188,10 +204,10 @@ class Builder:
         """With codes that compare along `axis` as the values do. With `ranks`, equal values have equal codes too."""
         if not value.meaning.varies(axis - len(value.shape)):
             signs = value.meaning.map(lambda chain: direction(chain, value.type, strict=ranks) or 0)
-            if signs.entries == (1,):
+            if signs.entries == (1,) and not (value.grown and value.layer in self.movable):
                 return value
             if 0 not in signs.entries:
-                flipped = self.multiply(value, signs, Composer(value.node, "sign"))
+                flipped = self.multiply(value, signs, Composer(value.node, "sign"), bits=1)
                 meaning = Palette.combine(lambda s, c: (*extend((Affine(s),), c[0]), *c[1:]), signs, value.meaning)
                 return self.remember(replace(flipped, meaning=meaning))
         if exact := self.exactly_on_grid([value], [axis], through_zero=False):

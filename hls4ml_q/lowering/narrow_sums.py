@@ -22,7 +22,9 @@ def narrow_sums(graph: LayerGraph) -> LayerGraph:
 
     def rule(layer: Layer, readers: Counter[Layer]) -> Layer | None:
         match layer:
-            case Rescale(inputs=[Binary(operation="add") as total], wraps=False) if readers[total] == 1:
+            case Rescale(inputs=[Binary(operation="add") as total], wraps=False) if (
+                readers[total] == 1 and not layer.declared
+            ):
                 if narrowed := None if total.name in watched else _narrowed(total, layer):
                     gains = narrowed.inputs[0].gains  # type: ignore[attr-defined]
                     ratio = Affine(Fraction(sum(map(abs, total.gains)), sum(map(abs, gains))))

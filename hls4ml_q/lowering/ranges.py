@@ -38,6 +38,8 @@ class Ranges:
 def _extremes(layer: Layer, inputs: list[np.ndarray]) -> np.ndarray:
     """Samples of codes that enclose each of the layer's results."""
     match layer:
+        case _ if layer.declared:  # its values may change
+            pass
         case MatVec(weights=np.ndarray() as weights) | Reduce(weights=np.ndarray() as weights):
             rising, falling = (replace(layer, weights=part(weights, 0)) for part in (np.maximum, np.minimum))
             return rising.evaluate(inputs[0]).astype(layer.type.dtype) + falling.evaluate(inputs[0][::-1])

@@ -28,9 +28,12 @@ class _CellBuilder(Builder):
     """The states bound all that a cell computes, so no type in it is a guess. Its layers show as one."""
 
     def __init__(self, outer: Builder, step: Fraction) -> None:
-        vars(self).update(vars(outer), probes={}, homes={}, _step=step)
+        vars(self).update(vars(outer), probes={}, homes={}, movable=set(), _step=step)
 
     _step: Fraction
+
+    def reloads(self, node: str) -> bool:
+        return False
 
     def inexact(self, values: Sequence[Value]) -> list[Value]:
         integer = math.frexp(max(map(_magnitude, values)))[1] + 1

@@ -27,6 +27,8 @@ _MAX_PIXELS_AS_CHANNELS = 16
 MAX_STEPS = 1 << 17  # of one function
 MAX_TABLE_ENTRIES = 1 << 22
 
+Functions = Palette[tuple[Chain, Quantizer]]
+
 
 @dataclass(frozen=True)
 class Form:
@@ -38,19 +40,14 @@ class Form:
 
 
 def choose_form(
-    functions: Palette[tuple[Chain, Quantizer]], shape: Shape, codes: IntType, max_steps: int, prefer_rescale: bool
+    functions: Functions, shape: Shape, codes: IntType, max_steps: int, prefer_rescale: bool
 ) -> Form | None:
     """None if a chain holds a smooth function whose exact steps are too many to store."""
-    tables = _Tables(functions.index, shape)
-    pieces = [pieces_of(chain, codes) if isinstance(q, Round) else None for chain, q in functions.entries]
+    tables = Tables(functions.index, shape)
+    pieces = pieces_before_rounding(functions, codes)
     if None in pieces:
-        limit = min(max_steps, MAX_TABLE_ENTRIES // len(pieces))
-        stairs = []
-        for chain, quantizer in functions.entries:
-            if (found := search_staircase(chain, quantizer, codes, limit)) is None:
-                return None
-            stairs.append(found)
-        return _from_staircases(stairs, tables, codes)
+        stairs = staircases(functions, codes, max_steps)
+        return _from_staircases(stairs, tables, codes) if stairs else None
 
     roundings = [quantizer for _, quantizer in functions.entries if isinstance(quantizer, Round)]
     lines = [part for part in pieces if part is not None]
@@ -69,8 +66,21 @@ def choose_form(
         form = _from_staircases([ramp.staircase() for ramp in ramps], tables, codes)
     else:
         wrapped = IntType(roundings[0].low or 0, roundings[0].high or 0)
-        form = _rescale(ramps, tables, codes, range=wrapped if wraps else results, wraps=wraps)
+        form = rescale_form(ramps, tables, codes, range=wrapped if wraps else results, wraps=wraps)
     return Form(form.layer, form.fields, lossless, identity, form.approximation)
+
+
+def pieces_before_rounding(functions: Functions, codes: IntType) -> list[list[Piece] | None]:
+    return [pieces_of(chain, codes) if isinstance(q, Round) else None for chain, q in functions.entries]
+
+
+def staircases(functions: Functions, codes: IntType, max_steps: int) -> list[Staircase] | None:
+    limit, stairs = min(max_steps, MAX_TABLE_ENTRIES // len(functions.entries)), []
+    for chain, quantizer in functions.entries:
+        if (found := search_staircase(chain, quantizer, codes, limit)) is None:
+            return None
+        stairs.append(found)
+    return stairs
 
 
 def _is_lossless(pieces: list[Piece], rounding: Round) -> bool:
@@ -88,7 +98,7 @@ def _period(classes: np.ndarray) -> int:
     return next(length for length in divisors(len(classes)) if np.array_equal(classes[length:], classes[:-length]))
 
 
-class _Tables:
+class Tables:
     """Lays out each function's parameters by position class and channel."""
 
     def __init__(self, index: np.ndarray, shape: Shape) -> None:
@@ -123,33 +133,36 @@ class _Tables:
         return Form(layer, {"row_class": self.rows, "column_class": self.columns, **fields})
 
 
-def _from_staircases(stairs: list[Staircase], tables: _Tables, codes: IntType) -> Form:
+def _from_staircases(stairs: list[Staircase], tables: Tables, codes: IntType) -> Form:
     results = IntType(min(min(s.values) for s in stairs), max(max(s.values) for s in stairs))
     changes = [start for s in stairs for start in s.starts[1:]] or [codes.low + 1]
     first, last, longest = min(changes) - 1, min(max(changes), codes.high), max(len(s.starts) for s in stairs)
-    levels = range(results.low + 1, results.high + 1)
-    if 0 < results.high - results.low <= min(MAX_THRESHOLDS, (last - first) // 2 + 3) and all(
-        s.monotonic for s in stairs
-    ):
-        rows = [
-            [
-                next((x for x, y in zip(s.starts, s.values) if (y >= level) != s.falls), codes.high + 1)
-                for level in levels
-            ]
-            for s in stairs
-        ]
-        falling = tables.of([[int(s.falls)] for s in stairs])
-        return tables.form(Thresholds, range=results, thresholds=tables.of(rows, True), falling=falling)
+    few = 0 < results.high - results.low <= min(MAX_THRESHOLDS, (last - first) // 2 + 3)
+    if few and all(s.monotonic for s in stairs):
+        return threshold_form(stairs, tables, codes, results)
     if last - first < max(4 * longest, LOOKUP_BEATS_MULTIPLIER // tables.slots):
         values = tables.of([[s(code) for code in range(first, last + 1)] for s in stairs], True)
         return tables.form(Lookup, range=results, first=first, values=values)
+    return step_form(stairs, tables, results)
+
+
+def threshold_form(stairs: list[Staircase], tables: Tables, codes: IntType, results: IntType) -> Form:
+    def threshold(s: Staircase, level: int) -> int:
+        return next((x for x, y in zip(s.starts, s.values) if (y >= level) != s.falls), codes.high + 1)
+
+    rows = [[threshold(s, level) for level in range(results.low + 1, results.high + 1)] for s in stairs]
+    falling = tables.of([[int(s.falls)] for s in stairs])
+    return tables.form(Thresholds, range=results, thresholds=tables.of(rows, True), falling=falling)
+
+
+def step_form(stairs: list[Staircase], tables: Tables, results: IntType) -> Form:
     zero, floor, ceiling = (tables.of([[value]] * len(stairs)) for value in (0, results.low, results.high))
     starts, values = tables.of([s.starts for s in stairs], True), tables.of([s.values for s in stairs])
     fields = {"multiplier": zero, "tie": zero, "floor": floor, "ceiling": ceiling, "shift": 0}
     return tables.form(Rescale, range=results, starts=starts, bias=values, **fields)
 
 
-def _rescale(ramps: list[Ramps], tables: _Tables, codes: IntType, **fields: Any) -> Form:
+def rescale_form(ramps: list[Ramps], tables: Tables, codes: IntType, **fields: Any) -> Form:
     functions = [ramp.fewest_segments() for ramp in ramps]
     segments = [segment for function in functions for _, segment in function]
     largest_shift = max(MAX_WIDTH - 3 - _reach(segments, codes).bit_length(), 0)

@@ -16,12 +16,13 @@ from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.layer_graph import LayerGraph, Probe
 from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import Affine, Chain, Quantizer, Round, Step
+from hls4ml_q.ir.steps import Affine, Chain, Quantizer, Round, Step, peak
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.builder import MAX_WIDTH_FOR_ROUNDED_FACTORS, Builder, whole_factors
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS, bounds, unit_of, unit_of_sum
 from hls4ml_q.lowering.losers import near_each_other, near_the_best
 from hls4ml_q.lowering.ports import lower_input, lower_output
+from hls4ml_q.lowering.reloadable import GAIN_ROOM, declared_weights
 from hls4ml_q.lowering.values import Value
 from hls4ml_q.lowering.weights import compact, equalized_weights, integer_weights, weighted_sums
 from hls4ml_q.passes.precisions import forced_type
@@ -86,6 +87,7 @@ def _elementwise(op: ops.Elementwise, builder: Builder, x: Value) -> Value:
     x, rounds = replace(x, waiting=(*x.waiting[-_MAX_WAITING:], op.node)), False
     if op.role == "wrap" and _changes_nothing(op.stages[0].entries[0], x):
         return replace(x, grown=False)
+    trained = not op.approximation and builder.reloads(op.node)
     for stage in op.stages:
         if isinstance(first := stage.entries[0], Quantizer):
             before, x, rounds = x, builder.quantize(x, stage, origin_of(op)), True  # type: ignore[arg-type]
@@ -96,6 +98,7 @@ def _elementwise(op: ops.Elementwise, builder: Builder, x: Value) -> Value:
                 x = replace(x, nominal=IntType(first.low, first.high))
         else:
             x = x.then(stage)
+            builder.movable |= {x.layer} if trained else set()
     if op.approximation and not rounds:
         builder.notes[op.node] = op.approximation
     return x
@@ -158,10 +161,11 @@ def _dense(op: ops.Dense, builder: Builder, x: Value) -> Value:
     vectors = op.size // (groups * outputs)
     x = builder.one_scale(builder.sized(x).reshape((vectors, groups * taps)), 0)
     lines = _by_group(x, groups, taps, op.depthwise)
+    reloads = builder.reloads(op.node)
     if builder.settings.get("EqualizeWeights", op.node):
         weights, lines = equalized_weights(op, lines, builder.settings)
     else:
-        weights = integer_weights(op, builder.settings)
+        weights = integer_weights(op, builder.settings, reloads)
 
     # Inputs of different scales meet through integer multipliers, which go into the weights.
     gains, room = lines.map(lambda line: line.gain), min(MULTIPLIER_BITS, 62 - IntType.of(weights.codes).width)
@@ -174,12 +178,14 @@ def _dense(op: ops.Dense, builder: Builder, x: Value) -> Value:
         codes = compact(codes * np.array(factors.entries, np.int64)[factors.aligned(3)[0]][:, None, :])
 
     origin = origin_of(op, weights.approximation or rounded)
+    bits = weights.bits if factors.entries == (1,) else IntType.of(codes).width + GAIN_ROOM
+    common = {"shape": op.shape, "declared": {"weights": declared_weights(codes, bits)} if reloads else {}}
     layer: layers.Layer
     if op.depthwise:
         fields = {"operation": "sum", "taps": taps, "channels": groups, "weights": codes[:, 0].T}
-        layer = builder.add(layers.Reduce, origin, [x], shape=op.shape, **fields)
+        layer = builder.add(layers.Reduce, origin, [x], **common, **fields)
     else:
-        layer = builder.add(layers.MatVec, origin, [x], shape=op.shape, weights=codes)
+        layer = builder.add(layers.MatVec, origin, [x], **common, weights=codes)
     offsets = weighted_sums(weights.codes, lines.map(lambda line: line.bias))
     result = Palette.combine(lambda w, unit, offset: Affine(w * unit, w * offset), weights.scale, units, offsets)
     y = Value(layer, (vectors, groups, outputs), unquantized=x.unquantized or weights.unquantized, grown=True)
@@ -219,15 +225,21 @@ def _binary(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
         operation, operands = "add", [builder.affine(a), builder.affine(b)]
         operands[1] = operands[1].then(Palette.uniform(Affine(-1 if op.kind == "sub" else 1)))
         first, second = (x.type for x in operands)
-        lines = Palette.combine(
-            lambda p, q: Affine(unit_of_sum((p.gain, first), (q.gain, second)), p.bias + q.bias),
-            *(x.lines for x in operands),
-        )
+        movable = bool(builder.movable.intersection(x.layer for x in operands))
+
+        def line_of_sum(p: Affine, q: Affine) -> Affine:
+            unit = unit_of_sum((p.gain, first), (q.gain, second))
+            if movable:  # the larger factor fills its bits, so that the sum's scale moves no more than the gains do
+                unit /= 2 ** max(MULTIPLIER_BITS - int(peak([p.gain, q.gain]) / unit).bit_length(), 0)
+            return Affine(unit, p.bias + q.bias)
+
+        lines = Palette.combine(line_of_sum, *(x.lines for x in operands))
+        builder.movable |= {x.layer for x in operands if movable}
         units = lines.map(lambda line: Fraction(line.gain))
         for side, x in enumerate(operands):
             factors, rounded = whole_factors(x.lines.map(lambda line: line.gain), units)
             origin = replace(origin, approximation=origin.approximation or rounded)
-            if factors.is_uniform:
+            if factors.is_uniform and not movable:
                 gains[side] = factors.entries[0]
             else:
                 scaled = builder.multiply(x, factors, Composer(op.node, "gain"))

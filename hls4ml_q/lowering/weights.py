@@ -28,6 +28,7 @@ class Weights:
     scale: Palette[Fraction]  # [group, output]
     approximation: str | None = None
     unquantized: bool = False
+    bits: int | None = None  # of their quantizer or type
 
 
 def compact(codes: np.ndarray) -> np.ndarray:
@@ -35,10 +36,10 @@ def compact(codes: np.ndarray) -> np.ndarray:
     return codes.astype(np.min_scalar_type(-IntType.of(codes).magnitude - 1), copy=False)
 
 
-def integer_weights(op: ops.Dense, settings: Settings) -> Weights:
+def integer_weights(op: ops.Dense, settings: Settings, reloadable: bool = False) -> Weights:
     if forced := settings.forced(op.node, "weight"):
         return _cast(op, forced, f"weights forced to {forced}", unquantized=op.weight_bits is None)
-    if exact := on_grid(op):
+    if exact := on_grid(op, reloadable):
         return exact
     largest = float(np.abs(op.weights).max())
     if op.weight_bits:
@@ -60,16 +61,16 @@ def equalized_weights(op: ops.Dense, lines: Palette[Affine], settings: Settings)
     exponents = np.frexp(np.abs(folded).max(axis=-1))[1] - (width - 1)
     codes = np.minimum(np.rint(np.ldexp(folded, -exponents[..., None])), 2 ** (width - 1) - 1).astype(np.int64)
     reason = f"weights equalized to {width} bits"
-    weights = Weights(compact(codes), Palette.of(np.ldexp(1.0, exponents)), reason, op.weight_bits is None)
+    weights = Weights(compact(codes), Palette.of(np.ldexp(1.0, exponents)), reason, op.weight_bits is None, width)
     return weights, lines.map(lambda line: Affine(1, Fraction(line.bias) / (line.gain or 1)))
 
 
 def _cast(op: ops.Dense, precision: Precision, reason: str, unquantized: bool) -> Weights:
     codes = cast_constants(op.weights, precision, f"The weights of layer {op.node!r}")
-    return Weights(compact(codes), Palette.uniform(precision.step), reason, unquantized)
+    return Weights(compact(codes), Palette.uniform(precision.step), reason, unquantized, precision.width)
 
 
-def on_grid(op: ops.Dense) -> Weights | None:
+def on_grid(op: ops.Dense, reloadable: bool = False) -> Weights | None:
     """A quantizer's codes times its float32 scale are exact in float64, so a common divisor brings both back."""
     rows = op.weights.reshape(-1, op.weights.shape[-1])
     limit = min(op.weight_bits + MULTIPLIER_BITS + 2, 62) if op.weight_bits else MAX_UNMARKED_WIDTH
@@ -91,14 +92,14 @@ def on_grid(op: ops.Dense) -> Weights | None:
     shared, peaks = gcd(units), np.abs(codes).max(axis=1).tolist()
     factors = [int(unit / shared) for unit in units]
     width = max(peak * factor for peak, factor in zip(peaks, factors)).bit_length()
-    if width <= (op.weight_bits or MAX_UNMARKED_WIDTH):
+    if set(factors) == {1} or width + reloadable <= (op.weight_bits or MAX_UNMARKED_WIDTH):
         if set(factors) != {1}:
             codes = compact(codes * np.array(factors)[:, None])
-        return Weights(codes.reshape(op.weights.shape), Palette.uniform(shared))
+        return Weights(codes.reshape(op.weights.shape), Palette.uniform(shared), bits=op.weight_bits)
     if not op.weight_bits and rows.shape[1] < 4:
         return None  # so few numbers share a divisor by chance
     scales = Palette.build([unit or shared for unit in units], np.arange(len(units)).reshape(op.weights.shape[:2]))
-    return Weights(codes.reshape(op.weights.shape), scales)
+    return Weights(codes.reshape(op.weights.shape), scales, bits=op.weight_bits)
 
 
 def weighted_sums(weights: np.ndarray, values: Palette[Number]) -> Palette[Number]:

@@ -21,14 +21,19 @@ from hls4ml_q.frontend.loading import MAX_FILE_BYTES
 from hls4ml_q.pipeline import make_design
 from hls4ml_q.project.bench import users_data
 from hls4ml_q.project.frames import check_frames, record_frames
-from hls4ml_q.project.recipe import DATA_FILES, recipe_files
+from hls4ml_q.project.recipe import DATA_FILES, WEIGHTS_MODEL, recipe_files
 from hls4ml_q.system.files import mistaken_format, replacing
 from hls4ml_q.system.memory import needing_memory
 
 ARCHIVE_FORMAT_VERSION = 2
 _HEADER = "archive.json"
 _FRAMES = "frames.json"
-_MEMBERS = {"OnnxModel": "model.onnx", "DeviceFile": "devices.yml", **DATA_FILES}  # by the key that names each
+_MEMBERS = {
+    "OnnxModel": "model.onnx",
+    "WeightsModel": WEIGHTS_MODEL,
+    "DeviceFile": "devices.yml",
+    **DATA_FILES,
+}  # by the key that names each
 _LIMITS = {_HEADER: 1 << 20, **dict.fromkeys([CONFIG_FILE, "devices.yml", _FRAMES], MAX_YAML_BYTES)}  # else as for ONNX
 _OTHER_FORMATS = {
     b"\x1f\x8b": "is a gzipped tar, such as hls4ml's own .fml, which holds no ONNX model. Convert the ONNX file again",
@@ -54,6 +59,7 @@ def read_saved_model(path: Path, output_dir: Path) -> Design:
         try:
             design = make_design({**_read_config(folder), "OutputDir": str(output_dir)})
             design.config.config.update(users_data(design), OnnxModel=design.onnx)  # their files are about to go
+            design.config.config.update({"WeightsModel": design.weights_onnx} if design.weights_onnx else {})
             if frames:
                 check_frames(design.graph, frames)
         except Error as problem:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 
 from hls4ml_q.backends.base import Design
-from hls4ml_q.backends.cpp.firmware import firmware_files
+from hls4ml_q.backends.cpp.firmware import FIRMWARE_IMAGE, firmware_files
 from hls4ml_q.backends.cpp.netlist import traced_tensors
 from hls4ml_q.backends.registry import get_backend
 from hls4ml_q.backends.vendor.board import board_files, zynq_board
 from hls4ml_q.backends.vendor.scripts import ip_version
+from hls4ml_q.backends.verilog.loader import loader_ip_files
 from hls4ml_q.description import DESCRIPTION_FILE, Description, Stream, Tensor
+from hls4ml_q.host.image import IMAGE_FILE, WeightImage
 from hls4ml_q.project.bench import bench_data_files
 from hls4ml_q.project.recipe import recipe_files
 from hls4ml_q.schedule.estimate import estimate
@@ -36,6 +38,7 @@ def describe(design: Design) -> Description:
         streams=tuple(Stream(link.name, link.writer, link.reader, link.depth, link.needed) for link in schedule.links),
         # It could do a whole frame, with nothing overlapping.
         patience=100 + sum(stage.cycles * (stage.latency + 2) for stage in schedule.stages),
+        weight_ports=list({fetch.port: fetch.beat_bits for fetch in schedule.fetches}.values()),
     )
 
 
@@ -51,4 +54,8 @@ def project_files(design: Design) -> dict[str, bytes]:
         **board_files(design),
         **get_backend(description.backend).files(design),
     }
+    if design.interface.loads and IMAGE_FILE not in files:  # the firmware is the hardware
+        image = files[FIRMWARE_IMAGE]
+        assert isinstance(image, bytes)
+        files |= {IMAGE_FILE: image, **loader_ip_files(design, WeightImage.from_bytes(image))}
     return {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}

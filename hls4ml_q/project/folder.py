@@ -92,8 +92,11 @@ def writing(folder: Path) -> Iterator[None]:
             yield
 
 
-def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Within `writing`. A file that would not change is left alone, so that results made from it stay current."""
+def replace_files(folder: Path, files: Mapping[str, bytes], keep_edits: bool = False) -> None:
+    """Within `writing`. A file that would not change is left alone, so that results made from it stay current.
+
+    With `keep_edits`, so is an edited one whose original would not change.
+    """
     for name in files:
         if not is_inside(folder, name):
             raise ProjectError(f"{folder / name} leads out of the project. Remove the symbolic link on its path.")
@@ -102,6 +105,10 @@ def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
     found = found_digests(folder, {**ours, **new.files})
     disposable = {name for name, digest in found.items() if digest == ours.get(name)} | ({MANIFEST} if old else set())
     arriving = {name: data for name, data in files.items() if found.get(name) != new.files[name]}
+    if keep_edits:
+        arriving = {
+            name: data for name, data in arriving.items() if name not in found or ours.get(name) != new.files[name]
+        }
     # The manifest vouches for the rest, so it is the first to leave and the last to arrive.
     arriving[MANIFEST] = (json.dumps({"hls4ml_q_project": new.version, "files": new.files}, indent=1) + "\n").encode()
     in_the_way = [name for name in (MANIFEST, *arriving) if os.path.lexists(folder / name)]

@@ -12,6 +12,8 @@ from functools import cached_property
 from pathlib import Path
 
 from hls4ml_q.backends.base import Design
+from hls4ml_q.backends.cpp.firmware import FIRMWARE_IMAGE
+from hls4ml_q.backends.vendor.board import LOADER_FOLDER
 from hls4ml_q.description import Description
 from hls4ml_q.errors import RESTORE, ProjectError
 from hls4ml_q.host.port import Interface
@@ -20,6 +22,8 @@ from hls4ml_q.project.folder import MANIFEST, Manifest, found_digests, read_mani
 from hls4ml_q.system.files import replacing
 
 log = logging.getLogger(__name__)
+
+_HARDWARE = ("firmware/", "rtl/", f"{LOADER_FOLDER}/")
 
 
 class Project(ABC):
@@ -59,6 +63,21 @@ class ConvertedProject(Project):
     def write(self) -> None:
         self._write(self._files())
 
+    def take_over(self, built: Project) -> None:
+        """Put other weights into the folder of the same hardware. No source changes, and edits stay."""
+        files = self._files()
+        assert self._manifest
+        with built.opened() as project:
+            before = read_manifest(project.folder)
+        assert before
+        sources = (name for name in self._manifest.files if name.startswith(_HARDWARE) and name != FIRMWARE_IMAGE)
+        if changed := [name for name in sources if before.files.get(name) != self._manifest.files[name]]:
+            raise ProjectError(
+                f"these weights would need another {changed[0]} than {project.folder} has, so nothing has changed. "
+                "Load them with the release of hls4ml_q that wrote the project, or convert the new model."
+            )
+        self._write(files, keep_edits=True)
+
     @contextlib.contextmanager
     def opened(self) -> Iterator[Description]:
         description, files = self.description, None if self._manifest else self._files()
@@ -82,9 +101,9 @@ class ConvertedProject(Project):
         self._manifest = Manifest.of(files)
         return files
 
-    def _write(self, files: dict[str, bytes]) -> None:
+    def _write(self, files: dict[str, bytes], keep_edits: bool = False) -> None:
         with writing(folder := self._design.folder):
-            replace_files(folder, files)
+            replace_files(folder, files, keep_edits)
             if self._design.config.config.get("WriterConfig", {}).get("WriteTar"):
                 _write_tar(folder.resolve(), [*files, MANIFEST])
 

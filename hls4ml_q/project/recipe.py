@@ -14,6 +14,7 @@ from hls4ml_q.project.bench import users_data
 from hls4ml_q.samples.data_files import rows_text
 
 DATA_FILES = {"InputData": "tb_data/tb_input_features.dat", "OutputPredictions": "tb_data/tb_output_predictions.dat"}
+WEIGHTS_MODEL = "weights.onnx"
 _HEADING = """\
 # 'hls4ml-q convert -c hls4ml_config.yml' writes this project again. Paths are relative to this file.
 # Chosen holds what the compiler chose. It holds only as long as the model and the other settings stay as they are.
@@ -27,6 +28,8 @@ def recipe_files(design: Design) -> dict[str, str | bytes]:
         del config["IOType"]
     config.update(HLSConfig=_without_empty_entries(config.pop("HLSConfig")), Chosen=dict(design.chosen))
     files: dict[str, str | bytes] = {"model.onnx": design.onnx}
+    if design.weights_onnx:
+        config["WeightsModel"], files[WEIGHTS_MODEL] = WEIGHTS_MODEL, design.weights_onnx
     for key, batches in users_data(design).items():
         config[key] = DATA_FILES[key]
         files[DATA_FILES[key]] = rows_text(batches)

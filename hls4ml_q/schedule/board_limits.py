@@ -61,11 +61,16 @@ class Feed:
     board: Board
     interface: Interface
     clock_period: float
+    weight_bytes: int = 0  # that each frame reads from the DDR
 
     @classmethod
-    def of(cls, board: Board | None, interface: Interface, clock_period: float) -> Feed | None:
+    def of(cls, board: Board | None, interface: Interface, clock_period: float, weight_bytes: int = 0) -> Feed | None:
         """None unless the design gets our DMA."""
-        return cls(board, interface, clock_period) if board and board.processor and interface.beat_bits else None
+        return (
+            cls(board, interface, clock_period, weight_bytes)
+            if board and board.processor and interface.beat_bits
+            else None
+        )
 
     @property
     def _bytes(self) -> tuple[int, int]:
@@ -80,7 +85,9 @@ class Feed:
     @property
     def limits(self) -> dict[str, float]:
         """Those that no design passes."""
-        ddr = {"DDR": self.board.ddr_bandwidth / sum(self._bytes)} if self.board.ddr_bandwidth else {}
+        ddr = (
+            {"DDR": self.board.ddr_bandwidth / sum(self._bytes, self.weight_bytes)} if self.board.ddr_bandwidth else {}
+        )
         return {"MemoryPort": self._port_rate / max(self._bytes), **ddr}
 
     @property
@@ -106,7 +113,8 @@ class Feed:
         sent, received = self._bytes
         if self.limits["MemoryPort"] > self.most:
             assert self.board.ddr_bandwidth
-            return f"its DDR moves {self.board.ddr_bandwidth / 1e9:g} GB/s, and a frame takes {sent + received:,} bytes"
+            moved = sent + received + self.weight_bytes
+            return f"its DDR moves {self.board.ddr_bandwidth / 1e9:g} GB/s, and a frame takes {moved:,} bytes"
         return (
             f"its memory port moves {self.board.memory_port_bits} bits a cycle each way, and a frame has "
             f"{max(self._bytes):,} bytes {'in' if sent >= received else 'out'}"
@@ -143,6 +151,6 @@ def warn_of_beat_width(board: Board | None, beat_bits: int | None, slot_bits: in
 def rate_at(estimate: Mapping[str, Any], clock_period: float, interval: int) -> float:
     """Frames a second of an estimated design, at a clock or an interval that a tool has since given."""
     limits = dict(estimate.get("BoardLimits") or {})
-    if "MemoryPort" in limits:
-        limits["MemoryPort"] *= estimate["ClockPeriod"] / clock_period
+    for port in limits.keys() - {"DDR"}:
+        limits[port] *= estimate["ClockPeriod"] / clock_period
     return float(min([1e9 / (clock_period * interval), *limits.values()]))

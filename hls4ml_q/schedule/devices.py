@@ -56,6 +56,10 @@ class Device:
     capacity: Resources | None  # None for a part that the data file does not have
     board: Board | None = None
 
+    @property
+    def has_ultra_rams(self) -> bool:
+        return self.family == "xcup" and (self.capacity is None or self.capacity.uram > 0)
+
 
 def _entries(keys: dict[str, values.Parser], required: tuple[str, ...]) -> values.Parser:
     def parse(value: Any, where: str) -> dict[str, Any]:

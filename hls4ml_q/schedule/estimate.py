@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from hls4ml_q.host.image import IMAGE_FILE
+from hls4ml_q.schedule.findings import outer_limit
 from hls4ml_q.schedule.stages import Schedule, Stage
 
 _NOTABLE_DRAIN = 0.01  # of the interval
@@ -17,9 +19,10 @@ def estimate(schedule: Schedule) -> dict[str, Any]:
         "LatencyCycles": schedule.latency,
         "DrainCycles": schedule.drain,
         "FPS": schedule.fps,
-        "BoardLimits": schedule.feed.limits if schedule.feed else None,
+        "BoardLimits": schedule.limits or None,
         "Multipliers": sum(stage.multipliers for stage in schedule.stages),
         **schedule.resources.as_dict(),
+        "ExternalBytesPerFrame": schedule.external_bytes,
         "Fits": schedule.fits,
         "Bottleneck": schedule.bottleneck.name,
         "Part": schedule.device.part,
@@ -32,9 +35,11 @@ def estimate(schedule: Schedule) -> dict[str, Any]:
 
 def _notes(schedule: Schedule) -> Iterator[str]:
     yield from (f"Layer {stage.name!r}: {stage.note}." for stage in schedule.stages if stage.note)
-    if (feed := schedule.feed) and schedule.fps < schedule.own_fps * (1 - 1e-9):
-        rate = f"{schedule.own_fps:,.0f} frames a second"
-        yield f"The IP could do {rate}, but not on {feed.board.name}: {feed.bottleneck}."
+    if schedule.fps < schedule.own_fps * (1 - 1e-9):
+        yield f"The IP could do {schedule.own_fps:,.0f} frames a second, but {outer_limit(schedule)}."
+    if schedule.interface.loads:
+        reading = f" Each frame reads {schedule.external_bytes:,} bytes of it from DDR." * bool(schedule.fetches)
+        yield f"It takes no input until {IMAGE_FILE} has been loaded through its AXI4-Lite port.{reading}"
     if schedule.drain > _NOTABLE_DRAIN * schedule.interval:
         interval = schedule.interval + schedule.drain
         yield (
@@ -53,6 +58,7 @@ def _layer(stage: Stage) -> dict[str, Any]:
         "SIMD": stage.folding.simd,
         "Pixels": stage.folding.pixels,
         "Multiplier": stage.implementation.multiplier,
+        "WeightMemory": stage.implementation.memory,
         "Cycles": stage.cycles,
         "Multipliers": stage.multipliers,
         "FifoDepths": [link.depth for link in stage.inputs],

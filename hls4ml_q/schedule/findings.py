@@ -15,7 +15,7 @@ from hls4ml_q.schedule.stages import Schedule
 log = logging.getLogger(__name__)
 
 _CROWDED_LOGIC = 0.9
-_BINDING_KEYS = (*legality.KNOBS, "ReuseFactor", "Multiplier", "FifoDepth")
+_BINDING_KEYS = (*legality.KNOBS, "ReuseFactor", "Multiplier", "WeightMemory", "FifoDepth")
 
 LayerSettings = Mapping[Layer, legality.Setting]
 
@@ -61,6 +61,22 @@ def warn_of_rate(
     )
 
 
+def outer_limit(schedule: Schedule) -> str:
+    """What holds the rate below the IP's own, as a clause."""
+    if (feed := schedule.feed) and feed.most <= schedule.fps:
+        return f"not on {feed.board.name}: {feed.bottleneck}"
+    way = "the DDR" if schedule.limits.get("DDR") == schedule.fps else "the ports to the DDR"
+    return f"{schedule.external_bytes:,} bytes of weights for each are more than {way} can carry"
+
+
+def warn_of_bandwidth(schedule: Schedule, target: float) -> None:
+    if schedule.fetches and schedule.fps < min(target, schedule.own_fps) * (1 - 1e-9):
+        log.warning(
+            "TargetFPS %s is out of reach. The IP could do %s frames a second, but %s. That allows %s.",
+            *(number_text(target), number_text(schedule.own_fps), outer_limit(schedule), number_text(schedule.fps)),
+        )
+
+
 def _excess(schedule: Schedule) -> str:
     """Which resources run out, and where."""
     capacity = schedule.device.capacity
@@ -81,7 +97,9 @@ def _way_to_fit(schedule: Schedule, settings: LayerSettings, tried: Sequence[Sch
     least = {kind: min(each.resources.as_dict()[kind] for each in (schedule, *tried)) for kind in KINDS}
     lacking = [f"{least[kind]:,} {kind}" for kind in Resources.named(least).beyond(capacity)]
     beyond_saving = f"No folding takes less than {' and '.join(lacking)}" if lacking else "No folding fits"
-    return f"{beyond_saving}, so choose a larger part, or a model that is smaller or has fewer bits"
+    in_memory = "BRAM_18K" in schedule.resources.beyond(capacity) and not schedule.interface.beat_bits
+    loaded = ". With AxiStream, weights can also lie in UltraRAM or DDR" * in_memory
+    return f"{beyond_saving}, so choose a larger part, or a model that is smaller or has fewer bits{loaded}"
 
 
 def warn_of_area(schedule: Schedule, settings: LayerSettings, tried: Sequence[Schedule]) -> None:

@@ -31,7 +31,12 @@ def hint_for(stage: Stage) -> dict[str, Any]:
 
 def _follows(layer: Layer, offer: Offer, hint: Hint) -> bool:
     offered = _as_settings(layer, offer.implementation)
-    return offered.get("Pixels", 1) == hint.get("Pixels", 1) and all(offered.get(k, v) == v for k, v in hint.items())
+    same_memory = offered.get("WeightMemory") == hint.get("WeightMemory", offered.get("WeightMemory"))
+    return (
+        same_memory
+        and offered.get("Pixels", 1) == hint.get("Pixels", 1)
+        and all(offered.get(k, v) == v for k, v in hint.items())
+    )
 
 
 def hinted_offers(allowed: Mapping[Layer, list[Offer]], hints: Mapping[str, Hint]) -> dict[Layer, list[Offer]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -36,8 +36,10 @@ def oversized_converters(stages: Iterable[Stage], limits: Limits) -> list[Stage]
 def wants_adder_graph(layer: Layer, setting: Setting, limits: Limits) -> bool:
     if setting("Strategy") != "distributed_arithmetic" or not isinstance(layer, MatVec):
         return False
-    if len(layer.weights) > 1 or limits.passed_by(layer, layer.widest, adder_graph=True):
-        log.warning("Layer %r is grouped or too large for distributed_arithmetic, and uses multipliers.", layer.name)
+    if not layer.is_one_matrix_at(layer.widest) or limits.passed_by(layer, layer.widest, adder_graph=True):
+        log.warning(
+            "Layer %r is grouped, loaded or too large for distributed_arithmetic, and uses multipliers.", layer.name
+        )
         return False
     return True
 
@@ -108,25 +110,43 @@ def chosen_offers(offers: Iterable[Offer], setting: Setting, adder_graph: bool) 
     """Those that the settings leave. A setting binds only a layer for which it names something on offer."""
     left = [offer for offer in offers if (offer.implementation.multiplier == "adders") == adder_graph]
     left = [offer for offer in left if not offer.obstacle] or left
-    multipliers, memory = _MULTIPLIERS.get(setting("Multiplier"), ()), setting("WeightMemory")
+    multipliers = _MULTIPLIERS.get(setting("Multiplier"), ())
     by_size = [offer for offer in left if offer.implementation.multiplier is None]
-    left = [offer for offer in left if offer.implementation.multiplier in multipliers] or by_size or left
-    return [offer for offer in left if memory and offer.implementation.memory == memory] or left
+    return [offer for offer in left if offer.implementation.multiplier in multipliers] or by_size or left
 
 
 def allowed_offers(
-    layer: Layer, setting: Setting, catalog: Catalog, limits: Limits, adder_graph: bool, pixels: int = 1
+    layer: Layer,
+    setting: Setting,
+    catalog: Catalog,
+    limits: Limits,
+    adder_graph: bool,
+    pixels: int = 1,
+    memories: Collection[str | None] = (None,),
 ) -> list[Offer]:
-    """What the search may choose from, for a layer between streams. Only a setting gives it more than `pixels`."""
-    foldings = _allowed_foldings(layer, setting, limits, adder_graph, pixels)
-    offers = [offer for each in foldings for offer in chosen_offers(catalog.offers(layer, each), setting, adder_graph)]
+    """What the search may choose from, for a layer between streams.
+
+    Only a setting gives it more than `pixels`, or a place for its weights that is none of `memories`.
+    """
+    memories = [setting("WeightMemory")] if setting("WeightMemory") else memories
+    offers = [
+        offer
+        for folding in _allowed_foldings(layer, setting, limits, adder_graph, pixels)
+        for offer in chosen_offers(catalog.offers(layer, folding, memories=memories), setting, adder_graph)
+    ]
+    offers = [offer for offer in offers if offer.implementation.memory in memories] or offers
     return chosen_offers(offers, setting, adder_graph)
 
 
 def asks_for_folding(layer: Layer, setting: Setting) -> bool:
     """Whether a setting rules out doing the layer's whole frame at once."""
     full = layer.widest
-    if setting("Pixels") or setting("FifoDepth") or full not in _given(layer, setting, list(layer.foldings_up_to(1))):
+    if (
+        layer.declared
+        or setting("Pixels")
+        or setting("FifoDepth")
+        or full not in _given(layer, setting, list(layer.foldings_up_to(1)))
+    ):
         return True
     if not has_weights(layer):
         return False
@@ -134,6 +154,7 @@ def asks_for_folding(layer: Layer, setting: Setting) -> bool:
     return (
         reuse > 1
         or setting("Strategy") == "Resource"
+        or setting("WeightMemory") not in (None, "lut")
         or (setting("ParallelizationFactor") or pixels) ** 2 < pixels  # nearer to one pixel than to all
         or not _reads_little(layer, full, setting("MaxWeightWidth"))
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,6 +18,7 @@ class Implementation:
     folding: Folding
     multiplier: str | None = None  # dsp, lut, or adders (a shared graph of them); None if its size decides
     memory: str | None = None  # of its constants: lut, block, ultra or external; None if their size decides
+    ultra_buffers: bool = False  # the codes that it keeps lie in UltraRAM
     wired: bool = False  # a part of one datapath, which takes a frame each cycle and has no streams inside
 
     def lanes(self, layer: Layer) -> Lanes:
@@ -25,6 +26,10 @@ class Implementation:
             return layer.lanes(self.folding)
         outputs = len(layer.lanes(layer.widest).outputs)
         return Lanes(tuple(source.size for source in layer.inputs), (layer.size,) * outputs)
+
+    def loads(self, layer: Layer) -> bool:
+        """Whether the weight image holds any of the layer's constants."""
+        return bool(layer.declared) or self.memory in ("ultra", "external")
 
     def cycles(self, layer: Layer) -> int:
         return 1 if self.wired else layer.cycles(self.folding)
@@ -59,7 +64,9 @@ class Catalog(Protocol):
     @property
     def limits(self) -> Limits: ...
 
-    def offers(self, layer: Layer, folding: Folding, wired: bool = False) -> Iterable[Offer]:
-        """At least one."""
+    def offers(
+        self, layer: Layer, folding: Folding, wired: bool = False, memories: Collection[str | None] = (None,)
+    ) -> Iterable[Offer]:
+        """At least one. Its weights lie in one of `memories`, if they can."""
 
     def fifo(self, bits: int, depth: int) -> Resources: ...

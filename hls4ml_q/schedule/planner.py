@@ -7,20 +7,22 @@ import math
 import sys
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.errors import ConfigError
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Folding, Layer
+from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer
 from hls4ml_q.schedule import findings, legality
 from hls4ml_q.schedule.devices import Device
+from hls4ml_q.schedule.fetching import Fetch, holding, port_bits
 from hls4ml_q.schedule.fifos import size_fifos
 from hls4ml_q.schedule.hints import Hint, hinted_offers
 from hls4ml_q.schedule.limits import MODEST, Limits
+from hls4ml_q.schedule.memories import placements, spill_fifos
 from hls4ml_q.schedule.offers import Catalog, Offer
 from hls4ml_q.schedule.plumbing import Convert
 from hls4ml_q.schedule.search import COMFORTABLE, OfferSearch
@@ -48,15 +50,30 @@ class Request:
 
 
 def plan(graph: LayerGraph, request: Request) -> Schedule:
-    planner = _Planner(graph, request)
-    schedule = planner.pipelined() or planner.folded()
-    tried = list(planner.tried.values())
+    planner = _roomy_planner(graph, request)
+    schedule, tried = planner.schedule, list(planner.tried.values())
     if planner.target and schedule.interval > planner.budget:
         findings.warn_of_rate(schedule, planner.target, planner.fewest_cycles, planner.settings, tried)
+    elif planner.target:
+        findings.warn_of_bandwidth(schedule, planner.target)
     findings.warn_of_area(schedule, planner.settings, tried)
     findings.warn_of_limits(schedule, request.catalog.limits)
     findings.warn_of_settings(schedule, planner.settings)
     return schedule
+
+
+def _roomy_planner(graph: LayerGraph, request: Request) -> _Planner:
+    """Weights leave the bitstream only if they must, as they then need loading, and they leave the chip last."""
+    places, planners = placements(graph, request.settings, request.hints, request.device, request.axi), []
+    for placement in places:
+        planners.append(planner := _Planner(holding(graph, placement.external), request, placement.memories))
+        if not planner.lacks:
+            return planner
+        if "DSP" in planner.lacks or (len(planners) > 1 and not {"BRAM_18K", "URAM"}.intersection(planner.lacks)):
+            break
+    on_chip = [planner for planner in planners[:2] if _fits(planner.schedule)]
+    others = (planner for planner in planners[2:] if _fits(planner.schedule))
+    return min(on_chip, key=lambda each: each.schedule.interval) if on_chip else next(others, planners[0])
 
 
 def _fits(schedule: Schedule) -> bool:
@@ -74,8 +91,8 @@ def _first(intervals: list[int], passes: Callable[[int], bool]) -> int | None:
 
 
 class _Planner:
-    def __init__(self, graph: LayerGraph, request: Request) -> None:
-        self.request, self.topology = request, Topology(graph)
+    def __init__(self, graph: LayerGraph, request: Request, memories: Collection[str | None]) -> None:
+        self.request, self.topology, self._memories = request, Topology(graph), memories
         self.target = request.settings.model.get("TargetFPS")
         self.budget = int(min(1e9 / request.clock_period / self.target * (1 + 1e-9), sys.maxsize)) if self.target else 1
         self.fewest_cycles: Mapping[Layer, int] = {}  # that the settings and the limits allow
@@ -105,13 +122,34 @@ class _Planner:
 
     def _allowed(self, limits: Limits) -> dict[Layer, list[Offer]]:
         if limits not in self._offers:
-            self._offers[limits] = {
-                layer: legality.allowed_offers(
-                    layer, setting, self.request.catalog, limits, layer in self.adder_graphs, self._most_pixels(layer)
-                )
-                for layer, setting in self.settings.items()
-            }
+            self._offers[limits] = {layer: self._offers_for(layer, limits) for layer in self.settings}
         return self._offers[limits]
+
+    def _offers_for(self, layer: Layer, limits: Limits) -> list[Offer]:
+        request, pixels = self.request, self._most_pixels(layer)
+        hinted = request.hints.get(layer.name, {}).get("WeightMemory")
+        options = layer in self.adder_graphs, pixels, [hinted] if hinted else self._memories
+        offers = legality.allowed_offers(layer, self.settings[layer], request.catalog, limits, *options)
+        if not isinstance(layer, HeldMatVec):
+            return offers
+        bits = port_bits(request.device)
+        return [offer for offer in offers if Fetch(layer, offer.implementation.folding, bits).is_thrifty] or offers
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return self._datapath or self.folded()
+
+    @cached_property
+    def _datapath(self) -> Schedule | None:
+        return self.pipelined()
+
+    @cached_property
+    def lacks(self) -> list[str]:
+        """The resources that run out at the target, or without one in every design."""
+        if not (capacity := self.request.device.capacity):
+            return []
+        wanted = self._datapath or (self._at(self._intervals[0]) if self.target else self.schedule)
+        return wanted.resources.beyond(capacity) or self._sized(wanted).resources.beyond(capacity)
 
     @cached_property
     def _interval_asked(self) -> int | None:
@@ -181,21 +219,32 @@ class _Planner:
                 return f"a frame of the port {layer.name!r} has more than {self.limits.word_bits} bits"
         return None
 
-    def folded(self) -> Schedule:
-        graphs = self.adder_graphs
+    @cached_property
+    def _folding_search(self) -> OfferSearch:
         search = self._search(self._allowed(self.limits) | self.hinted)
-        self.fewest_cycles, intervals = search.fewest_cycles, search.intervals
-        wanted = max(self.budget, self._axi_cycles(self._beat_bits(1)))
-        intervals = intervals[max(bisect_right(intervals, wanted) - 1, 0) :]
-        # A model that is small enough to unroll keeps its array ports when folded.
-        small = all(MODEST.unfolds(layer, layer in graphs) for layer in self.topology.layers)
-        io_type = self.request.io_type or ("io_parallel" if small else "io_stream")
-        tried = self.tried
+        self.fewest_cycles = search.fewest_cycles
+        return search
+
+    @cached_property
+    def _intervals(self) -> list[int]:
+        """From the one that is wanted, up."""
+        intervals, wanted = self._folding_search.intervals, max(self.budget, self._axi_cycles(self._beat_bits(1)))
+        return intervals[max(bisect_right(intervals, wanted) - 1, 0) :]
+
+    def _at(self, interval: int) -> Schedule:
+        if interval not in self.tried:
+            # A model that is small enough to unroll keeps its array ports when folded.
+            small = all(MODEST.unfolds(layer, layer in self.adder_graphs) for layer in self.topology.layers)
+            io_type = self.request.io_type or ("io_parallel" if small else "io_stream")
+            choices = self._folding_search.cheapest(interval, self._beat_bits(interval))
+            self.tried[interval] = self._assemble(choices, io_type)
+        return self.tried[interval]
+
+    def folded(self) -> Schedule:
+        intervals, tried = self._intervals, self.tried
 
         def passes(demand: Demand, interval: int) -> bool:
-            if interval not in tried:
-                tried[interval] = self._assemble(search.cheapest(interval, self._beat_bits(interval)), io_type)
-            return self._meets(demand, tried[interval])
+            return self._meets(demand, self._at(interval))
 
         for demand in self._demands:
             if interval := _first(intervals, partial(passes, demand)):
@@ -230,7 +279,10 @@ class _Planner:
         reached = max(offer.implementation.cycles(layer) for layer, offer in choices.items())
         interface = self.topology.interface(choices, self._beat_bits(reached))
         stages = self.topology.stages(choices, request.catalog, interface if request.axi else None, arrays=pipelined)
-        return Schedule(stages, interface, io_type, pipelined, request.device, request.clock_period)
+        interface = replace(interface, loads=any(stage.implementation.loads(stage.layer) for stage in stages))
+        return Schedule(
+            self.topology.graph, stages, interface, io_type, pipelined, request.device, request.clock_period
+        )
 
     def _sized(self, schedule: Schedule) -> Schedule:
         if schedule.latency:
@@ -249,4 +301,5 @@ class _Planner:
             wire = schedule.pipelined and by_name[link.writer].in_core and by_name[link.reader].in_core
             if not wire:
                 link.resources = self.request.catalog.fifo(link.bits, link.depth)
+        spill_fifos(schedule)
         return schedule

@@ -62,3 +62,16 @@ _BLOCK_SHAPES = ((36, 512), (18, 1024), (9, 2048), (4, 4096), (2, 8192), (1, 163
 def block_rams(bits: int, depth: int) -> int:
     """18 Kb blocks for a memory, in the best of their shapes."""
     return min(-(-bits // width) * -(-depth // words) for width, words in _BLOCK_SHAPES)
+
+
+ULTRA_BITS, ULTRA_DEPTH = 72, 4096
+_BLOCKS_WORTH_AN_ULTRA = 6
+
+
+def ultra_rams(bits: int, depth: int) -> int:
+    return -(-bits // ULTRA_BITS) * -(-depth // ULTRA_DEPTH)
+
+
+def suits_ultra(bits: int, depth: int) -> bool:
+    """Whether a buffer would fill enough of its UltraRAMs to be offered in them."""
+    return block_rams(bits, depth) >= _BLOCKS_WORTH_AN_ULTRA * ultra_rams(bits, depth)

@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from hls4ml_q.host.port import Interface, Port
-from hls4ml_q.ir.constants import Constants
-from hls4ml_q.ir.layers import Folding, Layer, Timing
+from hls4ml_q.ir.layer_graph import LayerGraph
+from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, Timing
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.board_limits import Feed
 from hls4ml_q.schedule.devices import Device
+from hls4ml_q.schedule.fetching import Fetch, arrange, loader_cost, most_frames, port_bits
 from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.schedule.resources import Resources
 
@@ -32,6 +33,7 @@ class Link:
     port: Port | None = None  # set on a link outside the core, whose codes have that port's type
     depth: int = FULL_RATE_DEPTH
     needed: int = FULL_RATE_DEPTH  # the computed depth, which FifoDepth may have overridden
+    ultra: bool = False  # its FIFO lies in UltraRAM
     resources: Resources = field(default_factory=Resources)
 
     @property
@@ -68,11 +70,6 @@ class Stage:
     def wired(self) -> bool:
         return self.implementation.wired
 
-    @property
-    def constants(self) -> dict[str, Constants]:
-        storage = self.implementation.memory
-        return {name: replace(each, storage=storage) for name, each in self.layer.constants.items()}
-
     @cached_property
     def cycles(self) -> int:
         return self.implementation.cycles(self.layer)
@@ -97,6 +94,7 @@ class Stage:
 
 @dataclass(eq=False)
 class Schedule:
+    graph: LayerGraph  # in which layers with external weights have taken in their windows
     stages: list[Stage]  # each after those that feed it
     interface: Interface
     io_type: str
@@ -120,7 +118,26 @@ class Schedule:
 
     @property
     def feed(self) -> Feed | None:
-        return Feed.of(self.device.board, self.interface, self.clock_period)
+        return Feed.of(self.device.board, self.interface, self.clock_period, self.external_bytes)
+
+    @cached_property
+    def fetches(self) -> list[Fetch]:
+        layers, bits = ((stage.layer, stage.folding) for stage in self.stages), port_bits(self.device)
+        return arrange(Fetch(layer, folding, bits) for layer, folding in layers if isinstance(layer, HeldMatVec))
+
+    @property
+    def external_bytes(self) -> int:
+        """Of weights, for each frame."""
+        return sum(fetch.bytes for fetch in self.fetches)
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The frames a second that what lies outside the IP allows."""
+        limits, bandwidth = self.feed.limits if self.feed else {}, self.device.board and self.device.board.ddr_bandwidth
+        if self.fetches:
+            limits["WeightPorts"] = most_frames(self.fetches, self.clock_period)
+            limits |= {"DDR": bandwidth / self.external_bytes} if bandwidth and not self.feed else {}
+        return limits
 
     @property
     def own_fps(self) -> float:
@@ -129,16 +146,28 @@ class Schedule:
 
     @property
     def fps(self) -> float:
-        return min(self.own_fps, self.feed.most) if self.feed else self.own_fps
+        return min([self.own_fps, *self.limits.values()])
 
     @property
     def resources(self) -> Resources:
-        return sum([stage.resources for stage in self.stages] + [link.resources for link in self.links], Resources())
+        loader = loader_cost(self.fetches) if self.interface.loads else Resources()
+        return sum([stage.resources for stage in self.stages] + [link.resources for link in self.links], loader)
 
     @property
     def operations(self) -> int:
         """That a tool must unroll, in all."""
         return sum(stage.layer.unrolled(stage.folding) for stage in self.stages)
+
+    def with_layers_of(self, graph: LayerGraph) -> Schedule:
+        """For a graph that differs only in the values that are loaded."""
+        layers = {layer.name: layer for layer in graph.layers}
+        stages = [replace(stage, layer=layers.get(stage.name, stage.layer)) for stage in self.stages]
+        inputs, outputs = (
+            tuple(replace(end.port, lanes=port.lanes) for end, port in zip(ends, ports))
+            for ends, ports in ((graph.inputs, self.interface.inputs), (graph.outputs, self.interface.outputs))
+        )
+        interface = replace(self.interface, inputs=inputs, outputs=outputs, checks=graph.checks)
+        return replace(self, graph=graph, stages=stages, interface=interface)
 
     @property
     def fits(self) -> bool | None:

@@ -74,8 +74,9 @@ class tensor_base {
     }
 
   protected:
-    __attribute__((noinline)) tensor_base(std::size_t size, std::size_t bytes)
-        : codes_(reinterpret_cast<T *>(current_frame.free)), size_(size), record_(*current_frame.records++) {
+    __attribute__((noinline)) tensor_base(std::size_t size, std::size_t bytes, bool recorded)
+        : codes_(reinterpret_cast<T *>(current_frame.free)), size_(size),
+          record_(recorded ? *current_frame.records++ : nullptr) {
         current_frame.free += bytes;
     }
 
@@ -96,10 +97,13 @@ class tensor_base {
     mutable bool written_ = false;
 };
 
+struct unrecorded {}; // of a tensor within a kernel
+
 template <class T, int Size>
 struct tensor : tensor_base<T> {
     static constexpr std::size_t bytes = (sizeof(T) * Size / cache_line + 1) * cache_line;
-    tensor() : tensor_base<T>(Size, bytes) {}
+    tensor() : tensor_base<T>(Size, bytes, true) {}
+    explicit tensor(unrecorded) : tensor_base<T>(Size, bytes, false) {}
 };
 
 } // namespace cpu

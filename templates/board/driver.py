@@ -21,6 +21,7 @@ except ImportError as missing:
     raise ImportError(
         f"{missing}. On a PYNQ image, run `sudo -i` first, or as root `source /etc/profile.d/pynq_venv.sh`."
     ) from None
+from hls4ml_q_host import image
 from hls4ml_q_host.checks import REMEDY, flagged
 from hls4ml_q_host.port import Interface
 
@@ -52,7 +53,34 @@ class Accelerator:
             )
         self._bitstream, self._timeout, self._buffer_bytes = bitstreams[0], timeout, buffer_bytes
         self._interface = Interface.from_json((FOLDER / "ports.json").read_text("utf-8"))
+        self._image = _read_image(FOLDER / image.IMAGE_FILE) if self._interface.loads else None
+        self._external = None  # the buffer that the IP reads its weights from
         self._load()
+
+    def load_weights(self, path) -> None:
+        """Take the weight image that `hls4ml-q weights` wrote. A wrong or damaged one changes nothing."""
+        if not self._image:
+            raise ValueError("this design's weights are part of its bitstream. Convert with ReloadableWeights.")
+        self._write_image(_read_image(Path(path)), path)
+
+    def _write_image(self, weights, path) -> None:
+        registers = self._registers
+        try:
+            weights.check_design(image.read_identity(registers.read))
+        except ValueError as problem:
+            raise ValueError(f"{path} {problem}.") from None
+        external = _allocate(len(weights.external)) if weights.external else None  # PYNQ aligns it to a page
+        if external is not None:
+            external[:] = np.frombuffer(weights.external, np.uint8)
+            external.flush()
+        weights.load(registers.read, registers.write, external.device_address if weights.external else 0, self._timeout)
+        if self._external is not None:
+            self._external.freebuffer()
+        self._image, self._external, self._interface = weights, external, Interface.from_json(weights.ports)
+
+    @property
+    def _registers(self):
+        return self._overlay.loader if "loader" in self._overlay.ip_dict else self._overlay.network
 
     def predict(self, x):
         """As the model's own `predict`: real values `(N, *shape)`, in a list where there are several ports."""
@@ -70,6 +98,8 @@ class Accelerator:
                 sending[: data.size] = data
                 self._transfer(sending, data.size, receiving, wanted)
                 self._raise_overflow()
+                if self._image and self._registers.read(image.STATUS) & image.READ_ERROR:
+                    raise RuntimeError("the memory answered a read of the weights with an error.")
                 received[part] = receiving[:wanted].reshape(-1, sizes[1])
         codes = interface.unpack(interface.outputs, received)
         outputs = [
@@ -90,6 +120,8 @@ class Accelerator:
         self.clock_mhz = pynq.Clocks.fclk0_mhz
         if self.clock_mhz < 0.99 * limit:
             warnings.warn(f"the board's PLL gives {self.clock_mhz:.1f} MHz, not {limit:.1f} MHz.", stacklevel=3)
+        if self._image:
+            self._write_image(self._image, FOLDER / image.IMAGE_FILE)
 
     def _checked(self, x) -> list[np.ndarray]:
         ports = self._interface.inputs
@@ -141,6 +173,13 @@ class Accelerator:
             raise
 
 
+def _read_image(path: Path):
+    try:
+        return image.WeightImage.from_bytes(path.read_bytes())
+    except ValueError as problem:
+        raise ValueError(f"{path} {problem}.") from None
+
+
 def _allocate(size: int):
     return pynq.allocate(shape=(size,), dtype=np.uint8)
 
@@ -168,10 +207,14 @@ def main() -> None:
     parser.add_argument("inputs", nargs="+", help="a .npy file for each input")
     parser.add_argument("-o", "--output", required=True, help=".npy for one output, .npz for several")
     parser.add_argument("--timeout", type=float, default=10.0, help="seconds for one transfer")
+    parser.add_argument("--weights", help="a weight image to use in place of the one in this folder")
     arguments = parser.parse_args()
     try:
         inputs = [np.load(path) for path in arguments.inputs]
-        outputs = Accelerator(arguments.timeout).predict(inputs if len(inputs) > 1 else inputs[0])
+        accelerator = Accelerator(arguments.timeout)
+        if arguments.weights:
+            accelerator.load_weights(arguments.weights)
+        outputs = accelerator.predict(inputs if len(inputs) > 1 else inputs[0])
         if isinstance(outputs, list):
             np.savez(arguments.output, *outputs)
         else:

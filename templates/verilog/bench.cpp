@@ -1,12 +1,14 @@
 // Drives the AXI4-Stream top in Verilator, and checks that it keeps the protocol.
 //
-// Usage: bench SENT RECEIVED BEATS PATIENCE SEED LONGEST_STALL [WAVEFORM]
+// Usage: bench SENT RECEIVED BEATS PATIENCE SEED LONGEST_STALL IMAGE [WAVEFORM]
 // Both files hold Beat records; those of SENT get their cycles too. It runs until BEATS beats have come out, or until
 // neither port has moved for PATIENCE cycles without a stall. A SEED other than 0 makes both ports stall at random.
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -52,9 +54,11 @@ class Stalls {
     bool enabled_;
 };
 
+#include "bench_weights.h"
+
 class Bench {
   public:
-    explicit Bench(const char *waveform) {
+    Bench(const char *waveform, const char *image, uint64_t seed) : weights(image, seed) {
         context_.randReset(2);
         context_.randSeed(1);
         context_.traceEverOn(waveform != nullptr);
@@ -65,6 +69,7 @@ class Bench {
 #endif
         top->s_axis_TVALID = top->m_axis_TREADY = top->ap_rst_n = 0;
         set_all_bytes(top->s_axis_TKEEP);
+        weights.reset(*top);
         for (int cycle = 0; cycle < RESET_CYCLES; cycle++) {
             clock(false);
             clock(true);
@@ -73,6 +78,8 @@ class Bench {
     }
 
     void clock(bool level) {
+        if (top->ap_rst_n)
+            level ? weights.sample(*top) : weights.drive(*top);
         top->ap_clk = level;
         top->eval();
 #if VM_TRACE
@@ -96,6 +103,7 @@ class Bench {
 
   public:
     std::unique_ptr<Vtop> top;
+    Weights weights;
 
   private:
 #if VM_TRACE
@@ -136,7 +144,7 @@ Status run(Bench &bench, std::vector<Beat> &sent, std::vector<Beat> &received, s
         refused = top.m_axis_TVALID && sink_stalls;
         before = out;
 
-        idle += !source_stalls && !sink_stalls;
+        idle += !source_stalls && !sink_stalls && !bench.weights.is_awaited();
         if (top.m_axis_TVALID && !sink_stalls && received.size() < beats) {
             out.cycle = cycle;
             received.push_back(out);
@@ -189,13 +197,14 @@ bool save(const char *path, const std::vector<Beat> &beats) {
 
 int main(int count, char **arguments) {
     std::vector<Beat> sent, received;
-    if (count != 7 + VM_TRACE || !load(arguments[1], sent)) {
-        std::printf("ERROR: usage: bench SENT RECEIVED BEATS PATIENCE SEED LONGEST_STALL%s\n",
+    if (count != 8 + VM_TRACE || !load(arguments[1], sent)) {
+        std::printf("ERROR: usage: bench SENT RECEIVED BEATS PATIENCE SEED LONGEST_STALL IMAGE%s\n",
                     VM_TRACE ? " WAVEFORM" : "");
         return MISUSED;
     }
     const auto number = [&](int place) { return std::strtoull(arguments[place], nullptr, 10); };
-    Bench bench(arguments[7]);
+    Bench bench(arguments[8], arguments[7], number(5));
+    bench.weights.load(bench, *bench.top);
     const Stalls source(2 * number(5), number(6)), sink(3 * number(5), number(6));
     const Status status = run(bench, sent, received, number(3), number(4), source, sink);
     report_flag(bench, bench.top.get(), number(4));

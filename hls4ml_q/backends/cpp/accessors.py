@@ -18,7 +18,8 @@ from hls4ml_q.ir.palette import Shape
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.resources import Resources
 
-_CELLS: dict[str | None, Cells] = {"lut": "luts", "block": "blocks"}
+_CELLS: dict[str | None, Cells] = {"lut": "luts", "block": "blocks", "ultra": "ultras"}
+_IMPLEMENTATIONS = {"luts": "lutram", "blocks": "bram", "ultras": "uram"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +39,19 @@ class Accessor(Constants):
     formula: str | None = None  # of the indices, in place of a table
     wired: bool = False  # in such a datapath an address is a constant, unless there are `many_readers`
     stem: str = ""  # of its names in the firmware
+    place: int = 0  # in the weight image, if it is loaded
+
+    @property
+    def is_table(self) -> bool:
+        return self.loaded or bool(self.axes)
+
+    @property
+    def is_external(self) -> bool:
+        return self.storage == "external"
 
     @cached_property
     def axes(self) -> list[int]:
-        """Those that matter. With none, there is no table."""
+        """Those that matter."""
         if self.formula or self.type.low == self.type.high:
             return []
         sizes = zip(self.values.shape, self.unfolded or self.values.shape)
@@ -68,7 +78,9 @@ class Accessor(Constants):
     @property
     def cells(self) -> Cells | None:
         """None if its reads are constants."""
-        if not self.axes or self.packing.depth == 1 or (self.wired and not self.many_readers):
+        if self.loaded and self.packing.depth == 1:
+            return "registers"
+        if not self.axes or self.is_external or self.packing.depth == 1 or (self.wired and not self.many_readers):
             return None
         return _CELLS.get(self.storage) or memory_cells(self.packing.word_bits, self.packing.words)
 
@@ -79,16 +91,31 @@ class Accessor(Constants):
             return Resources()
         packing = self.packing
         row_choice = Resources(lut=packing.word_bits / 3 if packing.rows > 1 else 0)
+        if self.loaded:  # each piece is a memory
+            piece = memory(min(packing.word_bits, packing.piece_bits), packing.words, self.cells)
+            piece += Resources(lut=4, ff=packing.piece_bits * (self.cells == "registers"))
+            return (piece * packing.pieces + row_choice) * packing.memories
         return (memory(packing.word_bits, packing.words, self.cells) + row_choice) * packing.memories
 
     @property
     def file(self) -> str:
         return f"{self.stem}.inc"
 
-    def text(self) -> bytes:
+    @property
+    def codes(self) -> np.ndarray:
+        """`[bank, address, field]`, as they are stored."""
         order = [axis for axes in self._roles for axis in axes]
-        codes = np.moveaxis(self.values > 0 if self.bipolar else self.values, order, range(len(order)))
-        return initializer(self.packing.pack(codes.reshape(self.packing.banks, self.packing.depth, -1)))
+        codes = np.moveaxis((self.values > 0).view(np.int8) if self.bipolar else self.values, order, range(len(order)))
+        return codes.reshape(self.packing.banks, self.packing.depth, -1)
+
+    def text(self) -> bytes:
+        return initializer(self.packing.pack(self.codes))
+
+    @property
+    def bits(self) -> np.ndarray:
+        """`[word, bit]`, with the pieces of all memories side by side."""
+        pieces = np.ascontiguousarray(self.packing.pack(self.codes).swapaxes(0, 1))
+        return np.unpackbits(pieces.reshape(self.packing.words, -1).view(np.uint8), axis=1, bitorder="little")
 
     @property
     def element(self) -> str:
@@ -118,13 +145,16 @@ class Accessor(Constants):
 
     @property
     def expression(self) -> str:
-        if not self.axes:
+        if not self.is_table:
             return self.formula or literal(self.type.low)
         banks, address, fields = self._roles
         return self.read(self._position(banks), self._position(address, varies=True), self._position(fields))
 
     def read(self, bank: str, address: str, field: str) -> str:
-        code = f"{self.stem}_packing::read({self.stem}_table, {bank}, {address}, {field})"
+        if self.is_external:
+            code = f"{self.stem}_layout::read(nnet_image, {address}, {field})"
+        else:
+            code = f"{self.stem}_packing::read({self.stem}_table, {bank}, {address}, {field})"
         return f"{code} != 0 ? 1 : -1" if self.bipolar else code
 
     def _position(self, axes: list[int], varies: bool = False) -> str:
@@ -140,12 +170,18 @@ class Accessor(Constants):
         packing, variable, lines = self.packing, f"variable={self.stem}_table", []
         if packing.memories > 1:
             lines.append(f"array_partition {variable} type=complete dim=1")
+        if self.loaded:
+            lines.append(f"array_partition {variable} type=complete dim=3")
+            if self.cells == "registers":
+                return [*lines, f"array_partition {variable} type=complete dim=2"]
+            ports = "1wnr" if self.many_readers else "s2p"
+            return [*lines, f"bind_storage {variable} type=ram_{ports} impl={_IMPLEMENTATIONS[str(self.cells)]}"]
         if packing.pieces > 1:
             lines.append(f"array_reshape {variable} type=complete dim=3")
         if self.cells in ("luts", "blocks") or (self.cells and self.many_readers):
             # A word of several pieces takes one port only once the tool has merged their reads.
             ports = "np" if self.many_readers or packing.pieces > 1 else "1p"
-            cells = "bram" if self.cells == "blocks" else "lutram"
+            cells = _IMPLEMENTATIONS.get(self.cells, "lutram")
             lines.append(f"bind_storage {variable} type=rom_{ports} impl={cells}")
         elif self.cells or packing.words == 1:
             lines.append(f"array_partition {variable} type=complete dim=2")

@@ -12,9 +12,11 @@ import numpy as np
 
 from hls4ml_q.backends.units import Target
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import Resources, block_rams
+from hls4ml_q.schedule.resources import Resources, block_rams, ultra_rams
 
-Cells = Literal["registers", "luts", "blocks", "dsps", "shifters"]  # a kernel binds them by `nnet::in_<cells>`
+Cells = Literal[
+    "registers", "luts", "blocks", "ultras", "dsps", "shifters"
+]  # a kernel binds them by `nnet::in_<cells>`
 
 _REGISTER_DEPTH = 4  # up to which Vitis partitions an array by itself
 _LUT_DEPTH = 128
@@ -42,6 +44,8 @@ def _blocks(bits: int, depth: int) -> Resources:
 
 
 def memory(bits: int, depth: int, cells: Cells | None = None) -> Resources:
+    if cells == "ultras":
+        return Resources(uram=ultra_rams(bits, depth))
     if (cells or memory_cells(bits, depth)) == "blocks":
         return _blocks(bits, depth)
     return Resources(lut=bits * math.ceil(depth / 64), ff=bits) if depth > 1 else Resources()

@@ -12,6 +12,7 @@ from hls4ml_q.backends.cpp.catalog import HlsCatalog
 from hls4ml_q.backends.cpp.costs import Cells
 from hls4ml_q.backends.cpp.literals import integer_type, literal, port_type
 from hls4ml_q.backends.cpp.netlist import Netlist, needs_config
+from hls4ml_q.backends.loading import ImageBuilder
 from hls4ml_q.backends.units import Target
 from hls4ml_q.errors import ModelError
 from hls4ml_q.ir.graph import Names
@@ -20,6 +21,7 @@ from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule import Stage
 from hls4ml_q.system.templating import USER_HEADERS, library_files, render
 
+FIRMWARE_IMAGE = "firmware/weights/image.bin"
 _HELPERS = {
     "IntType": IntType,
     "integer_type": integer_type,
@@ -37,9 +39,10 @@ class Config:
     members: str
     tables: list[Accessor]
     cells: dict[str, Cells]
+    end: int  # of its places in the weight image
 
 
-def _config(stage: Stage, catalog: HlsCatalog, names: Names) -> Config:
+def _config(stage: Stage, catalog: HlsCatalog, names: Names, image: ImageBuilder) -> Config:
     layer, unit = stage.layer, catalog.unit(stage.layer, stage.implementation)
     context = {"layer": unit.layer, "stage": stage, "folding": unit.folding, "unit": unit, **_HELPERS}
     try:
@@ -47,26 +50,34 @@ def _config(stage: Stage, catalog: HlsCatalog, names: Names) -> Config:
     except jinja2.TemplateNotFound:
         raise ModelError(f"layer {layer.name!r} has no C++ template. Register one for {layer.kind!r}.") from None
     tables = [
-        replace(table, stem=names.unique(f"{layer.name}_{table.name}"), wired=unit.wired) if table.axes else table
+        replace(table, stem=names.unique(f"{layer.name}_{table.name}"), wired=unit.wired) if table.is_table else table
         for table in unit.accessors
     ]
-    return Config(unit.kernel, unit.folding, members.rstrip(), tables, unit.cells)
+    for number, table in enumerate(tables):
+        if table.loaded and not table.is_external:
+            tables[number] = replace(table, place=image.add_table(table.bits, table.packing.piece_bits))
+    return Config(unit.kernel, unit.folding, members.rstrip(), tables, unit.cells, image.end)
 
 
 def firmware_files(design: Design) -> dict[str, str | bytes]:
     name, netlist, names = design.name, Netlist(design.schedule), Names()
-    catalog = HlsCatalog(Target(design.schedule.device.family, design.schedule.clock_period))
+    catalog = HlsCatalog(Target.of(design.schedule.device, design.schedule.clock_period))
     outer = [stage for stage in netlist.core if needs_config(stage)]
     stages = [each for stage in outer for each in (*catalog.unit(stage.layer, stage.implementation).inner, stage)]
-    configs = {stage: _config(stage, catalog, names) for stage in stages}
-    tables = [table for config in configs.values() for table in config.tables if table.axes]
+    image = ImageBuilder()
+    configs = {stage: _config(stage, catalog, names, image) for stage in stages}
+    tables = [table for config in configs.values() for table in config.tables if table.is_table]
+    external = {stage.name: config.tables[0] for stage, config in configs.items() if stage.name in netlist.fetches}
+    for layer, table in external.items():
+        image.add_external(netlist.fetches[layer], table.codes.reshape(netlist.fetches[layer].words, -1))
 
     def kernel_call(stage: Stage, in_core: bool = True) -> str:
         return netlist.kernel_call(stage, configs[stage].kernel if stage in configs else None, in_core)
 
     def call(stage: Stage, in_core: bool = True) -> str:
         if netlist.has_process(stage):
-            return f"{netlist.process(stage)}({', '.join(netlist.arguments(stage, in_core))})"
+            arguments = netlist.arguments(stage, in_core) + [f"{stage.name}_records"] * (stage in netlist.loading)
+            return f"{netlist.process(stage)}({', '.join(arguments)})"
         return kernel_call(stage, in_core)
 
     templates = {
@@ -82,10 +93,19 @@ def firmware_files(design: Design) -> dict[str, str | bytes]:
     if netlist.axi:
         templates |= {f"firmware/{name}_axi.cpp": "firmware/axi.cpp", f"firmware/{name}_axi.h": "firmware/axi.h"}
     context = {"name": name, "netlist": netlist, "schedule": design.schedule, "configs": configs, "tables": tables}
-    context |= {"call_of": call, "kernel_of": kernel_call, **_HELPERS}
+    context |= {"call_of": call, "kernel_of": kernel_call, "external": external, **_HELPERS}
+    files: dict[str, str | bytes] = {
+        path: render(f"cpp/{template}.j2", **context) for path, template in templates.items()
+    }
+    files |= {f"firmware/weights/{table.file}": table.text() for table in tables if not table.loaded}
+    if design.interface.loads:
+        built = image.image(
+            {path: text for path, text in files.items() if path.startswith("firmware/")}, design.interface
+        )
+        files[FIRMWARE_IMAGE] = built.to_bytes()
+        files["firmware/identity.h"] = render("cpp/firmware/identity.h.j2", identity=built.identity)
     return {
-        **{path: render(f"cpp/{template}.j2", **context) for path, template in templates.items()},
-        **{f"firmware/weights/{table.file}": table.text() for table in tables},
+        **files,
         **library_files("nnet_utils", "", "*.h", "firmware/nnet_utils"),
         **{f"firmware/nnet_utils/{file}": text for file, text in USER_HEADERS.items()},
     }

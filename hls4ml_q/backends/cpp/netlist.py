@@ -19,6 +19,7 @@ from hls4ml_q.system.templating import USER_HEADERS
 
 _BEATS = "hls::stream<nnet_beat>"
 _FLAG = f"hls::stream<ap_uint<{FLAG_BITS}>>", "m_overflow"
+_RECORDS = "nnet::records", "s_load"
 
 # Users' names get a suffix that tells their role, so that none is a keyword, a macro or another's name.
 
@@ -58,6 +59,10 @@ class CorePort:
         return integer_type(IntType.of_width(self.port.slot_bits, self.port.signed))
 
 
+def _fetched(layer: str) -> tuple[str, str]:
+    return f"{layer}_fetched_stream", f"s_{layer}_fetched"
+
+
 def _core_ports(ports: tuple[Port, ...], is_input: bool, is_array: bool) -> list[CorePort]:
     offsets = accumulate((port.size for port in ports), initial=0)
     return [CorePort(port, is_input, is_array, offset) for port, offset in zip(ports, offsets)]
@@ -72,6 +77,8 @@ class Wire:
 
     @property
     def fifo_cells(self) -> str:
+        if self.link.ultra:
+            return "uram"
         return "bram" if memory_cells(self.link.bits, self.link.depth) == "blocks" else "srl"
 
     @property
@@ -96,10 +103,14 @@ class Netlist:
         self.inputs = _core_ports(interface.inputs, is_input=True, is_array=arrays)
         self.outputs = _core_ports(interface.outputs, is_input=False, is_array=arrays)
         self.ports = [*self.inputs, *self.outputs]
-        # What follows the ports in a top's parameters and arguments.
         self.flag_type, self.flag = _FLAG if interface.has_flag else ("", "")
-        self.flag_parameter = self.flag and f", {self.flag_type} &{self.flag}"
-        self.flag_argument = self.flag and f", {self.flag}"
+        self.fetches = {fetch.layer.name: fetch for fetch in schedule.fetches}
+        self.loading = [s for s in schedule.stages if s.implementation.loads(s.layer) and s.name not in self.fetches]
+        # The type and the name of each stream that follows the ports in a top's parameters.
+        self.weight_streams = [_RECORDS] * bool(self.loading) + [_fetched(name) for name in self.fetches]
+        self.extras = [_FLAG] * interface.has_flag + self.weight_streams
+        self.extra_parameters = "".join(f", {kind} &{variable}" for kind, variable in self.extras)
+        self.extra_arguments = "".join(f", {variable}" for _, variable in self.extras)
         self._ports = {each.port.name: each for each in self.ports}
         self.core = [stage for stage in schedule.stages if stage.in_core]
         inner = {link for stage in self.core if not isinstance(stage.layer, Output) for link in stage.outputs}
@@ -147,7 +158,8 @@ class Netlist:
         return f"{stage.name}_process"
 
     def parameters(self, stage: Stage) -> list[str]:
-        return [f"{kind} &{variable}" for kind, variable in self._ends(stage, in_core=True)]
+        records = [f"{_RECORDS[0]} &records"] * (stage in self.loading)
+        return [f"{kind} &{variable}" for kind, variable in self._ends(stage, in_core=True)] + records
 
     def arguments(self, stage: Stage, in_core: bool = True) -> list[str]:
         return [variable for _, variable in self._ends(stage, in_core)]
@@ -161,6 +173,8 @@ class Netlist:
             )
         if isinstance(stage.layer, Flag):
             return [*ends, _FLAG]
+        if stage.name in self.fetches:
+            return [*ends, _fetched(stage.name)]
         if isinstance(stage.layer, Unpack):
             return [(_BEATS, "s_axis"), *ends]
         return [*ends, (_BEATS, "m_axis")] if isinstance(stage.layer, Pack) else ends

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from hls4ml_q.backends.loading import read_image
 from hls4ml_q.backends.verilog.verilator import SIMULATION_FOLDER, compile_bench, find_verilator
 from hls4ml_q.description import Description
 from hls4ml_q.errors import RESTORE, DeadlockError, ProjectError, ToolError
+from hls4ml_q.host.image import IMAGE_FILE
 from hls4ml_q.host.port import Port
 from hls4ml_q.system.progress import progress
 from hls4ml_q.system.tools import run_tool
@@ -64,7 +66,11 @@ def run_frames(
     beats_out = interface.frame_bytes(interface.outputs) * 8 // interface.beat_bits
 
     folder = project.folder.resolve()
-    program = compile_bench(folder, f"{project.name}_axi", waveform)
+    if interface.loads:
+        read_image(folder / IMAGE_FILE)
+    program = compile_bench(
+        folder, f"{project.name}_axi", waveform, len(project.weight_ports) if interface.loads else None
+    )
     with tempfile.TemporaryDirectory() as scratch:
         files = Path(scratch, "sent"), Path(scratch, "received")
         sent.tofile(files[0])
@@ -74,13 +80,16 @@ def run_frames(
             program,
             *files,
             *map(str, limits),
+            folder / IMAGE_FILE,
             *([folder / WAVEFORM_FILE] if waveform else []),
         ]
         run = run_tool(command, what="Simulating the RTL", cwd=folder / "rtl", check=False)
         if run.status == _DEADLOCK_STATUS:
             raise _deadlock(project, files[1].stat().st_size // beat.itemsize // beats_out, frames)
         if run.status or "$readmem" in run.output:  # a missing memory file is only a warning to Verilator
-            raise ToolError(str(run.failure("the RTL or a memory file is damaged")), RESTORE)
+            raise ToolError(
+                str(run.failure("the RTL, a memory file or the weight image is not the project's own")), RESTORE
+            )
         sent, received = (np.fromfile(file, beat).reshape(frames, -1) for file in files)
 
     if received["last"][:, :-1].any() or (received["last"][:, -1] != sent["last"][:, -1]).any():

@@ -11,7 +11,8 @@ from functools import cache
 
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog.parts import Memory, Multiplier, Rom, luts_for_a_bit
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.host.image import RECORD_BITS
+from hls4ml_q.schedule.resources import ULTRA_DEPTH, Resources, ultra_rams
 
 _SMOOTH_TABLE = 0.6  # the samples of a function minimize better than weights do
 _DSP_PIECE = 17  # bits of a factor that each further DSP takes
@@ -51,8 +52,25 @@ def _blocks(bits: int, depth: int, writable: bool) -> Resources:
     return Resources(lut=bits * multiplexer(slices), bram=blocks)
 
 
+def _loaded_cost(table: Rom) -> Resources:
+    """Each column is a memory, with a comparison of the address."""
+    memory, rows = table.memory, math.ceil(table.memory.depth / table.fold)
+    whole, rest = divmod(memory.bits * table.fold, RECORD_BITS)
+    cost = Resources(lut=memory.bits * multiplexer(table.fold) + 3, ff=memory.bits * (table.time > memory.block))
+    for bits, count in ((RECORD_BITS, whole), (rest, bool(rest))):
+        column = Memory(bits, rows, style=memory.style or ("block" if memory.block else "lut"))
+        cost += (
+            (Resources(lut=2) + (ram_cost(column) if memory.depth > 1 else Resources())) * count
+            if count
+            else Resources()
+        )
+    return cost * memory.copies
+
+
 def rom_cost(table: Rom) -> Resources:
     memory = table.memory
+    if table.loaded:
+        return _loaded_cost(table)
     if memory.block:
         held = Resources(ff=memory.bits * (table.time > 1))
         return (_blocks(memory.bits, memory.depth, False) + held) * memory.copies
@@ -71,6 +89,9 @@ def lut_ram_cost(bits: int, depth: int, one_address: bool = False) -> Resources:
 
 def ram_cost(ram: Memory, one_address: bool = False) -> Resources:
     """Without its read register."""
+    if ram.ultra:
+        slices = math.ceil(ram.depth / ULTRA_DEPTH)
+        return Resources(lut=ram.bits * multiplexer(slices) + slices, uram=ultra_rams(ram.bits, ram.depth)) * ram.copies
     each = _blocks(ram.bits, ram.depth, True) if ram.block else lut_ram_cost(ram.bits, ram.depth, one_address)
     return each * ram.copies
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from hls4ml_q.backends.loading import word_bits
+
 _DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _LITERAL_BITS = 256  # a longer constant is joined from pieces, since tools limit a literal's length
 
@@ -17,10 +19,7 @@ def number(value: int, bits: int) -> str:
 def memory_text(words: np.ndarray, width: int) -> str:
     """For `$readmemh`: a line for each word of `[word, lane]`, whose first code takes the low `width` bits."""
     count, lanes = words.shape
-    bits = np.zeros((count, -(-lanes * width // 4) * 4), np.uint8)
-    codes = words.astype(np.int64) if width <= 63 else words.astype(object)
-    for bit in range(width):
-        bits[:, bit : lanes * width : width] = (codes >> bit) & 1
+    bits = np.pad(word_bits(words, width), ((0, 0), (0, -lanes * width % 4)))
     digits = _DIGITS[bits.reshape(count, -1, 4) @ np.array([1, 2, 4, 8], np.uint8)][:, ::-1]
     return np.hstack([digits, np.full((count, 1), ord("\n"), np.uint8)]).tobytes().decode("ascii")
 

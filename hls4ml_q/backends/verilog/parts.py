@@ -10,7 +10,7 @@ import numpy as np
 
 from hls4ml_q.ir.constants import Constants
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import block_rams
+from hls4ml_q.schedule.resources import ULTRA_DEPTH, block_rams, ultra_rams
 
 LUTS_PER_BLOCK = 128  # a memory goes to block RAM once each block saves this many
 _LUT_DEPTH = 64
@@ -35,9 +35,17 @@ class Memory:
     depth: int
     copies: int = 1  # one for each read port
     writable: bool = True
+    style: str | None = None  # lut, block or ultra; None if its size decides
+
+    @property
+    def ultra(self) -> bool:
+        return self.style == "ultra"
 
     @property
     def block(self) -> bool:
+        """Or UltraRAM, which is read alike."""
+        if self.style:
+            return self.style != "lut" and self.depth > 1
         if self.writable and self.depth > DEEPEST_LUT_RAM:
             return True
         luts = self.bits * luts_for_a_bit(self.depth)
@@ -97,9 +105,17 @@ class Rom(Constants):
     @property
     def memory(self) -> Memory:
         depth = math.prod(self._padded_sizes)
-        if self.index and self.index_bits:
-            return Memory(self.type.width, depth, self.index.lanes, writable=False)
-        return Memory(self.type.width * self.lanes, depth, writable=False)
+        bits, copies = (
+            (self.type.width, self.index.lanes) if self.index and self.index_bits else (self.type.width * self.lanes, 1)
+        )
+        return Memory(bits, depth, copies, self.loaded, self.storage)
+
+    @cached_property
+    def fold(self) -> int:
+        """The words that lie side by side in a row of UltraRAM, which has only one shape."""
+        memory = self.memory
+        folds = [1 << power for power in range(levels(-(-memory.depth // ULTRA_DEPTH)) + 1 if memory.ultra else 1)]
+        return min(folds, key=lambda fold: ultra_rams(memory.bits * fold, -(-memory.depth // fold)))
 
     @cached_property
     def words(self) -> np.ndarray:

@@ -59,10 +59,20 @@ def _digest(parts: Iterable[str | bytes]) -> str:
     return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
 
 
-def compile_bench(project: Path, top: str, trace: bool) -> Path:
-    """The program for the current sources, compiled unless it is there. It reads the memory files as it starts."""
+def _bench(weight_ports: int | None) -> str:
+    folder = package_folder("templates") / "verilog"
+    bench, weights = ((folder / name).read_text("utf-8") for name in ("bench.cpp", "bench_weights.h"))
+    ports = f"#define NNET_LOADS {int(weight_ports is not None)}\n#define NNET_WEIGHT_PORTS {weight_ports or 0}\n"
+    return ports + bench.replace('#include "bench_weights.h"', weights)
+
+
+def compile_bench(project: Path, top: str, trace: bool, weight_ports: int | None = None) -> Path:
+    """The program for the current sources, compiled unless it is there. It reads the memory files as it starts.
+
+    `weight_ports` is None unless the design has a weight image.
+    """
     verilator, project = find_verilator(), project.resolve()
-    sources, bench = rtl_sources(project), (package_folder("templates") / "verilog" / "bench.cpp").read_text("utf-8")
+    sources, bench = rtl_sources(project), _bench(weight_ports)
     try:
         texts = [(project / "rtl" / source).read_bytes() for source in sources]
     except OSError as error:

@@ -2,56 +2,50 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import jinja2
 
-from hls4ml_q.backends.base import Design
+from hls4ml_q.backends.base import Design, Files
+from hls4ml_q.backends.loading import ImageBuilder, padded, word_bits
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog import literals
 from hls4ml_q.backends.verilog.catalog import VerilogCatalog
 from hls4ml_q.backends.verilog.fifo import Fifo
+from hls4ml_q.backends.verilog.library import library_for
+from hls4ml_q.backends.verilog.loader import Loader
 from hls4ml_q.backends.verilog.parts import Rom, levels
+from hls4ml_q.backends.verilog.units.held import HeldUnit
 from hls4ml_q.backends.verilog.units.steering import PackUnit
 from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.host.checks import FLAG_BITS
+from hls4ml_q.host.image import IMAGE_FILE, RECORD_BITS, WeightImage
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layers import Flag
 from hls4ml_q.schedule import Link, Stage
 from hls4ml_q.schedule.plumbing import Pack
-from hls4ml_q.system.templating import library_files, render
+from hls4ml_q.system.templating import render
 
-_INSTANCE = re.compile(r"^\s*(nnet_\w+)\s", re.MULTILINE)
 _MODULE_NAME_LENGTH = 120  # Verilator renames a module of 128 characters, which then differs from its file
 
 
-def rtl_files(design: Design) -> dict[str, str]:
+def rtl_files(design: Design) -> Files:
     writer = _Writer(design)
     for stage in writer.stages:
         writer.add_stage(stage)
-    writer.add_tops()
-    sources = _library_for(writer.modules) | writer.modules
+    image = writer.add_tops()
+    sources = library_for(writer.modules) | writer.modules
     files = {**sources, **writer.memories, "files.txt": "".join(f"{name}\n" for name in sources)}
-    return {f"rtl/{name}": text for name, text in files.items()}
-
-
-def _library_for(modules: dict[str, str]) -> dict[str, str]:
-    """Only what is used, so that the project has a single top."""
-    library, used = library_files("templates", "verilog/rtl", "*.sv", "."), {}
-    unread = list(modules.values())
-    while unread:
-        for name in (f"{module}.sv" for module in _INSTANCE.findall(unread.pop())):
-            if name in library and name not in used:
-                used[name] = library[name]
-                unread.append(library[name])
-    return dict(sorted(used.items()))
+    return {
+        **{f"rtl/{name}": text for name, text in files.items()},
+        **({IMAGE_FILE: image.to_bytes()} if image else {}),
+    }
 
 
 class _Writer:
     def __init__(self, design: Design) -> None:
         self._project, self._schedule = design.name, design.schedule
-        self._catalog = VerilogCatalog(Target(design.schedule.device.family, design.schedule.clock_period))
+        self._catalog = VerilogCatalog(Target.of(design.schedule.device, design.schedule.clock_period))
         # The flag is a register of the top, so its link leaves the core as an output's does.
         flags = [stage for stage in design.schedule.stages if isinstance(stage.layer, Flag)]
         self.stages = [stage for stage in design.schedule.stages if stage not in flags]
@@ -59,12 +53,15 @@ class _Writer:
         self._file_names = Names()
         self._module_names: dict[Stage, str] = {}
         self._registers: dict[Stage, int] = {}
+        self._image = ImageBuilder()
+        self._loading: set[Stage] = set()  # those that take records
         self.modules: dict[str, str] = {}
         self.memories: dict[str, str] = {}
 
     def _render(self, template: str, **context: Any) -> str:
         helpers = {"number": literals.number, "word": literals.word, "levels": levels, "Fifo": Fifo}
-        names = {"project": self._project, "modules": self._module_names}
+        names: dict[str, Any] = {"project": self._project, "modules": self._module_names, "loading": self._loading}
+        names |= {"has_records": bool(self._loading), "fetches": self._schedule.fetches}
         return render(f"verilog/{template}.sv.j2", **names, **helpers, **context)
 
     def _module_name(self, role: str, stage: Stage) -> str:
@@ -75,6 +72,9 @@ class _Writer:
         layer, unit = stage.layer, self._catalog.unit(stage.layer, stage.implementation)
         module = self._module_names[stage] = self._module_name("layer", stage)
         self._registers[stage] = unit.registers
+        for fetch in (fetch for fetch in self._schedule.fetches if fetch.layer is layer):
+            assert isinstance(unit, HeldUnit) and unit.stored_weights
+            self._image.add_external(fetch, unit.stored_weights.words)
         for inner in unit.inner:
             self.add_stage(inner, lockstep=True)
         submodules = unit.submodules(lambda role: self._module_name(role, stage))
@@ -97,16 +97,23 @@ class _Writer:
                 Remedy("Give register_op a verilog_template, or use {}.", backend="Vitis"),
             ) from None
 
-    def _memory_files(self, stage: Stage, table: Rom) -> list[str]:
-        """One file, or with an index one for each of the table's lanes. Equal lanes share theirs."""
+    def _memory_files(self, stage: Stage, table: Rom) -> list[str] | list[int]:
+        """One file, or with an index one for each of the table's lanes. Equal lanes share theirs.
+
+        A loaded table gets places in the weight image instead.
+        """
         parts = [table.words[:, [lane]] for lane in range(table.lanes)] if table.index_bits else [table.words]
+        if table.loaded:
+            self._loading.add(stage)
+            rows = (padded(word_bits(part, table.type.width), table.fold) for part in parts)
+            return [self._image.add_table(bits, RECORD_BITS) for bits in rows]
         texts = [literals.memory_text(part, table.type.width) for part in parts]
         wanted = f"{self._project}_{stage.name}_{table.name}"
         names = {text: f"{self._file_names.unique(wanted)}.mem" for text in dict.fromkeys(texts)}
         self.memories |= {name: text for text, name in names.items()}
         return [names[text] for text in texts]
 
-    def add_tops(self) -> None:
+    def add_tops(self) -> WeightImage | None:
         schedule = self._schedule
         core = [stage for stage in self.stages if stage.in_core]
         written = [link for stage in core for link in stage.outputs]
@@ -121,6 +128,10 @@ class _Writer:
         else:
             text = self._render("core", stages=core, links=[link for link in written if link in inner], **ports)
         self.modules[f"{self._project}_core.sv"] = text
+        loader = None
+        if schedule.interface.loads:
+            loader = Loader(schedule, self._image.image(self.modules | self.memories, schedule.interface))
+            self.modules |= loader.module(self._project)
         last = schedule.stages[-1]
         assert isinstance(last.layer, Pack)
         self.modules[f"{self._project}_axi.sv"] = self._render(
@@ -131,8 +142,10 @@ class _Writer:
             flag_bits=FLAG_BITS,
             leaving_depth=PackUnit(last.layer, last.implementation, self._catalog.target).fifo_depth,
             beat_bits=schedule.interface.beat_bits,
+            loader=loader,
             **ports,
         )
+        return loader.image if loader else None
 
     def _balanced(self, core: list[Stage], inner: set[Link]) -> dict[str, Any]:
         """The registers that each link needs so that all paths through a pipelined core are equally long."""

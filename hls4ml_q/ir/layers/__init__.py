@@ -2,6 +2,7 @@
 
 from hls4ml_q.ir.layers.base import Folding, Lanes, Layer, Timing
 from hls4ml_q.ir.layers.flag import Flag
+from hls4ml_q.ir.layers.held import HeldMatVec
 from hls4ml_q.ir.layers.join import Binary, Concat
 from hls4ml_q.ir.layers.matmul import MatMul
 from hls4ml_q.ir.layers.matvec import MatVec
@@ -17,6 +18,7 @@ __all__ = [
     "Concat",
     "Flag",
     "Folding",
+    "HeldMatVec",
     "Input",
     "Lanes",
     "Layer",

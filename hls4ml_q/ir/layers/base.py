@@ -72,7 +72,7 @@ class Layer(ABC):
     inputs: tuple[Layer, ...] = ()
     shape: Shape
     approximation: str | None = None  # why its result is not the source graph's, if it is not
-    declared: Mapping[str, IntType] = field(default_factory=dict)  # by field: a range wider than its array's values
+    declared: Mapping[str, IntType] = field(default_factory=dict)  # the range of each array that can be reloaded
 
     @property
     def size(self) -> int:
@@ -92,7 +92,10 @@ class Layer(ABC):
         """Each array among its fields."""
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
         arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
-        return {name: Constants(name, values, self.declared.get(name)) for name, values in arrays.items()}
+        return {
+            name: Constants(name, values, self.declared.get(name), loaded=name in self.declared)
+            for name, values in arrays.items()
+        }
 
     def foldings(self) -> Iterable[Folding]:
         """Every folding that its kernel can be built with."""

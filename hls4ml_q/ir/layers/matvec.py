@@ -20,8 +20,13 @@ def exact_sums(values: np.ndarray) -> np.ndarray:
     return values.sum(-1, dtype=np.int64 if fits else object).astype(object)
 
 
-def dot_range(rows: np.ndarray, x: IntType) -> IntType:
-    """The range of `rows @ x`, from the actual weights."""
+BIPOLAR = IntType(-1, 1)  # as a declared range, it stands for its two ends alone
+
+
+def dot_range(rows: np.ndarray, x: IntType, declared: IntType | None = None) -> IntType:
+    """The range of `rows @ x`, from the actual weights unless their range is declared."""
+    if declared:
+        return x * declared * rows.shape[-1]
     positive, negative = exact_sums(np.maximum(rows, 0)), exact_sums(np.minimum(rows, 0))
     return IntType.of(np.stack([positive * x.low + negative * x.high, positive * x.high + negative * x.low]))
 
@@ -47,19 +52,24 @@ class MatVec(Layer):
     def vectors(self) -> int:
         return self.size // self.n_out
 
+    @property
+    def operand(self) -> IntType:
+        """Of the codes that meet the weights."""
+        return self.inputs[0].type
+
     @cached_property
     def type(self) -> IntType:
-        return dot_range(self.weights, self.inputs[0].type)
+        return dot_range(self.weights, self.operand, self.declared.get("weights"))
 
     @cached_property
     def accumulator(self) -> IntType:
         """Holds every product and partial sum."""
-        return dot_range(self.weights, self.inputs[0].type | ZERO)
+        return dot_range(self.weights, self.operand | ZERO, self.declared.get("weights"))
 
     @cached_property
     def bipolar(self) -> bool:
         """Every weight is -1 or +1, so one bit stores it."""
-        return bool((np.abs(self.weights) == 1).all())
+        return self.declared["weights"] == BIPOLAR if self.declared else bool((np.abs(self.weights) == 1).all())
 
     @cached_property
     def weight_type(self) -> IntType:
@@ -82,8 +92,8 @@ class MatVec(Layer):
         return one + [each for each in several_pixels(one[-1], self.vectors) if each.pixels % len(self.weights) == 0]
 
     def is_one_matrix_at(self, folding: Folding) -> bool:
-        """Whether each multiplier then has one weight."""
-        return self.weights.shape == (1, folding.pe, folding.simd)
+        """Whether each multiplier then has one weight, for good."""
+        return self.weights.shape == (1, folding.pe, folding.simd) and not self.declared
 
     def lanes(self, folding: Folding) -> Lanes:
         return Lanes((folding.simd * folding.pixels,), (folding.pe * folding.pixels,))

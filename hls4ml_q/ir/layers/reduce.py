@@ -28,9 +28,13 @@ class Reduce(Layer):
     channels: int
     weights: np.ndarray | None = None  # [tap, channel], for a weighted sum
 
+    @property
+    def operand(self) -> IntType:
+        return self.inputs[0].type
+
     def _range(self, x: IntType) -> IntType:
         if self.weights is not None:
-            return dot_range(self.weights.T, x)
+            return dot_range(self.weights.T, x, self.declared.get("weights"))
         return x * self.taps if self.operation == "sum" else x
 
     @cached_property

@@ -154,7 +154,11 @@ class Rescale(Requantize):
     @cached_property
     def only_shifts(self) -> bool:
         """Whether each multiplier is zero or a power of two, with either sign."""
-        return all(int(value).bit_count() <= 1 for value in np.unique(self.multiplier))
+        return not self.declared and all(int(value).bit_count() <= 1 for value in np.unique(self.multiplier))
+
+    @property
+    def has_ties(self) -> bool:
+        return self.constants["tie"].type.high > 0
 
     @property
     def segments(self) -> int:
@@ -163,9 +167,10 @@ class Rescale(Requantize):
     @cached_property
     def accumulator(self) -> IntType:
         """Holds every operand and intermediate value."""
-        x, multiplier, bias = self.inputs[0].type, IntType.of(self.multiplier), IntType.of(self.bias)
-        total = x * multiplier + bias + IntType(-int(self.tie.max()), 0)
-        limits = IntType.of(self.floor) | IntType.of(self.ceiling) | IntType(-1, 1 << self.shift)
+        types = {name: table.type for name, table in self.constants.items()}
+        x, multiplier, bias = self.inputs[0].type, types["multiplier"], types["bias"]
+        total = x * multiplier + bias + IntType(-types["tie"].high, 0)
+        limits = types["floor"] | types["ceiling"] | IntType(-1, 1 << self.shift)
         return total | x * multiplier | x | multiplier | bias | limits
 
     def _convert(self, codes: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ module nnet_accumulate #(
     parameter bit SIGNED     = 1,
     parameter int GROUPS     = 1,
     parameter bit BLOCK      = 0,
+    parameter bit ULTRA      = 0,
     parameter int DELAY      = 1,
     parameter int GROUP_BITS = GROUPS > 1 ? $clog2(GROUPS) : 1
 ) (
@@ -54,7 +55,7 @@ module nnet_accumulate #(
     assign so_far = y;
     wire unused_turn = |turn;
   end else begin : by_turns
-    nnet_ram #(.BITS(LANES * BITS), .DEPTH(GROUPS), .BLOCK(BLOCK), .BYPASS(1)) groups (
+    nnet_ram #(.BITS(LANES * BITS), .DEPTH(GROUPS), .BLOCK(BLOCK), .ULTRA(ULTRA), .BYPASS(1)) groups (
         .clk,
         .write(en && valid), .write_address(turn), .write_data(updated),
         .read(en), .read_address(coming[GROUP_BITS-1:0]), .read_data(so_far)

@@ -4,6 +4,7 @@ module nnet_fifo #(
     parameter int BITS  = 8,
     parameter int DEPTH = 2,
     parameter bit BLOCK = 0,
+    parameter bit ULTRA = 0,
     parameter bit SHIFT = 0
 ) (
     input  logic            clk,
@@ -76,7 +77,7 @@ module nnet_fifo #(
     end
 
     if (BLOCK) begin : in_blocks
-      nnet_ram #(.BITS(BITS), .DEPTH(PLACES), .BLOCK(1), .BYPASS(1)) ring (
+      nnet_ram #(.BITS(BITS), .DEPTH(PLACES), .BLOCK(1), .ULTRA(ULTRA), .BYPASS(1)) ring (
           .clk,
           .write(push), .write_address(tail), .write_data(in_data),
           .read(1'b1), .read_address(next_head), .read_data(out_data)

@@ -4,7 +4,8 @@ module nnet_lines #(
     parameter int BITS  = 8,
     parameter int LINES = 2,
     parameter int WORDS = 2,  // of a row
-    parameter bit BLOCK = 0
+    parameter bit BLOCK = 0,
+    parameter bit ULTRA = 0
 ) (
     input  logic                      clk,
     input  logic                      rst,
@@ -27,7 +28,7 @@ module nnet_lines #(
   always_ff @(posedge clk) if (en) {pushed, fetched, arrived} <= {fetches && pushes, column, x};
   assign y = {earlier, arrived};
 
-  nnet_ram #(.BITS(LINES * BITS), .DEPTH(WORDS), .BLOCK(BLOCK), .BYPASS(WORDS == 1)) lines (
+  nnet_ram #(.BITS(LINES * BITS), .DEPTH(WORDS), .BLOCK(BLOCK), .ULTRA(ULTRA), .BYPASS(WORDS == 1)) lines (
       .clk,
       .write(en && pushed), .write_address(fetched), .write_data(y[LINES*BITS-1:0]),
       .read(en), .read_address(column), .read_data(earlier)

@@ -4,6 +4,7 @@ module nnet_ram #(
     parameter int BITS         = 8,
     parameter int DEPTH        = 2,
     parameter bit BLOCK        = 0,
+    parameter bit ULTRA        = 0,  // its blocks are UltraRAM
     parameter bit BYPASS       = 0,
     parameter int ADDRESS_BITS = DEPTH > 1 ? $clog2(DEPTH) : 1
 ) (
@@ -20,12 +21,20 @@ module nnet_ram #(
   if (DEPTH == 1 && BYPASS) begin : in_a_register  // for users that read whenever they write
     always_ff @(posedge clk) if (read && bypassed) read_data <= write_data;
   end else if (BLOCK) begin : in_blocks
-    (* ram_style = "block" *) logic [BITS-1:0] words[0:DEPTH-1];
     logic [BITS-1:0] stored, fresh;
     logic is_fresh;
-    always_ff @(posedge clk) begin
-      if (write) words[write_address] <= write_data;
-      if (read) stored <= words[read_address];
+    if (ULTRA) begin : ultra
+      (* ram_style = "ultra" *) logic [BITS-1:0] words[0:DEPTH-1];
+      always_ff @(posedge clk) begin
+        if (write) words[write_address] <= write_data;
+        if (read) stored <= words[read_address];
+      end
+    end else begin : plain
+      (* ram_style = "block" *) logic [BITS-1:0] words[0:DEPTH-1];
+      always_ff @(posedge clk) begin
+        if (write) words[write_address] <= write_data;
+        if (read) stored <= words[read_address];
+      end
     end
     always_ff @(posedge clk) if (read) {is_fresh, fresh} <= {bypassed, write_data};
     assign read_data = BYPASS && is_fresh ? fresh : stored;

@@ -5,6 +5,7 @@ module nnet_ring #(
     parameter int DEPTH        = 2,
     parameter int FIRST        = 0,  // the address of the first word that is emitted
     parameter bit BLOCK        = 0,
+    parameter bit ULTRA        = 0,
     parameter int ADDRESS_BITS = $clog2(DEPTH)
 ) (
     input  logic                    clk,
@@ -36,7 +37,7 @@ module nnet_ring #(
     else if (en) address <= round_the_ring(address, jump);
   end
 
-  nnet_ram #(.BITS(BITS), .DEPTH(DEPTH), .BLOCK(BLOCK)) ring (
+  nnet_ram #(.BITS(BITS), .DEPTH(DEPTH), .BLOCK(BLOCK), .ULTRA(ULTRA)) ring (
       .clk,
       .write(stores), .write_address(newest), .write_data(x),
       .read(en), .read_address(address), .read_data(y)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from hls4ml_q.backends.cpp.accessors import Accessor
-from hls4ml_q.backends.cpp.costs import Cells
+from hls4ml_q.backends.cpp.costs import Cells, memory_cells
 from hls4ml_q.backends.units import UNCOUNTED, AnyLayer, Unit
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.schedule.resources import Resources
@@ -48,6 +48,10 @@ class HlsUnit(Unit[AnyLayer]):
     def multiplier_choices(self) -> Sequence[str | None]:
         """Lone multipliers that would take DSPs can be asked to stay in LUTs."""
         return (None, "lut") if "dsps" in self.cells.values() else (None,)
+
+    def buffer_cells(self, bits: int, depth: int) -> Cells:
+        """For one of `buffers`."""
+        return "ultras" if self.is_ultra(bits, depth) else memory_cells(bits, depth)
 
     def _as_asked(self, cells: Cells) -> Cells:
         return "luts" if cells == "dsps" and self.implementation.multiplier == "lut" else cells

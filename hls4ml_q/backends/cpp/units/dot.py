@@ -32,7 +32,14 @@ class DotUnit(HlsUnit[MatVec | Reduce]):
 
     @property
     def _widths(self) -> tuple[int, int]:
-        return self.layer.inputs[0].type.width, self.layer.weight_type.width
+        return self.layer.operand.width, self.layer.weight_type.width
+
+    @property
+    def memory_choices(self) -> Sequence[str | None]:
+        if self.layer.weights is None or self.wired:
+            return (None,)
+        deep = self.layer.weights.size > self.folding.parallelism
+        return (None, "lut", *["block", "ultra"][: deep * (1 + self.target.has_ultra_rams)])
 
     @property
     def multiplier_choices(self) -> Sequence[str | None]:
@@ -46,7 +53,7 @@ class DotUnit(HlsUnit[MatVec | Reduce]):
 
     @cached_property
     def _densest(self) -> tuple[str, Packing]:
-        x, weight, port = self.layer.inputs[0].type, self.layer.weight_type, self.target.dsp_bits
+        x, weight, port = self.layer.operand, self.layer.weight_type, self.target.dsp_bits
         factors = {"weights": (weight, x), "codes": (x, weight)}
         packings = {name: densest(*factors[name], count, port) for name, count in self._sharers.items()}
         name = min(packings, key=lambda name: packings[name].multipliers(self._sharers[name]) / self._sharers[name])
@@ -111,6 +118,7 @@ class MatVecUnit(DotUnit):
             fields=("group", "lane", "tap") if self.folding.pixels > 1 and not self.wired else ("lane", "tap"),
             bipolar=layer.bipolar,
             wired=self.wired,
+            **self.weight_place,
         )
         return [weights]
 
@@ -124,7 +132,9 @@ class MatVecUnit(DotUnit):
     def datapath(self) -> Resources:
         layer, pe, simd = self.layer, self.folding.pe, self.folding.simd
         x, depth = layer.inputs[0].type.width, layer.weights.size // (pe * simd)
-        used = np.count_nonzero(layer.weights) if depth == 1 else pe * simd  # constant zeros vanish
+        used = (
+            np.count_nonzero(layer.weights) if depth == 1 and not layer.declared else pe * simd
+        )  # constant zeros vanish
         replay = memory(simd * x, layer.n_in // simd) if pe < layer.n_out else Resources()
         return self._products(int(used)) + self.accessors[0].resources + logic(layer.type.width) * pe + replay
 
@@ -145,7 +155,18 @@ class ReduceUnit(DotUnit):
             return [Accessor("weight", np.ones((1, 1, 1, 1), int), indices=indices)]
         values, unfolded = layer.weights.reshape(layer.taps // simd, simd, -1, pe), (1, layer.taps, 1, layer.channels)
         fields = ("tap", "lane")
-        return [Accessor("weight", values, layer.weight_type, indices, unfolded, fields=fields, wired=self.wired)]
+        return [
+            Accessor(
+                "weight",
+                values,
+                layer.weight_type,
+                indices,
+                unfolded,
+                fields=fields,
+                wired=self.wired,
+                **self.weight_place,
+            )
+        ]
 
     @property
     def cells(self) -> dict[str, Cells]:

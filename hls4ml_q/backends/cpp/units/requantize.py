@@ -46,6 +46,7 @@ class RequantizeUnit(HlsUnit[AnyForm]):
             fields=() if by_code else ("entry", "lane"),
             many_readers=by_code,
             wired=self.wired,
+            loaded=name in self.layer.declared,
         )
 
     @property
@@ -86,12 +87,16 @@ class RescaleUnit(RequantizeUnit[Rescale]):
 
     @property
     def cells(self) -> dict[str, Cells]:
-        return {
-            "products": self._as_asked(constant_product_cells(self.layer.multiplier, self.layer.inputs[0].type.width))
-        }
+        return {"products": self._as_asked(constant_product_cells(self._factors, self.layer.inputs[0].type.width))}
+
+    @property
+    def _factors(self) -> np.ndarray:
+        """Those that it must take."""
+        declared = self.layer.declared.get("multiplier")
+        return np.array([declared.low, declared.high], object) if declared else self.layer.multiplier
 
     @property
     def datapath(self) -> Resources:
         layer, x = self.layer, self.layer.inputs[0].type.width
         search, rest = logic(x / 2) * levels(layer.segments), logic(layer.accumulator.width + 2 * layer.type.width)
-        return self._with_tables(search + by_constants(layer.multiplier, x, self.target, self.cells["products"]) + rest)
+        return self._with_tables(search + by_constants(self._factors, x, self.target, self.cells["products"]) + rest)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
 from hls4ml_q.backends.cpp.accessors import Accessor
-from hls4ml_q.backends.cpp.costs import Cells, levels, logic, memory, memory_cells
+from hls4ml_q.backends.cpp.costs import Cells, levels, logic, memory
 from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.backends.walks import Walk, first_address, line_walks, ring_walks
 from hls4ml_q.ir.geometry import Axis
@@ -30,7 +31,7 @@ class WindowUnit(HlsUnit[Window]):
 
     @property
     def accessors(self) -> list[Accessor]:
-        return [_places("row", self.layer.geometry.rows), _places("column", self.layer.geometry.columns)]
+        return [axis_accessor("row", self.layer.geometry.rows), axis_accessor("column", self.layer.geometry.columns)]
 
     @property
     def datapath(self) -> Resources:
@@ -52,8 +53,12 @@ class WalkingUnit(WindowUnit):
         """Its width and depth."""
 
     @property
+    def buffers(self) -> Sequence[tuple[int, int]]:
+        return [self.ram] if self.ram[0] else []
+
+    @property
     def cells(self) -> dict[str, Cells]:
-        return {"ram": memory_cells(*self.ram)}
+        return {"ram": self.buffer_cells(*self.ram)}
 
     @property
     def _tables(self) -> list[Accessor]:
@@ -86,7 +91,9 @@ class WalkingUnit(WindowUnit):
         counted = sum(
             walk.most_repeats.bit_length() + levels(walk.entries * walk.loops) for walk in self.walks.values()
         )
-        shared = sum((table.resources for table in self._tables), memory(*self.ram) + logic(2 * counted))
+        shared = sum(
+            (table.resources for table in self._tables), memory(*self.ram, self.cells["ram"]) + logic(2 * counted)
+        )
         return (shared + self.steering) * (1 / self.folding.pixels)
 
 
@@ -160,7 +167,7 @@ class LineBufferUnit(WalkingUnit):
         return Resources(lut=picks * pixel + in_turn, ff=rows * plan.columns.span * pixel)
 
 
-def _places(member: str, axis: Axis) -> Accessor:
+def axis_accessor(member: str, axis: Axis) -> Accessor:
     table = Accessor(member, axis.taps, indices=("output", "tap"))
     if not (rule := axis.sliding) or axis.taps.min() == axis.taps.max():
         return table

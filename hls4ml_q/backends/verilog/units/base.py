@@ -51,6 +51,10 @@ class RtlUnit(Unit[AnyLayer]):
     def tables(self) -> Sequence[Rom]:
         return ()
 
+    def buffer(self, bits: int, depth: int) -> Memory:
+        """For one of `buffers`."""
+        return Memory(bits, depth, style="ultra" if self.is_ultra(bits, depth) else None)
+
     @property
     def rams(self) -> Sequence[Memory]:
         return ()

@@ -24,7 +24,7 @@ from hls4ml_q.backends.verilog.dots import (
     best_variant,
     row_share,
 )
-from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
+from hls4ml_q.backends.verilog.parts import DEEPEST_LUT_RAM, Memory, Rom, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import MatVec, Reduce
 from hls4ml_q.ir.layers.matvec import exact_sums
@@ -35,6 +35,7 @@ from hls4ml_q.schedule.resources import Resources
 _BIT = IntType(0, 1)
 # In a row between two registers of a folded layer, whatever the clock. Its latency hardly counts.
 _MOST_ADDERS, _MOST_COUNTERS = 2, 3
+_DEEPEST_LUT_ROM = 4096
 _FEW_WORDS = 4  # of weights: among more, hardly a digit is the same in all
 
 
@@ -94,7 +95,15 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
 
     @property
     def x(self) -> IntType:
-        return self.layer.inputs[0].type
+        return self.layer.operand
+
+    @property
+    def memory_choices(self) -> Sequence[str | None]:
+        if self.layer.weights is None or self.wired:
+            return (None,)
+        depth = self.layer.weights.size // self.folding.parallelism
+        in_luts = depth <= (DEEPEST_LUT_RAM if self.layer.declared else _DEEPEST_LUT_ROM)
+        return (None, *["lut"] * in_luts, *["block", "ultra"][: (depth > 1) * (1 + self.target.has_ultra_rams)])
 
     @property
     def weight_lanes(self) -> int:
@@ -157,9 +166,9 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
             dot = XnorDot(**sizes)
         else:
             weight = BIPOLAR if self.bipolar else self.layer.weight_type
-            shallow = self.weights.memory.depth <= _FEW_WORDS and not self.bipolar
+            shallow = self.weights.memory.depth <= _FEW_WORDS and not (self.bipolar or self.weights.loaded)
             share = row_share(self.weights.words, weight) if shallow else 1
-            fixed = not self.weights.address
+            fixed = not (self.weights.address or self.weights.loaded)
             dot = LutDot(a=self.x, b=weight, bipolar=self.bipolar, fixed=fixed, row_share=share, **sizes)
         return best_variant(dot, self.wired)
 
@@ -172,20 +181,25 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
     def offsets(self) -> Rom:
         """What each sum starts from, so that it ends without the constants that its parts add."""
         values = np.array([[-self.dot.constant * self.turns]], object)
+        follows_weights = isinstance(self.dot, XnorDot) or (self.weights is not None and self.lifts_codes)
         if isinstance(self.dot, XnorDot):  # a weight of -1 counts 1 - x
             values = values + (self.weight_sums - self.turns * self.folding.simd) // 2
-        elif self.weights and self.lifts_codes:
+        elif follows_weights:
             values = values - (self.weight_sums << self.x.width - 1)
-        return Rom("offsets", values, IntType.of(values), self.sum_time, ("offset_row",))
+        loaded = follows_weights and bool(self.layer.declared)
+        codes = IntType.of_width(self.layer.type.width, False) if loaded else IntType.of(values)
+        return Rom("offsets", values, codes, self.sum_time, ("offset_row",), loaded=loaded)
+
+    @property
+    def stored_weights(self) -> Rom | None:
+        if (weights := self.weights) and isinstance(self.dot, DspDot) and self.packed == "weights":
+            layout = (weights.name, weights.values, weights.type, weights.time, weights.rows)
+            return _PackedRom(*layout, merged=weights.merged, packing=self.dot.packing, **self.weight_place)
+        return weights
 
     @property
     def tables(self) -> Sequence[Rom]:
-        if not (weights := self.weights):
-            return [self.offsets]
-        if isinstance(self.dot, DspDot) and self.packed == "weights":
-            layout = (weights.name, weights.values, weights.type, weights.time, weights.rows)
-            weights = _PackedRom(*layout, merged=weights.merged, packing=self.dot.packing)
-        return [weights, self.offsets]
+        return [weights, self.offsets] if (weights := self.stored_weights) else [self.offsets]
 
     @property
     def sum_time(self) -> int:
@@ -198,14 +212,18 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
 
     @property
     def accumulates_in_dsp(self) -> bool:
-        return isinstance(self.dot, DspChain) and self.folding.simd == 1 and not self.offsets.address
+        return (
+            isinstance(self.dot, DspChain)
+            and self.folding.simd == 1
+            and not (self.offsets.address or self.offsets.loaded)
+        )
 
     @property
     def _accumulator(self) -> Resources:
         y = self.layer.type.width
         if isinstance(self.dot, DspChain) and self.accumulates_in_dsp and adds_in_dsp(self.dot.multiplier, self.target):
             return Resources()
-        if self.turns > 1 or self.offsets.address:
+        if self.turns > 1 or self.offsets.address or self.offsets.loaded:
             return Resources(lut=y, ff=y)
         return Resources(lut=(int(self.offsets.values.flat[0]) % (1 << y)).bit_count(), ff=y)
 
@@ -259,7 +277,13 @@ class MatVecUnit(DotUnit):
     def fetch(self) -> int:
         """A vector that it replays is written in one cycle, and read in the next. Block RAM takes two as well."""
         word = self.folding.pe * self.folding.simd
-        stored = Memory(word * self.layer.weight_type.width, self.layer.weights.size // word, writable=False)
+        stored = Memory(
+            word * self.layer.weight_type.width,
+            self.layer.weights.size // word,
+            1,
+            self.weight_place["loaded"],
+            self.implementation.memory,
+        )
         return super().fetch + (not self.wired and (stored.block or (self.groups > 1 and self.turns > 1)))
 
     def _by_word(self, rows: np.ndarray) -> np.ndarray:
@@ -274,7 +298,7 @@ class MatVecUnit(DotUnit):
     def weights(self) -> Rom:
         by_turn = _stored(self.layer).reshape(*self.layer.weights.shape[:2], self.turns, self.folding.simd)
         values = np.moveaxis(self._by_word(by_turn), 4, 2)
-        return Rom("weights", values, self.layer.weight_type, self.fetch, ("row",), merged=3)
+        return Rom("weights", values, self.layer.weight_type, self.fetch, ("row",), merged=3, **self.weight_place)
 
     @property
     def weight_sums(self) -> np.ndarray:
@@ -308,7 +332,7 @@ class ReduceUnit(DotUnit):
         if self.layer.weights is None:
             return None
         values = self.layer.weights.reshape(self.turns, self.folding.simd, self.groups, -1).transpose(0, 2, 3, 1)
-        return Rom("weights", values, self.layer.weight_type, self.fetch, ("row",), merged=2)
+        return Rom("weights", values, self.layer.weight_type, self.fetch, ("row",), merged=2, **self.weight_place)
 
     @property
     def weight_sums(self) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from string import digits
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from hls4ml_q.backends.verilog.costs import adds_in_dsp
 from hls4ml_q.backends.verilog.parts import Index, Multiplier, Rom, Runs, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Lookup, Requantize, Rescale, Thresholds
-from hls4ml_q.ir.types import IntType
+from hls4ml_q.ir.types import ZERO, IntType
 from hls4ml_q.schedule.resources import Resources
 
 AnyForm = TypeVar("AnyForm", bound=Requantize, covariant=True)
@@ -57,9 +58,9 @@ class RequantizeUnit(RtlUnit[AnyForm]):
 
     def _table(self, name: str, table: np.ndarray, time: int, index: Index | None = None) -> Rom:
         """With an `index` a lane gets one entry, and else all of them."""
-        values = self._by_lane(table)
-        rows = ("pixel_class", "group")
-        return Rom(name, values if index else values.swapaxes(2, 3), IntType.of(table), time, rows, index)
+        values, declared = self._by_lane(table), self.layer.declared.get(name.rstrip(digits))
+        values, rows = values if index else values.swapaxes(2, 3), ("pixel_class", "group")
+        return Rom(name, values, declared or IntType.of(table), time, rows, index, loaded=bool(declared))
 
 
 class ThresholdsUnit(RequantizeUnit[Thresholds]):
@@ -72,7 +73,7 @@ class ThresholdsUnit(RequantizeUnit[Thresholds]):
 
     @property
     def compared(self) -> IntType:
-        return self.layer.inputs[0].type | IntType.of(self.layer.thresholds)
+        return self.layer.inputs[0].type | self.layer.constants["thresholds"].type
 
     @property
     def compare_cycles(self) -> int:
@@ -145,6 +146,10 @@ class RescaleUnit(RequantizeUnit[Rescale]):
     def _sums(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest sum of each segment's parameters."""
         layer, x = self.layer, self.layer.inputs[0].type
+        if layer.declared:
+            multiplier, bias, tie = (layer.constants[name].type for name in ("multiplier", "bias", "tie"))
+            total = x * multiplier + bias
+            return np.array([total.low - tie.high], object), np.array([total.high], object)
         ends = [layer.multiplier.astype(object) * end + layer.bias for end in (x.low, x.high)]
         return np.minimum(*ends) - layer.tie, np.maximum(*ends)
 
@@ -157,11 +162,11 @@ class RescaleUnit(RequantizeUnit[Rescale]):
         """Those that a sum can pass."""
         layer, (least, greatest) = self.layer, self._sums
         passed = {"floor": least >> layer.shift < layer.floor, "ceiling": greatest >> layer.shift > layer.ceiling}
-        return {name: layer.tables[name] for name, where in passed.items() if where.any()}
+        return {name: layer.tables[name] for name, where in passed.items() if where.any() or name in layer.declared}
 
     @property
     def limit_bits(self) -> int:
-        widths = ((IntType.of(limit) | _SIGNED).width for limit in self.limits.values())
+        widths = ((self.layer.constants[name].type | _SIGNED).width for name in self.limits)
         return max([self.sum.width - self.layer.shift, *widths])
 
     @cached_property
@@ -170,7 +175,7 @@ class RescaleUnit(RequantizeUnit[Rescale]):
         bits = min((x * table.type).width, self.sum.width)
         shifts = len(np.unique(self.layer.multiplier)) if self.layer.only_shifts and not table.type.signed else 0
         style = "lut" if self.layer.only_shifts else self.implementation.multiplier
-        return Multiplier(x, table.type, bits, self.width, table.memory.depth == 1, style, shifts)
+        return Multiplier(x, table.type, bits, self.width, table.memory.depth == 1 and not table.loaded, style, shifts)
 
     @property
     def multipliers(self) -> Sequence[Multiplier]:
@@ -183,11 +188,11 @@ class RescaleUnit(RequantizeUnit[Rescale]):
     @property
     def sum_cycles(self) -> int:
         """The sum, the tie and the limits are a carry chain each."""
-        return int(1 + self.layer.tie.any() + bool(self.limits) > self.adders_per_cycle)
+        return int(1 + self.layer.has_ties + bool(self.limits) > self.adders_per_cycle)
 
     @property
     def tie_cycles(self) -> int:
-        return int(self.layer.tie.any() and self.adders_per_cycle == 1)
+        return int(self.layer.has_ties and self.adders_per_cycle == 1)
 
     def _parameter(self, name: str, time: int) -> Rom:
         index = Index(f"segment{self.search_levels}", self.width, self.search_levels)
@@ -218,10 +223,10 @@ class RescaleUnit(RequantizeUnit[Rescale]):
     def datapath(self) -> Resources:
         layer, bits = self.layer, self.sum.width
         x, y = layer.inputs[0].type.width, layer.type.width
-        varies = {table.name: table.memory.depth > 1 for table in self.tables}
+        varies = {table.name: table.memory.depth > 1 or table.loaded for table in self.tables}
         in_dsp = adds_in_dsp(self.multiplier, self.target)
-        adder = 0 if in_dsp or not layer.bias.any() else bits * (1 if varies["bias"] else 0.3)
-        tie = layer.shift * (1 if varies["tie"] else 0.2 * bool(layer.tie.any()))
+        adder = 0 if in_dsp or layer.constants["bias"].type == ZERO else bits * (1 if varies["bias"] else 0.3)
+        tie = layer.shift * (1 if varies["tie"] else 0.2 * layer.has_ties)
         clamp = (1.3 * y + 3) * bool(self.limits)
         fetched = x * min(self.fetch - in_dsp, 3) if self.fetch else 0
         return Resources(lut=0.6 * x * self.search_levels + adder + tie + clamp, ff=fetched + y) * self.width

@@ -117,10 +117,16 @@ class RingUnit(WalkingUnit):
     def ring(self) -> Ring:
         return cast("Ring", self.layer.plan(self.folding))
 
+    @property
+    def buffers(self) -> Sequence[tuple[int, int]]:
+        return [(self.lanes.inputs[0] * self.layer.inputs[0].type.width, self.ring.depth)]
+
     @cached_property
     def rams(self) -> Sequence[Memory]:
         """Rounded up to a power of two where that is cheaper, as addresses then wrap by themselves."""
-        bits, depth = self.lanes.inputs[0] * self.layer.inputs[0].type.width, self.ring.depth
+        ((bits, depth),) = self.buffers
+        if self.is_ultra(bits, depth):
+            return [self.buffer(bits, depth)]
         costs = {ram: _ring_cost(ram) for ram in (Memory(bits, 1 << levels(depth)), Memory(bits, depth))}
         return [min(costs, key=lambda ram: costs[ram].lut + _LUTS_PER_BLOCK * costs[ram].bram)]
 
@@ -163,8 +169,12 @@ class LineBufferUnit(WalkingUnit):
         return self.lanes.inputs[0] * self.layer.inputs[0].type.width
 
     @property
+    def buffers(self) -> Sequence[tuple[int, int]]:
+        return [(self.plan.lines * self._word_bits, self.plan.columns.words)] if self.plan.lines else []
+
+    @property
     def rams(self) -> Sequence[Memory]:
-        return [Memory(self.plan.lines * self._word_bits, self.plan.columns.words)] if self.plan.lines else []
+        return [self.buffer(*shape) for shape in self.buffers]
 
     @cached_property
     def walks(self) -> dict[str, Walk]:

@@ -1,0 +1,83 @@
+"""The module between a design and its weight image. It lies inside a Verilog top, and beside a Vitis one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from hls4ml_q.backends.base import Design, Files
+from hls4ml_q.backends.vendor.board import LOADER_FOLDER
+from hls4ml_q.backends.vendor.scripts import ip_version
+from hls4ml_q.backends.verilog import buses
+from hls4ml_q.backends.verilog.library import library_for
+from hls4ml_q.backends.verilog.packaging import ip_files
+from hls4ml_q.backends.verilog.parts import levels
+from hls4ml_q.host.image import ADDRESS_BITS, RECORD_BITS, WeightImage
+from hls4ml_q.schedule import Schedule
+from hls4ml_q.schedule.fetching import Fetch
+from hls4ml_q.system.templating import render
+
+
+@dataclass(frozen=True)
+class Loader:
+    schedule: Schedule
+    image: WeightImage
+    alone: bool = False  # it is an IP of its own
+
+    @cached_property
+    def ports(self) -> dict[int, list[Fetch]]:
+        fetches = self.schedule.fetches
+        return {port: [each for each in fetches if each.port == port] for port in sorted({f.port for f in fetches})}
+
+    @property
+    def beat_bits(self) -> int:
+        assert self.schedule.interface.beat_bits
+        return self.schedule.interface.beat_bits
+
+    @property
+    def beats(self) -> list[int]:
+        """Of a frame, in and out."""
+        interface = self.schedule.interface
+        return [interface.frame_bytes(ports) * 8 // self.beat_bits for ports in (interface.inputs, interface.outputs)]
+
+    @property
+    def frame_bits(self) -> int:
+        """Of a count that the frames under way never reach while the results are taken."""
+        return (self.schedule.latency // self.schedule.interval + 1).bit_length() + 2
+
+    @property
+    def control(self) -> buses.Bus:
+        return buses.control()
+
+    @property
+    def outer_buses(self) -> list[buses.Bus]:
+        return [self.control, *(buses.memory(port, fetches[0].beat_bits) for port, fetches in self.ports.items())]
+
+    @property
+    def all_buses(self) -> list[buses.Bus]:
+        roles = {"s": "slave", "m": "master"}
+        names = ("s_frames", "m_frames", "s_results", "m_results")
+        fetched = {f"m_{fetch.layer.name}_fetched": fetch.word_bits for fetch in self.schedule.fetches}
+        weights = {"m_load": RECORD_BITS + ADDRESS_BITS, **fetched}
+        streams = [buses.stream(name, roles[name[0]], self.beat_bits) for name in names]
+        streams += [buses.stream(name, "master", bits, framed=False) for name, bits in weights.items()]
+        return buses.with_clock([*self.outer_buses, *streams])
+
+    @property
+    def pins(self) -> list[buses.Pin]:
+        return [pin for bus in self.all_buses for pin in bus.pins]
+
+    def module(self, project: str) -> dict[str, str]:
+        return {f"{project}_loader.sv": render("verilog/loader.sv.j2", project=project, loader=self, levels=levels)}
+
+
+def loader_ip_files(design: Design, image: WeightImage) -> Files:
+    """For a design whose own top is made by Vitis HLS, which gives a free-running one no AXI4 master."""
+    loader = Loader(design.schedule, image, alone=True)
+    module = loader.module(design.name)
+    sources = {name: text.encode() for name, text in (library_for(module) | module).items()}
+    description = f"Gives the neural network {design.name} its weights."
+    files = ip_files(
+        f"{design.name}_loader", ip_version(design), image.identity % 2**31, description, loader.all_buses, sources
+    )
+    return {f"{LOADER_FOLDER}/{name}": data for name, data in files.items()}

@@ -1,0 +1,69 @@
+"""A matrix layer whose weights come from DDR."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from hls4ml_q.backends.verilog.costs import logic, ram_cost
+from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
+from hls4ml_q.backends.verilog.units.dot import MatVecUnit
+from hls4ml_q.ir.geometry import FILL, Axis
+from hls4ml_q.ir.layers import HeldMatVec
+from hls4ml_q.ir.types import IntType
+from hls4ml_q.schedule.resources import Resources
+
+
+class HeldUnit(MatVecUnit):
+    """An address takes a cycle, the image's word another, and the fill a third."""
+
+    kinds = ("held_matvec",)
+    layer: HeldMatVec
+    fetch = 3
+    memory_choices = ("external",)
+    accumulates_in_dsp = False
+
+    @property
+    def parts(self) -> int:
+        """The words of a pixel."""
+        return self.layer.geometry.channels // self.folding.simd
+
+    @property
+    def buffers(self) -> Sequence[tuple[int, int]]:
+        """The image, and the sums."""
+        stored, _, sums = self.layer.phases(self.folding)
+        return [
+            (self.folding.simd * self.layer.inputs[0].type.width, stored),
+            (self.width * self.layer.type.width, sums),
+        ]
+
+    @property
+    def rams(self) -> Sequence[Memory]:
+        return [self.buffer(*shape) for shape in self.buffers]
+
+    @property
+    def address_bits(self) -> int:
+        return max(levels(self.rams[0].depth), 1)
+
+    def _places(self, name: str, axis: Axis, pitch: int) -> Rom:
+        """Each tap's share of the address, below a bit that is set outside the image."""
+        values = np.where(axis.taps == FILL, 1 << self.address_bits, axis.taps * pitch)[..., None]
+        codes = IntType.of_width(self.address_bits + 1, False)
+        return Rom(f"{name}_place", values, codes, 0, (name, f"{name}_tap"), storage="lut")
+
+    @cached_property
+    def tables(self) -> Sequence[Rom]:
+        rows, columns = self.layer.geometry.rows, self.layer.geometry.columns
+        places = self._places("row", rows, columns.size * self.parts), self._places("column", columns, self.parts)
+        return [*places, self.offsets]
+
+    @property
+    def _memory(self) -> Resources:
+        (image, sums), word = self.rams, self.folding.parallelism * self.layer.weight_type.width
+        steering = image.bits * self.layer.geometry.fills + sums.bits * (1 + sums.block)
+        registers = Resources(lut=steering, ff=3 * (word + image.bits) + sums.bits)
+        return (
+            ram_cost(image, one_address=True) + ram_cost(sums) + registers + logic(4 * levels(image.depth * sums.depth))
+        )
