@@ -88,7 +88,7 @@ def with_weights(design: Design, model: Any) -> Design:
     original, onnx = read_model(model, keys.get("InputShape"))
     source = apply_settings(original, Settings(keys["HLSConfig"], original, CONVERTERS))
     graph = with_values_of(
-        design.built, optimize(import_graph(source), Settings(keys["HLSConfig"], source, CONVERTERS))
+        design.built, optimize(import_graph(source), Settings(keys["HLSConfig"], source, CONVERTERS), design.built)
     )
     schedule = design.schedule.with_layers_of(holding(graph, [fetch.layer.name for fetch in design.schedule.fetches]))
     config = design.config

@@ -45,7 +45,8 @@ Result multiply(A a, B b, in_shifters) {
 #else
     const Result magnitude = b < 0 ? Result(-Result(b)) : Result(b);
     Result shifted = 0;
-    for (int bit = 0; bit < B::width && bit < Result::width - 1; ++bit) {
+    constexpr int bits = B::width < Result::width ? B::width : Result::width - 1;
+    for (int bit = 0; bit < bits; ++bit) {
 #pragma HLS unroll
         if (((magnitude >> bit) & 1) != 0)
             shifted = Result(a) * Result(Result(1) << bit);

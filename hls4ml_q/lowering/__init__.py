@@ -13,8 +13,9 @@ __all__ = ["lower", "optimize"]
 LAYER_PASSES = (narrow_sums,)
 
 
-def optimize(graph: OpGraph, settings: Settings) -> LayerGraph:
-    layers = lower(run_passes(graph, settings), settings)
+def optimize(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -> LayerGraph:
+    """With `built`, the result is for its hardware, and takes over the ranges that were left to choose."""
+    layers = lower(run_passes(graph, settings), settings, built)
     for run_pass in LAYER_PASSES:
         layers = run_pass(layers)
     return layers

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+import operator
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,7 +28,7 @@ from hls4ml_q.lowering.chains import MULTIPLIER_BITS, bounds, common_grid, direc
 from hls4ml_q.lowering.guesses import FRACTION_BITS, WIDTH, Guesses
 from hls4ml_q.lowering.overflows import Overflows
 from hls4ml_q.lowering.ranges import Ranges
-from hls4ml_q.lowering.reloadable import reloadable_form
+from hls4ml_q.lowering.reloadable import filling, reloadable_form
 from hls4ml_q.lowering.requantizers import MAX_STEPS, choose_form
 from hls4ml_q.lowering.values import CODES, Value
 from hls4ml_q.passes.approximation import approximate
@@ -42,8 +45,9 @@ _NEAREST: Palette[Quantizer] = Palette.uniform(Round("half_even"))
 
 
 class Builder:
-    def __init__(self, settings: Settings, nodes: Iterable[str]) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, nodes: Iterable[str], built_rooms: Mapping[str, Sequence[IntType]]) -> None:
+        self.settings, self._built_rooms = settings, built_rooms
+        self.rooms: dict[str, list[IntType]] = defaultdict(list)
         self.probes: dict[str, Probe] = {}
         self.homes: dict[str, str] = {}
         self.unquantized: dict[str, None] = {}
@@ -58,6 +62,11 @@ class Builder:
 
     def reloads(self, node: str) -> bool:
         return bool(self.settings.get("ReloadableWeights", node))
+
+    def _pinned(self, node: str, room: IntType) -> IntType:
+        own, built = self.rooms[node], self._built_rooms.get(node, ())
+        own.append(built[len(own)] if len(own) < len(built) else room)
+        return own[-1]
 
     def name(self, origin: Composer, fallback: str = "result") -> str:
         """A node's main layer takes the node's name, and its other layers a suffix."""
@@ -92,7 +101,9 @@ class Builder:
         steps = _STEPS_WORTH_STORING if origin.approximation else MAX_STEPS
         follows_sum = isinstance(value.layer, Binary) and functions.is_uniform  # narrow_sums can then shorten both
         if movable := value.layer in self.movable:
-            form = reloadable_form(functions, value.shape, value.type, steps, value.grown, factors)
+            form = reloadable_form(
+                functions, value.shape, value.type, steps, value.grown, factors, partial(self._pinned, origin.node)
+            )
         else:
             form = choose_form(functions, value.shape, value.type, steps, follows_sum)
         if form is None:
@@ -117,6 +128,7 @@ class Builder:
         _, rounding, grid = cast_steps(precision)
         origin = Composer(value.node, approximation=f"{reason}, as {precision}")
         result = self.regrid(value, Palette.uniform(grid), origin, rounding)
+        self.movable |= {result.layer} if value.layer in self.movable else set()
         if result.layer is not value.layer and value in self.tensors:
             self.probes[result.layer.name] = Probe(result.meaning, result.shape, *self.tensors[value])
         return replace(result, nominal=precision.codes)
@@ -160,6 +172,10 @@ class Builder:
 
     def exactly_on_grid(self, values: Sequence[Value], axes: Sequence[int], through_zero: bool) -> list[Value] | None:
         grids = self.grids(values, axes, through_zero)
+        if grids and self.movable.intersection(value.layer for value in values):
+            # Other scales may have no common grid, so only one that the tensors are on already will do.
+            on_it = all(v.is_affine and Palette.combine(operator.eq, v.lines, grids).entries == (True,) for v in values)
+            return list(values) if on_it and not (axes and values[0].grown) else None
         return grids and [self.regrid(value, grids, Composer(value.node)) for value in values]  # type: ignore[return-value]
 
     def inexact(self, values: Sequence[Value]) -> list[Value]:
@@ -191,7 +207,9 @@ class Builder:
         gains = value.lines.map(lambda line: line.gain)
         if not gains.varies(axis - len(value.shape)):
             return value
-        units = gains.gathered([axis], len(value.shape)).map(unit_of)
+        units = gains.gathered([axis], len(value.shape)).map(
+            lambda group: filling(unit_of(group), group) if value.layer in self.movable else unit_of(group)
+        )
         factors, reason = whole_factors(gains, units)
         if reason and value.type.width > MAX_WIDTH_FOR_ROUNDED_FACTORS:
             return self.inexact([value])[0]
@@ -212,6 +230,7 @@ class Builder:
                 return self.remember(replace(flipped, meaning=meaning))
         if exact := self.exactly_on_grid([value], [axis], through_zero=False):
             return exact[0]
+        ranks = ranks and value.layer not in self.movable
         if ranks and (step := _finest_gap(value)):
             return self.regrid(value, Palette.uniform(Affine(step)), Composer(value.node, "ranks"))
         if ranks and value.is_affine and (keys := ranking_keys(value.lines.entries, value.type)):

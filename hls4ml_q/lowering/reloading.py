@@ -59,7 +59,7 @@ def _values(old: Layer, new: Layer) -> dict[str, Any]:
     wanted = {field.name: getattr(new, field.name) for field in fields(new) if field.name not in _NOT_BUILT}
     if isinstance(old, Rescale) and isinstance(new, Rescale) and old.declared:
         wanted |= _at_shift(new, old.shift)
-        wanted |= {"range": old.range} if old.range | new.range == old.range and not old.wraps else {}
+        wanted |= {"range": old.range} if not old.wraps else {}  # the limits that are loaded tell whether it fits
         wanted |= {name: old.tables[name] for name in ("starts", "floor", "ceiling") if _is_idle(old, new, name)}
     if isinstance(old, Requantize) and old.declared and not any(wanted[f"{a}_class"].any() for a in ("row", "column")):
         wanted |= {"row_class": old.row_class, "column_class": old.column_class}
@@ -92,7 +92,9 @@ def _at_shift(layer: Rescale, shift: int) -> dict[str, Any]:
 
 
 def _loaded(old: Layer, name: str, values: np.ndarray) -> np.ndarray:
-    declared, found, shape = old.declared[name], IntType.of(values), getattr(old, name).shape
+    declared, shape = old.declared[name], getattr(old, name).shape
+    values = values.clip(declared.low, declared.high) if name in ("thresholds", "starts") else values
+    found = IntType.of(values)
     if declared | found != declared:
         if name in _SCALED:
             raise _MisfitError(f"has scales that grew past their room: its {name} takes {found}, not {declared}")

@@ -16,13 +16,13 @@ from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.layer_graph import LayerGraph, Probe
 from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import Affine, Chain, Quantizer, Round, Step, peak
+from hls4ml_q.ir.steps import Affine, Chain, Quantizer, Round, Step
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.builder import MAX_WIDTH_FOR_ROUNDED_FACTORS, Builder, whole_factors
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS, bounds, unit_of, unit_of_sum
 from hls4ml_q.lowering.losers import near_each_other, near_the_best
 from hls4ml_q.lowering.ports import lower_input, lower_output
-from hls4ml_q.lowering.reloadable import GAIN_ROOM, declared_weights
+from hls4ml_q.lowering.reloadable import declared_weights, filling
 from hls4ml_q.lowering.values import Value
 from hls4ml_q.lowering.weights import compact, equalized_weights, integer_weights, weighted_sums
 from hls4ml_q.passes.precisions import forced_type
@@ -30,8 +30,8 @@ from hls4ml_q.passes.precisions import forced_type
 _MAX_WAITING = 64  # steps in a meaning; each further one costs time for all before it
 
 
-def lower(graph: OpGraph, settings: Settings) -> LayerGraph:
-    builder = Builder(settings, (op.node for op in graph.ops if op.node))
+def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -> LayerGraph:
+    builder = Builder(settings, (op.node for op in graph.ops if op.node), built.rooms if built else {})
     tensors = defaultdict(list)
     for name, placed in graph.tensors.items():
         tensors[placed.op].append((name, placed.view))
@@ -52,7 +52,13 @@ def lower(graph: OpGraph, settings: Settings) -> LayerGraph:
     inputs = tuple(layer for op in graph.inputs if isinstance(layer := values[op].layer, layers.Input))
     outputs = tuple(layer for op in graph.outputs if isinstance(layer := values[op].layer, layers.Output))
     lowered = LayerGraph(
-        inputs, outputs, builder.probes, builder.homes, tuple(builder.unquantized), *builder.overflows.finish()
+        inputs,
+        outputs,
+        builder.probes,
+        builder.homes,
+        tuple(builder.unquantized),
+        *builder.overflows.finish(),
+        builder.rooms,
     )
     notes = {builder.homes[node]: reason for node, reason in builder.notes.items()}
 
@@ -170,6 +176,8 @@ def _dense(op: ops.Dense, builder: Builder, x: Value) -> Value:
     # Inputs of different scales meet through integer multipliers, which go into the weights.
     gains, room = lines.map(lambda line: line.gain), min(MULTIPLIER_BITS, 62 - IntType.of(weights.codes).width)
     units = gains.gathered([2], 3).map(lambda group: unit_of(group, max(room, 1)))
+    if reloads and gains.varies(-1):
+        units = Palette.combine(lambda unit, group: filling(unit, group, room), units, gains.gathered([2], 3))
     factors, rounded = whole_factors(gains, units)
     if rounded and x.type.width > MAX_WIDTH_FOR_ROUNDED_FACTORS:
         return _dense(op, builder, builder.inexact([x])[0])
@@ -178,7 +186,7 @@ def _dense(op: ops.Dense, builder: Builder, x: Value) -> Value:
         codes = compact(codes * np.array(factors.entries, np.int64)[factors.aligned(3)[0]][:, None, :])
 
     origin = origin_of(op, weights.approximation or rounded)
-    bits = weights.bits if factors.entries == (1,) else IntType.of(codes).width + GAIN_ROOM
+    bits = weights.bits if factors.entries == (1,) else IntType.of(weights.codes).width + room + 1
     common = {"shape": op.shape, "declared": {"weights": declared_weights(codes, bits)} if reloads else {}}
     layer: layers.Layer
     if op.depthwise:
@@ -229,9 +237,7 @@ def _binary(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
 
         def line_of_sum(p: Affine, q: Affine) -> Affine:
             unit = unit_of_sum((p.gain, first), (q.gain, second))
-            if movable:  # the larger factor fills its bits, so that the sum's scale moves no more than the gains do
-                unit /= 2 ** max(MULTIPLIER_BITS - int(peak([p.gain, q.gain]) / unit).bit_length(), 0)
-            return Affine(unit, p.bias + q.bias)
+            return Affine(filling(unit, [p.gain, q.gain]) if movable else unit, p.bias + q.bias)
 
         lines = Palette.combine(line_of_sum, *(x.lines for x in operands))
         builder.movable |= {x.layer for x in operands if movable}

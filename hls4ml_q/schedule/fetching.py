@@ -152,9 +152,9 @@ def arrange(fetches: Iterable[Fetch]) -> list[Fetch]:
 
 
 def most_frames(fetches: Collection[Fetch], clock_period: float) -> float:
-    """A second, through the busiest port."""
+    """A second, through the busiest port. A frame's weights are asked for only once it has begun."""
     beats = max(sum(each.beats for each in fetches if each.port == port) for port in range(MOST_PORTS))
-    return PORT_SHARE * 1e9 / clock_period / beats
+    return 1e9 / clock_period / max(beats / PORT_SHARE, _MEMORY_CYCLES)
 
 
 def loader_cost(fetches: Collection[Fetch]) -> Resources:

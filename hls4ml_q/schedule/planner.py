@@ -25,6 +25,7 @@ from hls4ml_q.schedule.limits import MODEST, Limits
 from hls4ml_q.schedule.memories import placements, spill_fifos
 from hls4ml_q.schedule.offers import Catalog, Offer
 from hls4ml_q.schedule.plumbing import Convert
+from hls4ml_q.schedule.resources import Resources
 from hls4ml_q.schedule.search import COMFORTABLE, OfferSearch
 from hls4ml_q.schedule.stages import Link, Schedule
 from hls4ml_q.schedule.wiring import Choices, Topology
@@ -69,7 +70,7 @@ def _roomy_planner(graph: LayerGraph, request: Request) -> _Planner:
         planners.append(planner := _Planner(holding(graph, placement.external), request, placement.memories))
         if not planner.lacks:
             return planner
-        if "DSP" in planner.lacks or (len(planners) > 1 and not {"BRAM_18K", "URAM"}.intersection(planner.lacks)):
+        if "BRAM_18K" not in planners[0].lacks:
             break
     on_chip = [planner for planner in planners[:2] if _fits(planner.schedule)]
     others = (planner for planner in planners[2:] if _fits(planner.schedule))
@@ -237,7 +238,16 @@ class _Planner:
             small = all(MODEST.unfolds(layer, layer in self.adder_graphs) for layer in self.topology.layers)
             io_type = self.request.io_type or ("io_parallel" if small else "io_stream")
             choices = self._folding_search.cheapest(interval, self._beat_bits(interval))
-            self.tried[interval] = self._assemble(choices, io_type)
+            schedule = self.tried[interval] = self._assemble(choices, io_type)
+            if (
+                self.target and _fits(schedule) and not _fits(self._sized(schedule))
+            ):  # once more, with room for such FIFOs
+                fifos = sum((link.resources for link in schedule.links), Resources())
+                choices = self._folding_search.cheapest(
+                    interval, self._beat_bits(interval), replace(fifos, lut=0, ff=0)
+                )
+                if _fits(second := self._sized(self._assemble(choices, io_type))):
+                    self.tried[interval] = second
         return self.tried[interval]
 
     def folded(self) -> Schedule:

@@ -53,7 +53,10 @@ class OfferSearch:
         shortest = max(self.fewest_cycles.values())
         return sorted({cycles for options in self._cycles.values() for cycles in options if cycles >= shortest})
 
-    def cheapest(self, interval: int, beat_bits: int | None = None) -> dict[Layer, Offer]:
+    def cheapest(
+        self, interval: int, beat_bits: int | None = None, taken: Resources | None = None
+    ) -> dict[Layer, Offer]:
+        """`taken` is what the deep FIFOs are known to take."""
         fast, options = {}, {}
         for layer, allowed in self._allowed.items():
             fast[layer] = [offer for offer, cycles in zip(allowed, self._cycles[layer]) if cycles <= interval]
@@ -61,7 +64,7 @@ class OfferSearch:
             most = _SPARE_MULTIPLIERS * min(counts)
             options[layer] = [offer for offer, count in zip(fast[layer], counts) if count <= most]
         while True:
-            choices = self._cheapest_of(options, beat_bits)
+            choices = self._cheapest_of(options, beat_bits, taken or Resources())
             # Layers that no legal converter joins may have more multipliers.
             stuck = {
                 layer
@@ -101,12 +104,15 @@ class OfferSearch:
             shares += self._link_shares(layer.port.width, *(lanes if isinstance(layer, Input) else lanes[::-1]))
         return shares
 
-    def _cheapest_of(self, options: Mapping[Layer, list[Offer]], beat_bits: int | None) -> dict[Layer, Offer]:
+    def _cheapest_of(
+        self, options: Mapping[Layer, list[Offer]], beat_bits: int | None, taken: Resources
+    ) -> dict[Layer, Offer]:
         number = {layer: i for i, layer in enumerate(self._topology.layers)}
         factors: list[Factor] = [
             ((i,), np.array([self._own_shares(layer, offer, beat_bits) for offer in options[layer]]))
             for layer, i in number.items()
         ]
+        factors[0] = (factors[0][0], factors[0][1] + taken.shares(self._capacity))
         for edge in self._topology.edges:
             shares = self._edge_shares(edge, options[edge.writer], options[edge.reader])
             factors.append(((number[edge.writer], number[edge.reader]), shares))

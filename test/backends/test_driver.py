@@ -1,5 +1,6 @@
 """The deployed driver, against a stand-in for PYNQ whose DMA feeds the compiled AXI top."""
 
+import dataclasses
 import functools
 import importlib.util
 import shutil
@@ -12,9 +13,11 @@ import numpy as np
 import onnx
 import pytest
 from graphs import Graph
+from loaded import cnn, retrained
 from vendor_tools import STAND_INS, VendorTools
 
 from hls4ml_q.converters import convert_from_onnx_model
+from hls4ml_q.host.image import WeightImage
 from hls4ml_q.host.stages import apply_stages
 
 EXAMPLES = Path(__file__).parents[2] / "example-models"
@@ -35,7 +38,10 @@ class Deployment:
 @pytest.fixture(scope="module")
 def deploy(tmp_path_factory):
     @functools.cache
-    def deploy(path, **keywords):
+    def deploy(path, external=None, **keywords):
+        if external:
+            layers = {external: {"WeightMemory": "external"}}
+            keywords["hls_config"] = {"Model": {"ReloadableWeights": True, "TargetFPS": 1e4}, "LayerName": layers}
         root = tmp_path_factory.mktemp("driver")
         project = root / "project"
         model = convert_from_onnx_model(str(path), output_dir=str(project), project_name="net", **keywords)
@@ -44,6 +50,7 @@ def deploy(tmp_path_factory):
             report = model.build(csim=False, bitfile=True)
         sources = [STAND_INS / "dma.cpp", "firmware/net.cpp", "firmware/net_axi.cpp"]
         flags = ["-std=c++14", "-shared", "-fPIC", "-fno-gnu-unique", "-Ifirmware", "-Ifirmware/nnet_utils/cpu"]
+        flags += [f"-DLAYOUT={external}_weight_layout"] * bool(external)
         subprocess.run(["g++", *flags, *sources, "-o", "dma.so"], cwd=project, check=True)
         return Deployment(model, project, Path(shutil.copytree(report["Deployment"], root / "on the board")))
 
@@ -201,3 +208,25 @@ def test_an_overflow_of_a_guessed_type_is_an_error(deploy, start, pynq, tmp_path
     with pytest.raises(ValueError, match=r"layer 'hidden' overflows.*calibrate"):
         accelerator.predict(127 * np.sign(weights[:, 0]))
     assert pynq.board.loads == 2
+
+
+def test_the_driver_loads_the_image_and_later_ones_and_refuses_others_unwritten(deploy, start, pynq, tmp_path):
+    onnx.save(cnn(), tmp_path / "first.onnx")
+    deployment = deploy(tmp_path / "first.onnx", "last", board="kv260")
+    model, x = deployment.model, np.random.default_rng(0).normal(size=(3, 2, 6, 4))
+    accelerator = start(deployment)
+    assert_same(accelerator.predict(x), first := model.predict(x))
+
+    image = model.load_weights(retrained(cnn()))
+    data, writes = image.read_bytes(), pynq.board.writes
+    foreign = dataclasses.replace(WeightImage.from_bytes(data), identity=1).to_bytes()
+    for content, cause in ((data[:-9], "truncated or damaged"), (foreign, "is for the design 0000000000000001")):
+        (tmp_path / "bad.bin").write_bytes(content)
+        with pytest.raises(ValueError, match=cause):
+            accelerator.load_weights(tmp_path / "bad.bin")
+    assert pynq.board.writes == writes
+    assert_same(accelerator.predict(x), first)
+
+    accelerator.load_weights(image)
+    assert_same(accelerator.predict(x), model.predict(x))
+    assert not np.array_equal(model.predict(x), first) and len(pynq.board.memory) == 1

@@ -16,6 +16,7 @@ from hls4ml_q.project.contents import project_files
 VALUES = {
     "FormatVersion": [None, 99],
     "OnnxModel": [None, b"no model"],
+    "WeightsModel": [None, b"no model"],
     "InputShape": [None, [2, 5, 5]],
     "ProjectName": [None, "other"],
     "Backend": ["Vitis", "Verilog"],

@@ -34,12 +34,12 @@ def models(steps=5):
     return strategies.randoms(use_true_random=False).map(lambda random: _grown([random], steps))
 
 
-def lowered(model, hls_config=None):
+def lowered(model, hls_config=None, built=None):
     """The source graph as configured, and its layer graph."""
     source, _ = read_model(model)
     hls_config = parse_hls_config(hls_config or {}, "HLSConfig")
     source = apply_settings(source, Settings(hls_config, source, CONVERTERS))
-    return source, optimize(import_graph(source), Settings(hls_config, source, CONVERTERS))
+    return source, optimize(import_graph(source), Settings(hls_config, source, CONVERTERS), built)
 
 
 def random_foldings(model, seed):

@@ -36,7 +36,7 @@ def checked_run(model, frames, **options):
     return run
 
 
-def assert_sound(model):
+def assert_sound(model, latency=0.1):
     """Lint, the bits with and without stalls, and the cycles. Gives the run without stalls."""
     model.write()
     assert_lint_clean(model)
@@ -46,5 +46,5 @@ def assert_sound(model):
         assert checked_run(model, frames, stall_seed=seed, last=last).last.tolist() == last.tolist()
     run = checked_run(model, frames)
     assert run.intervals.mean() == pytest.approx(estimate["IntervalCycles"], rel=0.02)
-    assert run.latencies[0] == pytest.approx(estimate["LatencyCycles"], rel=0.1)
+    assert run.latencies[0] == pytest.approx(estimate["LatencyCycles"], rel=latency)
     return run

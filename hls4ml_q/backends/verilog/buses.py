@@ -56,8 +56,9 @@ def control() -> Bus:
 
 
 def memory(port: int, bits: int) -> Bus:
-    sent = {"ARADDR": 64, "ARLEN": 8, "ARSIZE": 3, "ARBURST": 2, "ARCACHE": 4, "ARPROT": 3, "ARVALID": 1, "RREADY": 1}
-    answers = {"ARREADY": 1, "RDATA": bits, "RRESP": 2, "RLAST": 1, "RVALID": 1}
+    sent = {"ARADDR": 64, "ARLEN": 8, "ARSIZE": 3, "ARBURST": 2, "ARCACHE": 4, "ARPROT": 3}
+    sent |= {"ARID": 1, "ARVALID": 1, "RREADY": 1}
+    answers = {"ARREADY": 1, "RID": 1, "RDATA": bits, "RRESP": 2, "RLAST": 1, "RVALID": 1}
     parameters = {"PROTOCOL": "AXI4", "READ_WRITE_MODE": "READ_ONLY", "DATA_WIDTH": bits, "ADDR_WIDTH": 64}
     parameters |= {"MAX_BURST_LENGTH": 16, "NUM_READ_OUTSTANDING": 16}
     name = f"m_axi_weights{port}"

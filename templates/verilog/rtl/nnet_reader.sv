@@ -38,5 +38,5 @@ module nnet_reader #(
       .in_data(turn), .in_valid(grants), .in_ready(has_room),
       .out_data(owner), .out_valid(rready), .out_ready(rvalid && rlast)
   );
-  assign arrives = CLIENTS'(rvalid && rready) << owner;
+  assign arrives = rvalid && rready ? CLIENTS'(1) << owner : '0;
 endmodule

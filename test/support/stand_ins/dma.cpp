@@ -18,6 +18,30 @@ void run(void (&top)(Stream &, Stream &, Flag &)) {
     top(to_ip, from_ip, overflow);
 }
 
+#ifdef LAYOUT // of the one layer with external weights
+#include "identity.h"
+
+static nnet::image image;
+static nnet::records records;
+
+template <class Stream, class Fetched>
+void run(void (&top)(Stream &, Stream &, nnet::records &, Fetched &)) {
+    Fetched fetched;
+    LAYOUT::send(image, fetched);
+    top(to_ip, from_ip, records, fetched);
+}
+
+extern "C" unsigned long long identity() { return nnet_identity; }
+
+// `folder` has an image of what the registers and the buffer were given.
+extern "C" bool start(const char *folder) {
+    const bool whole = image.read(folder, nnet_identity) == nullptr;
+    for (std::size_t number = 0; whole && number < image.record_count(); ++number)
+        records.write(image.record_at(number));
+    return whole;
+}
+#endif
+
 extern "C" bool load(const char *weights) { return nnet::load_weights(weights) == nullptr; }
 
 // TLAST goes with a transfer's last beat. The IP runs freely, for as long as there is input.

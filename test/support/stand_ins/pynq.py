@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ class Board:
         self.dma_limit = 2**26 - 1
         self.fault = None  # "no TLAST", "early TLAST", "bus error" or "write error"
         self.sent, self.loads, self.bytes_held = [], 0, 0
+        self.memory, self.writes = {}, 0  # what has been flushed, by address; writes to the loader
 
 
 board = Board()
@@ -43,7 +46,18 @@ class _Buffer(np.ndarray):
         return self
 
     def __exit__(self, *_):
+        self.freebuffer()
+
+    def freebuffer(self):
         board.bytes_held -= self.nbytes
+        board.memory.pop(self.device_address, None)
+
+    @property
+    def device_address(self):
+        return self.ctypes.data << 12 & 2**64 - 1
+
+    def flush(self):
+        board.memory[self.device_address] = self.tobytes()
 
 
 def allocate(shape, dtype):
@@ -110,6 +124,32 @@ class _Gpio:
         return {0x0: number, 0x8: int(number > 0)}[offset]
 
 
+class _Loader:
+    """The registers as the manual lists them."""
+
+    def __init__(self, ip, folder):
+        self._ip, self._folder, self._words, self._registers = ip, folder, [], {0x00: 2}
+        ip.identity.restype, ip.start.restype = ctypes.c_ulonglong, ctypes.c_bool
+        self._registers[0x0C], self._registers[0x08] = divmod(ip.identity(), 2**32)
+
+    def read(self, offset):
+        return self._registers[offset]
+
+    def write(self, offset, value):
+        board.writes += 1
+        if (offset, value) == (0x04, 1):
+            self._registers[0x00], self._words = 2, []
+        elif (offset, value) == (0x04, 2):
+            buffer = board.memory[self._registers[0x14] << 32 | self._registers[0x10]]
+            rest = struct.pack("<QIIQ", self._ip.identity(), len(self._words) // 3, 0, len(buffer))
+            rest += np.array(self._words, "<u4").tobytes() + buffer
+            (self._folder / "image.bin").write_bytes(b"HLS4MLQW" + struct.pack("<II", 1, zlib.crc32(rest)) + rest)
+            self._registers[0x00] = int(self._ip.start(bytes(self._folder)))
+        else:
+            assert self._registers[0x00] == 2
+            self._words.append(value) if offset == 0x18 else self._registers.update({offset: value})
+
+
 class Overlay:
     def __init__(self, bitfile):
         if not Path(bitfile).is_file() or not Path(bitfile).with_suffix(".hwh").is_file():
@@ -124,6 +164,9 @@ class Overlay:
         board.loads += 1
         # The stand-in for Vivado lists the block design's cells there.
         cells = Path(bitfile).with_suffix(".hwh").read_text().split()
+        self.ip_dict = dict.fromkeys(cells)
+        if "loader" in cells:
+            self.loader = _Loader(ip, project)
         if "dma" in cells:
             self.dma = _Dma(ip)
         if "flag" in cells:

@@ -10,23 +10,26 @@ namespace eval tool {
     variable catalog {
         processing_system7 {
             versions 5.5
-            settings {PCW_USE_M_AXI_GP0 0|1 PCW_USE_S_AXI_HP0 0|1 PCW_FPGA0_PERIPHERAL_FREQMHZ {[\d.]+}}
+            settings {PCW_USE_M_AXI_GP0 0|1 PCW_USE_S_AXI_HP0 0|1 PCW_FPGA0_PERIPHERAL_FREQMHZ {[\d.]+}
+                PCW_USE_S_AXI_HP2 0|1}
             defaults {PCW_USE_M_AXI_GP0 1}
-            masters M_AXI_GP0=PCW_USE_M_AXI_GP0 slaves S_AXI_HP0=PCW_USE_S_AXI_HP0 outputs {FCLK_CLK0 FCLK_RESET0_N}
-            inputs {M_AXI_GP0_ACLK=PCW_USE_M_AXI_GP0 S_AXI_HP0_ACLK=PCW_USE_S_AXI_HP0}
+            masters M_AXI_GP0=PCW_USE_M_AXI_GP0 outputs {FCLK_CLK0 FCLK_RESET0_N}
+            slaves {S_AXI_HP0=PCW_USE_S_AXI_HP0 S_AXI_HP2=PCW_USE_S_AXI_HP2}
+            inputs {M_AXI_GP0_ACLK=PCW_USE_M_AXI_GP0 S_AXI_HP0_ACLK=PCW_USE_S_AXI_HP0 S_AXI_HP2_ACLK=PCW_USE_S_AXI_HP2}
         }
         zynq_ultra_ps_e {
             versions {3.4 3.10}
             settings {
                 PSU__USE__M_AXI_GP0 0|1 PSU__USE__M_AXI_GP1 0|1 PSU__USE__M_AXI_GP2 0|1 PSU__USE__S_AXI_GP2 0|1
-                PSU__CRL_APB__PL0_REF_CTRL__FREQMHZ {[\d.]+} PSU__OVERRIDE__BASIC_CLOCK 0|1
+                PSU__CRL_APB__PL0_REF_CTRL__FREQMHZ {[\d.]+} PSU__OVERRIDE__BASIC_CLOCK 0|1 PSU__USE__S_AXI_GP5 0|1
             }
             defaults {PSU__USE__M_AXI_GP1 1 PSU__USE__M_AXI_GP2 1}
-            masters M_AXI_HPM0_FPD=PSU__USE__M_AXI_GP0 slaves S_AXI_HP0_FPD=PSU__USE__S_AXI_GP2
+            masters M_AXI_HPM0_FPD=PSU__USE__M_AXI_GP0 slaves {S_AXI_HP0_FPD=PSU__USE__S_AXI_GP2 S_AXI_HP3_FPD=PSU__USE__S_AXI_GP5}
             outputs {pl_clk0 pl_resetn0}
             inputs {
                 maxihpm0_fpd_aclk=PSU__USE__M_AXI_GP0 maxihpm1_fpd_aclk=PSU__USE__M_AXI_GP1
                 maxihpm0_lpd_aclk=PSU__USE__M_AXI_GP2 saxihp0_fpd_aclk=PSU__USE__S_AXI_GP2
+                saxihp3_fpd_aclk=PSU__USE__S_AXI_GP5
             }
         }
         axi_dma {
@@ -43,8 +46,8 @@ namespace eval tool {
         }
         proc_sys_reset {versions 5.0 outputs peripheral_aresetn inputs {slowest_sync_clk ext_reset_in}}
         smartconnect {
-            versions 1.0 settings {NUM_SI 1|2 NUM_MI 1|2} defaults {NUM_SI 2}
-            masters {M00_AXI M01_AXI=NUM_MI>1} slaves {S00_AXI S01_AXI=NUM_SI>1} inputs {aclk aresetn}
+            versions 1.0 settings {NUM_SI 1|2 NUM_MI 1|2|3} defaults {NUM_SI 2}
+            masters {M00_AXI M01_AXI=NUM_MI>1 M02_AXI=NUM_MI>2} slaves {S00_AXI S01_AXI=NUM_SI>1} inputs {aclk aresetn}
         }
         axi_gpio {
             versions 2.0
@@ -53,7 +56,7 @@ namespace eval tool {
         }
         xlconstant {versions 1.1 settings {CONST_VAL 0|1} outputs dout}
         packaged {
-            masters m_axis slaves s_axis inputs {ap_clk ap_rst_n} optional m_overflow_TREADY
+            inputs {ap_clk ap_rst_n} optional m_overflow_TREADY
             outputs {m_overflow_TVALID m_overflow_TDATA overflow overflow_check}
         }
     }
@@ -117,7 +120,16 @@ namespace eval tool {
             foreach key {vendor library name version} {
                 lappend fields [lindex [regexp -inline "<spirit:$key>(\[^<\]*)" [load $folder/component.xml]] 1]
             }
-            lappend state(packaged) [join $fields :]
+            lappend state(packaged) [set vlnv [join $fields :]]
+            # Our own IP lists its buses. Those of Vitis follow from the top's pragmas.
+            set text [load $folder/component.xml]
+            foreach source [glob -nocomplain firmware/[lindex $fields 2].cpp] {
+                append text [expr {[string match *busInterface* $text] ? "" : [load $source]}]
+            }
+            foreach {kind letter} {masters m slaves s} {
+                set found [regexp -all -inline "(?:mode=axis port=|busInterface>\\s*<spirit:name>)(${letter}_\\w+)" $text]
+                set state($vlnv,$kind) [lsearch -all -inline -not -regexp $found {[=>]|m_overflow}]
+            }
         }
     }
     command get_ipdefs create_project {-quiet ""} 1 {
@@ -135,6 +147,9 @@ namespace eval tool {
         lappend state(cells) $words
         set state($words,name) $ip
         set state($words,ip) [dict get $::tool::catalog $ip]
+        foreach kind [expr {$ip eq "packaged" ? "masters slaves" : ""}] {
+            dict set state($words,ip) $kind $state($opt(-vlnv),$kind)
+        }
         set state($words,settings) [lookup $state($words,ip) defaults]
     }
     command get_bd_cells create_bd_design {} 1 {matching $state(cells) $words}

@@ -1,0 +1,86 @@
+"""A retrained model's values in the layers of the first, held to the retrained source graph."""
+
+import numpy as np
+import pytest
+from graphs import Graph, lowered, random_model
+from loaded import binary_mlp, cnn, retrained
+
+from hls4ml_q.api.verification import verify
+from hls4ml_q.errors import ModelError
+from hls4ml_q.lowering.reloading import with_values_of
+
+SEEDS = 60
+RELOADABLE = {"Model": {"ReloadableWeights": True}}
+
+
+def reloaded(first, second, config=RELOADABLE):
+    built = lowered(first, config)[1]
+    source, new = lowered(second, config, built)
+    graph = with_values_of(built, new)
+    assert [layer.type for layer in graph.layers] == [layer.type for layer in built.layers]
+    return verify(source, graph, None, None, None)
+
+
+@pytest.mark.parametrize("model", [cnn, binary_mlp])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_retrained_model_is_exact_in_the_first_ones_layers(model, seed):
+    result = reloaded(model(), retrained(model(), seed))
+    assert result.ok and result.exact, str(result)
+
+
+def test_random_networks_are_right_or_refused_and_mostly_fit():
+    fitted = 0
+    for seed in range(SEEDS):
+        first = random_model(seed, steps=3)
+        try:
+            assert not (result := reloaded(first, first)).first_mismatch, (seed, str(result))
+            result = reloaded(first, retrained(first))
+        except ModelError as refusal:
+            assert "do not fit the design: layer" in str(refusal) or "the limit is 126" in str(refusal)
+        else:
+            assert not result.first_mismatch, (seed, str(result))
+            fitted += 1
+    assert fitted >= 0.85 * SEEDS
+
+
+def test_narrower_weights_fit():
+    assert reloaded(cnn(bits=6), cnn(bits=3)).exact
+
+
+@pytest.mark.parametrize(
+    ("second", "config", "cause"),
+    [
+        (cnn(bits=7), RELOADABLE, "'first' has weights of 7 bits, and 4 were built"),
+        (cnn(channels=3), RELOADABLE, "'first' was built as a matvec layer of the shape"),
+        (retrained(cnn()), {"LayerName": {"last": {"ReloadableWeights": True}}}, "is not reloadable"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused_by_layer_and_cause(second, config, cause):
+    with pytest.raises(ModelError, match=cause):
+        reloaded(cnn(), second, config)
+
+
+def test_a_scale_has_room_to_grow_but_not_without_end():
+    def scaled(gain):
+        g = Graph()
+        return g.model(g.quant(g.Mul(g.dense(g.quant(g.input(8), 4), 3), gain), 8, 0.37, name="q"))
+
+    assert reloaded(scaled(1.0), scaled(-40.0)).exact and reloaded(scaled(1.0), scaled(1e-4)).exact
+    with pytest.raises(ModelError, match="'q' has scales that grew past their room"):
+        reloaded(scaled(1.0), scaled(1e4))
+
+
+def test_only_the_layer_that_is_named_and_its_requantizer_become_loadable():
+    graph = lowered(cnn(), {"LayerName": {"depthwise": {"ReloadableWeights": True}}})[1]
+    depthwise, requantizer = (layer for layer in graph.layers if layer.declared)
+    assert depthwise.name == "depthwise" and requantizer.inputs == (depthwise,)
+    assert depthwise.type == depthwise.inputs[0].type * depthwise.declared["weights"] * 4
+    assert np.ptp(depthwise.weights) < 16
+
+
+@pytest.mark.parametrize("head", ["Softmax", "ArgMax", "Relu"])
+def test_the_usual_heads_take_scales_that_are_no_longer_powers_of_two(head):
+    g = Graph()
+    y = g.Gemm(g.quant(g.input(8), 4, 0.25), g.quant(g.noise(8, 5), 4, 0.125), np.arange(5) / 8)
+    first = g.model(g.node(head, y, **({"axis": 1} if head != "Relu" else {})))
+    assert reloaded(first, retrained(first)).ok

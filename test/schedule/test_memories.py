@@ -1,0 +1,64 @@
+"""Where `auto` puts weights, and what the DDR allows."""
+
+import logging
+
+import pytest
+from checks import convert
+from graphs import Graph
+
+import hls4ml_q
+from hls4ml_q.errors import ConfigError
+
+
+@pytest.fixture(scope="module")
+def network():
+    """A layer of 2.1 Mb, and one of 16 kb."""
+    g = Graph()
+    return g.model(g.dense(g.quant(g.dense(g.quant(g.input(1024), 4), 512, name="large"), 4), 8, name="small"))
+
+
+def part(folder, blocks, ultras, bandwidth=10):
+    (path := folder / "part.yml").write_text(
+        f"Parts: {{xcmine: {{Family: xcup, LUT: 9000, FF: 50000, DSP: 90, BRAM_18K: {blocks}, URAM: {ultras}}}}}\n"
+        f"Boards: {{mine: {{Part: xcmine, Processor: zynqmp, DdrBandwidth: {bandwidth}}}}}\n"
+    )
+    return {"board": "mine", "device_file": str(path)}
+
+
+@pytest.mark.parametrize("backend", ["Vitis", "Verilog"])
+@pytest.mark.parametrize(
+    ("blocks", "ultras", "memory"), [(200, 20, None), (20, 12, "ultra"), (20, 2, "external"), (20, 0, "external")]
+)
+def test_weights_leave_the_bitstream_and_then_the_chip_only_if_they_must(
+    network, tmp_path, backend, blocks, ultras, memory
+):
+    model = convert(
+        network, tmp_path, {"Model": {"TargetFPS": 3000}}, backend=backend, **part(tmp_path, blocks, ultras)
+    )
+    estimate = model.estimate()
+    places = {layer["Name"]: layer["WeightMemory"] for layer in estimate["Layers"]}
+    assert estimate["Fits"] and estimate["FPS"] >= 3000 and places["large"] == memory and places["small"] != "external"
+    assert estimate["ExternalBytesPerFrame"] == 1024 * 512 // 2 * (memory == "external")
+    assert model._interface.loads == bool(memory) == any("weights.bin" in note for note in estimate["Notes"])
+
+
+def test_the_rate_counts_the_boards_bandwidth(network, tmp_path, caplog):
+    with caplog.at_level(logging.WARNING):
+        model = convert(network, tmp_path, {"Model": {"TargetFPS": 3000}}, **part(tmp_path, 20, 0, bandwidth=0.5))
+    assert model.estimate()["FPS"] == pytest.approx(0.5e9 / (1024 * 512 / 2), rel=0.01)
+    assert "out of reach" in caplog.text and "DDR moves 0.5 GB/s" in caplog.text
+
+
+def test_the_places_that_were_chosen_hold_when_the_project_is_converted_again(network, tmp_path):
+    model = convert(network, tmp_path / "prj", {"Model": {"TargetFPS": 3000}}, **part(tmp_path, 20, 0))
+    model.write()
+    assert hls4ml_q.converters.convert_from_config(tmp_path / "prj/hls4ml_config.yml").estimate() == model.estimate()
+
+
+@pytest.mark.parametrize(
+    ("memory", "keywords", "cause"),
+    [("ultra", {"board": "pynq-z2"}, "has no UltraRAM"), ("external", {"axi_stream": False}, "need the AXI top")],
+)
+def test_a_memory_that_cannot_be_had_is_refused(network, tmp_path, memory, keywords, cause):
+    with pytest.raises(ConfigError, match=cause):
+        convert(network, tmp_path, {"Model": {"WeightMemory": memory}}, **keywords)
