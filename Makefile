@@ -24,7 +24,7 @@ docs: $(VENV)/installed-docs
 
 EXTRAS_docs := docs
 EXTRAS_demo := synth
-EXTRAS_test := test,plot,dask,da,synth
+EXTRAS_test := test,plot,dask,synth
 EXTRAS_lint := lint,$(EXTRAS_test)
 
 $(VENV)/installed-%: setup.cfg setup.py hls4ml_q/emulation/_runner.cpp | $(BIN)/python

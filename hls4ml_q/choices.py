@@ -30,7 +30,7 @@ _TARGET_KEYS = ("Backend", "Part", "Board", "ClockPeriod", "IOType", "AxiStream"
 # These never change a result, so the pins outlast an edit of them.
 _SPEED_KEYS = {
     *("PE", "SIMD", "Pixels", "ReuseFactor", "ParallelizationFactor", "TargetFPS", "MaxWeightWidth", "Strategy"),
-    *("PipelineStyle", "FifoDepth", "Multiplier", "WeightMemory", "Trace"),
+    *("PipelineStyle", "FifoDepth", "Multiplier", "WeightMemory", "Trace", "TargetLatency", "Handshake"),
 }
 
 

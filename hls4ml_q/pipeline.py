@@ -35,7 +35,7 @@ def make_design(top_level: Mapping[str, Any]) -> Design:
         raise ConfigError("the configuration names no model. Set OnnxModel to the path of an ONNX file.")
     backend, device = get_backend(keys["Backend"]), find_device(config)
     keys["Part"] = device.part
-    axi = backend.always_axi or _wants_axi(keys, device)
+    axi = _wants_axi(keys, device, backend.always_axi)
     feeding_board = device.board if axi else None
     clock_period = built_clock_period(
         feeding_board, keys.setdefault("ClockPeriod", default_clock_period(feeding_board))
@@ -64,7 +64,7 @@ def make_design(top_level: Mapping[str, Any]) -> Design:
     return with_weights(design, keys["WeightsModel"]) if "WeightsModel" in keys else design
 
 
-def _wants_axi(keys: Mapping[str, Any], device: Device) -> bool:
+def _wants_axi(keys: Mapping[str, Any], device: Device, always: bool) -> bool:
     """Weights are loaded through the AXI top."""
     sections = keys["HLSConfig"]
     entries = [
@@ -73,9 +73,14 @@ def _wants_axi(keys: Mapping[str, Any], device: Device) -> bool:
         *sections.get("LayerName", {}).values(),
     ]
     loads = any(each.get("ReloadableWeights") or each.get("WeightMemory") in ("ultra", "external") for each in entries)
-    if loads and keys.get("AxiStream") is False:
+    if entries[0].get("Handshake") is False:
+        if loads or keys.get("AxiStream"):
+            wanted = "AxiStream" if keys.get("AxiStream") else "loading weights"
+            raise ConfigError(f"Handshake is false, which gives a top of plain wires, but {wanted} needs the AXI top.")
+        return False
+    if loads and not always and keys.get("AxiStream") is False:
         raise ConfigError("weights that are reloadable, in UltraRAM or external need the AXI top. Remove AxiStream.")
-    return bool(keys.get("AxiStream", loads or device.board or keys.get("AxiWidth")))
+    return always or bool(keys.get("AxiStream", loads or device.board or keys.get("AxiWidth")))
 
 
 @needing_memory("converting")

@@ -1,16 +1,52 @@
-// A constant matrix as shared shifts and additions (distributed arithmetic), which C::products spells out.
+// A constant matrix as shared shifts and additions (distributed arithmetic), which C::sums spells out.
 #ifndef NNET_ADDER_GRAPH_H
 #define NNET_ADDER_GRAPH_H
 
-#include "nnet_common.h"
+#include <type_traits>
+
+#include "nnet_matvec.h"
 
 namespace nnet {
 
+#ifdef NNET_UNFOLDED
+
+// A CPU is quicker at the products themselves.
+template <class C, class In, class Out>
+void adder_graph(In &x, Out &y) {
+    matvec<C>(x, y);
+}
+
+#else
+
+// One copy of the graph, which several vectors can take in turns.
 template <class C>
-void adder_graph(const typename C::in_t x[], typename C::out_t y[]) {
+word<typename C::out_t, C::n_out> shared_sums(word<typename C::in_t, C::n_in> x) {
+#pragma HLS inline off
+#pragma HLS pipeline II=1 style=flp
+    word<typename C::out_t, C::n_out> y;
+    C::sums(x.lane, y.lane);
+    return y;
+}
+
+template <class C>
+std::enable_if_t<C::takes_turns> adder_graph(const typename C::in_t x[], typename C::out_t y[]) {
+#pragma HLS inline
+#pragma HLS allocation function instances=shared_sums<C> limit=C::pixels_at_once
+    for (int vector = 0; vector < C::vectors; ++vector) {
+        word<typename C::in_t, C::n_in> codes;
+        for (int i = 0; i < C::n_in; ++i)
+            codes.lane[i] = x[vector * C::n_in + i];
+        const word<typename C::out_t, C::n_out> results = shared_sums<C>(codes);
+        for (int i = 0; i < C::n_out; ++i)
+            y[vector * C::n_out + i] = results.lane[i];
+    }
+}
+
+template <class C>
+std::enable_if_t<!C::takes_turns> adder_graph(const typename C::in_t x[], typename C::out_t y[]) {
 #pragma HLS inline
     for (int vector = 0; vector < C::vectors; ++vector)
-        C::products(&x[vector * C::n_in], &y[vector * C::n_out]);
+        C::sums(&x[vector * C::n_in], &y[vector * C::n_out]);
 }
 
 template <class C>
@@ -21,10 +57,12 @@ void adder_graph(stream<typename C::in_t, C::pixels_at_once * C::n_in> &in,
     word<typename C::out_t, C::pixels_at_once * C::n_out> y;
     for (int pixel = 0; pixel < C::pixels_at_once; ++pixel) {
 #pragma HLS unroll
-        C::products(&x.lane[pixel * C::n_in], &y.lane[pixel * C::n_out]);
+        C::sums(&x.lane[pixel * C::n_in], &y.lane[pixel * C::n_out]);
     }
     out.write(y);
 }
+
+#endif
 
 } // namespace nnet
 

@@ -88,7 +88,7 @@ def _top_level(design: Design) -> Iterator[tuple[str, str]]:
     if keys.get("AxiStream") is False and has_axi:
         yield "AxiStream", f"the {keys['Backend']} backend always has an AXI4-Stream top, with its core inside"
     if "AxiWidth" in keys and not has_axi:
-        yield "AxiWidth", "AxiStream is false"
+        yield "AxiWidth", "the design has no AXI top"
     if keys["Backend"] != "Vitis" and keys["ClockUncertainty"] != DEFAULTS["ClockUncertainty"]:
         yield "ClockUncertainty", "only Vitis HLS keeps such a margin. Shorten ClockPeriod instead"
     if any(map(int, keys["Version"].split(".")[2:])):

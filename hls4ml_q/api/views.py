@@ -116,6 +116,6 @@ def _attributes(stage: Stage) -> dict[str, Any]:
     layer, folding = stage.layer, stage.folding
     attributes = {"pe": folding.pe, "simd": folding.simd, "cycles": stage.cycles, "approximation": layer.approximation}
     if isinstance(layer, MatVec):
-        reuse = layer.n_in * layer.n_out // (folding.pe * folding.simd)
+        reuse = layer.n_in * layer.n_out // (folding.pe * folding.simd) * stage.implementation.reuse
         return {**attributes, "n_in": layer.n_in, "n_out": layer.n_out, "reuse_factor": reuse}
     return {**attributes, "n_in": (layer.inputs or [layer])[0].size, "n_out": layer.size}

@@ -12,6 +12,9 @@ from importlib import import_module
 from itertools import product, starmap
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
+from hls4ml_q.circuit.delays import DELAYS
+from hls4ml_q.circuit.netlist import Fabric
+from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Folding, Layer
 from hls4ml_q.schedule.devices import Device
 from hls4ml_q.schedule.limits import Limits
@@ -34,6 +37,10 @@ class Target:
     @classmethod
     def of(cls, device: Device, clock_period: float) -> Target:
         return cls(device.family, clock_period, device.has_ultra_rams)
+
+    def fabric(self, usable: float = 1) -> Fabric:
+        """`usable` is the share of the clock period that logic may take."""
+        return Fabric(DELAYS[self.family], round(1000 * self.clock_period * usable), self.dsp_bits)
 
     @property
     def dsp_bits(self) -> int:
@@ -159,6 +166,13 @@ class UnitCatalog(ABC, Generic[AnyUnit]):
 
     @abstractmethod
     def fifo(self, bits: int, depth: int) -> Resources: ...
+
+    @property
+    def fabric(self) -> Fabric:
+        return self.target.fabric()
+
+    def wrapper(self, interface: Interface, interval: int) -> tuple[int, Resources] | None:
+        return None
 
     def _classes(self, layer: Layer) -> list[type[AnyUnit]]:
         classes = self.users_unit.registry.get(layer.kind)

@@ -43,6 +43,7 @@ DESIGN_SETTINGS = (
     BOARD,
     CLOCK,
     TARGET,
+    Setting(("--target-latency",), "HLSConfig.Model.TargetLatency", "NS", "time from an input to its result"),
     Setting(("--io-type",), "IOType", "TYPE", "io_parallel or io_stream (default: by the model's size)"),
     Setting(("-r", "--reuse-factor"), "HLSConfig.Model.ReuseFactor", "N", "uses of each multiplier; beats the target"),
     Setting(("-x", "--precision"), "HLSConfig.Model.Precision.default", "TYPE", "type of unquantized tensors"),

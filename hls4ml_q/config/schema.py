@@ -105,6 +105,8 @@ MODEL_KEYS: dict[str, Parser] = {
     **_SHARED,
     "Precision": _precisions(MODEL_ROLES),
     "TargetFPS": positive,
+    "TargetLatency": positive,
+    "Handshake": flag,
     "MaxWeightWidth": count,
     "InputType": _input_type,
     "Preprocessing": section(dict.fromkeys(["Scale", "Mean", "Std"], values.numbers_list)),

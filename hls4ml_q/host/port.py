@@ -41,6 +41,11 @@ class Port:
         return math.prod(self.shape)
 
     @property
+    def bits(self) -> int:
+        """Of a frame, with no padding."""
+        return self.size * self.width
+
+    @property
     def slot_bits(self) -> int:
         """The bits that a code takes on the AXI stream: the next power of two."""
         return 1 << (self.width - 1).bit_length()
@@ -136,6 +141,8 @@ class Interface:
     beat_bits: int | None = None  # None without an AXI top
     checks: tuple[Check, ...] = ()  # in the order of their layers
     loads: bool = False  # it takes no input before it has its weight image
+    latency: int | None = None  # of a top of plain wires: the cycles from a frame to its results, always
+    interval: int | None = None  # and the cycles from one frame to the next, at least
 
     @property
     def has_flag(self) -> bool:
@@ -168,4 +175,5 @@ class Interface:
             return tuple(Port(**{**fields, **{key: tuple(fields[key]) for key in tuples}}) for fields in data[side])
 
         checks = tuple(Check(**fields) for fields in data.get("checks", ()))
-        return cls(ports("inputs"), ports("outputs"), data["beat_bits"], checks, data.get("loads", False))
+        later = {key: data[key] for key in ("loads", "latency", "interval") if key in data}
+        return cls(ports("inputs"), ports("outputs"), data["beat_bits"], checks, **later)

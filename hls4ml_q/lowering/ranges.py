@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from hls4ml_q.ir.graph import topological
-from hls4ml_q.ir.layers import Binary, Concat, Layer, Lookup, MatVec, Reduce, Rescale, Thresholds, Window
+from hls4ml_q.ir.layers import Binary, Concat, Input, Layer, Lookup, MatVec, Reduce, Rescale, Thresholds, Window
 from hls4ml_q.ir.steps import Number
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.chains import bounds
@@ -43,6 +43,8 @@ def _extremes(layer: Layer, inputs: list[np.ndarray]) -> np.ndarray:
         case MatVec(weights=np.ndarray() as weights) | Reduce(weights=np.ndarray() as weights):
             rising, falling = (replace(layer, weights=part(weights, 0)) for part in (np.maximum, np.minimum))
             return rising.evaluate(inputs[0]).astype(layer.type.dtype) + falling.evaluate(inputs[0][::-1])
+        case Input():
+            return layer.ends
         case Binary():
             return layer.evaluate(inputs[0][[0, 0, 1, 1]], inputs[1][[0, 1, 0, 1]])
         case Window() | Concat() | Reduce() | Thresholds():

@@ -14,12 +14,14 @@ from hls4ml_q.passes.norms import narrow_norms, size_powers
 from hls4ml_q.passes.precisions import force_precisions
 from hls4ml_q.passes.recurrence import drop_unread_results
 from hls4ml_q.passes.softmax import expand_softmax
+from hls4ml_q.passes.spelled_quantizers import align_wraps, recognise_quantizers
 
 Pass = Callable[[OpGraph, Settings], OpGraph]
 
 PASSES: tuple[Pass, ...] = (
     batch_norm_to_affine,
     drop_unread_results,
+    recognise_quantizers,
     size_powers,
     narrow_norms,
     build_masks,
@@ -29,6 +31,7 @@ PASSES: tuple[Pass, ...] = (
     fuse_gates,
     tighten_quantizers,
     type_inputs,
+    align_wraps,
     channels_last,
 )
 

@@ -108,7 +108,7 @@ def _unquantized(port: ops.Input, settings: Settings) -> ops.Input:
 def _codes(step: Step) -> IntType | None:
     if isinstance(step, Count):
         return IntType(0, len(step.thresholds))
-    if isinstance(step, Round) and step.overflow == "clip" and step.low is not None and step.high is not None:
+    if isinstance(step, Round) and step.overflow != "zero" and step.low is not None and step.high is not None:
         return IntType(step.low, step.high)
     return None
 

@@ -29,7 +29,7 @@ def draw_codes(layer: Input, count: int, random: np.random.Generator) -> np.ndar
     codes = random.integers(low, high, (count, layer.size), endpoint=True)
     extremes = random.choice([low, high], codes.shape)
     codes[1:2], codes[4:5], codes[5:6] = extremes[1:2], low, high
-    return codes
+    return codes.clip(*layer.ends, out=codes)
 
 
 def draw_inputs(graph: LayerGraph, count: int, seed: int = 0) -> list[np.ndarray]:

@@ -11,6 +11,7 @@ from hls4ml_q.backends.registry import get_backend
 from hls4ml_q.backends.vendor.board import board_files, zynq_board
 from hls4ml_q.backends.vendor.scripts import ip_version
 from hls4ml_q.backends.verilog.loader import loader_ip_files
+from hls4ml_q.backends.vhdl import vhdl_files
 from hls4ml_q.description import DESCRIPTION_FILE, Description, Stream, Tensor
 from hls4ml_q.host.image import IMAGE_FILE, WeightImage
 from hls4ml_q.project.bench import bench_data_files
@@ -52,6 +53,7 @@ def project_files(design: Design) -> dict[str, bytes]:
         **firmware_files(design),
         **bench_data_files(design),
         **board_files(design),
+        **vhdl_files(design),
         **get_backend(description.backend).files(design),
     }
     if design.interface.loads and IMAGE_FILE not in files:  # the firmware is the hardware

@@ -88,7 +88,12 @@ def type_name(layer: Layer) -> str:
 def _folding(stage: Stage) -> str:
     adder_graph = stage.implementation.multiplier == "adders"
     if stage.wired:
-        return "adder graph" if adder_graph else "unrolled"
+        turns, reuse = stage.implementation.turns, stage.implementation.reuse
+        return (
+            ("adder graph" if adder_graph else "unrolled")
+            + f", {turns} turns" * (turns > 1)
+            + f", reuse {reuse}" * (reuse > 1)
+        )
     knobs = " ".join(f"{knob}={getattr(stage.folding, knob.lower())}" for knob in stage.layer.knobs)
     return f"{knobs}, adder graph" if adder_graph else knobs
 

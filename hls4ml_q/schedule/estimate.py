@@ -37,6 +37,8 @@ def _notes(schedule: Schedule) -> Iterator[str]:
     yield from (f"Layer {stage.name!r}: {stage.note}." for stage in schedule.stages if stage.note)
     if schedule.fps < schedule.own_fps * (1 - 1e-9):
         yield f"The IP could do {schedule.own_fps:,.0f} frames a second, but {outer_limit(schedule)}."
+    if (pipeline := schedule.pipeline) and pipeline.period > pipeline.timing.fabric.period:
+        yield f"By the delay model, one operation takes {pipeline.period / 1000:.2f} ns, too long for the clock."
     if schedule.interface.loads:
         reading = f" Each frame reads {schedule.external_bytes:,} bytes of it from DDR." * bool(schedule.fetches)
         yield f"It takes no input until {IMAGE_FILE} has been loaded through its AXI4-Lite port.{reading}"

@@ -31,7 +31,7 @@ def _with_one_datapath(stages: list[Stage]) -> tuple[list[Stage], Link | None]:
         ready |= dict.fromkeys(stage.outputs, done)
         latency = max(latency, done)
     inside = replace(core[0].outputs[0])
-    first = replace(core[0], inputs=inputs, outputs=[inside], latency=latency - 1)
+    first = replace(max(core, key=lambda stage: stage.cycles), inputs=inputs, outputs=[inside], latency=latency - 1)
     last = replace(core[-1], inputs=[inside], outputs=list(ready), latency=1)
     before = [stage for stage in stages[: stages.index(core[-1])] if not stage.wired]
     return [*before, first, last, *stages[stages.index(core[-1]) + 1 :]], inside

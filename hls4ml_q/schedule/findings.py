@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 
+from hls4ml_q.circuit.elaboration import vectors_of
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.schedule import legality
 from hls4ml_q.schedule.limits import Limits
@@ -40,6 +41,8 @@ def warn_of_rate(
         limit, advice = schedule.bottleneck, "Only a shorter ClockPeriod gives more"
     elif ends:
         limit, advice = ends[0], f"The AXI stream carries {schedule.interface.beat_bits} bits a cycle (AxiWidth)"
+    elif schedule.pipelined:
+        limit, advice = schedule.bottleneck, "Lower its ReuseFactor, or raise its ParallelizationFactor"
     elif widest:
         limit = widest[0]
         keys = [*legality.KNOBS, *(["ReuseFactor", "MaxWeightWidth"] if legality.has_weights(limit.layer) else [])]
@@ -58,6 +61,23 @@ def warn_of_rate(
         number_text(schedule.fps),
         f"layer {limit.name!r} limits it, at {limit.cycles:,} {'cycles' if limit.cycles > 1 else 'cycle'} a frame",
         advice,
+    )
+
+
+def warn_of_latency(schedule: Schedule, target: float) -> None:
+    if (reached := schedule.latency * schedule.clock_period) <= target * (1 + 1e-9):
+        return
+    way = ""
+    if pipeline := schedule.pipeline:
+        steps = ", ".join(f"{name} {time / 1000:.1f}" for name, time in pipeline.timing.longest_path())
+        around = schedule.latency - pipeline.latency
+        way = f" The longest path, in ns: {steps}. Registers and the ends of cycles take the rest."
+        way += f" The AXI top takes {around} of the cycles; Handshake: false leaves it out." * bool(
+            schedule.interface.beat_bits
+        )
+    log.warning(
+        "TargetLatency %g ns is out of reach. The quickest design takes %d cycles, or %.4g ns.%s",
+        *(target, schedule.latency, reached, way),
     )
 
 
@@ -145,13 +165,11 @@ def warn_of_settings(schedule: Schedule, settings: LayerSettings) -> None:
                 link.needed,
             )
     for stage in schedule.stages:
-        layer, built = stage.layer, stage.folding.pixels
+        layer = stage.layer
+        built = vectors_of(layer) // stage.implementation.turns if stage.wired else stage.folding.pixels
         if legality.has_weights(layer) and (asked := settings[layer]("ParallelizationFactor")) not in (None, built):
             log.warning(
-                "Layer %r: ParallelizationFactor %d is not legal, so %d is used. Legal values: 1, or all %d pixels in "
-                "an io_parallel model that is small enough to unroll. Between streams, set Pixels.",
-                layer.name,
-                asked,
-                built,
-                layer.cycles(layer.widest),
+                "Layer %r: ParallelizationFactor %d is not legal, so %d is used. Legal values: 1, or in an io_parallel "
+                "model that is small enough to unroll, what divides its %d pixels. Between streams, set Pixels.",
+                *(layer.name, asked, built, vectors_of(layer)),
             )

@@ -108,7 +108,7 @@ def _allowed_foldings(layer: Layer, setting: Setting, limits: Limits, adder_grap
 
 def chosen_offers(offers: Iterable[Offer], setting: Setting, adder_graph: bool) -> list[Offer]:
     """Those that the settings leave. A setting binds only a layer for which it names something on offer."""
-    left = [offer for offer in offers if (offer.implementation.multiplier == "adders") == adder_graph]
+    left = [offer for offer in offers if offer.implementation.multiplier == "adders" or not adder_graph]
     left = [offer for offer in left if not offer.obstacle] or left
     multipliers = _MULTIPLIERS.get(setting("Multiplier"), ())
     by_size = [offer for offer in left if offer.implementation.multiplier is None]
@@ -138,23 +138,15 @@ def allowed_offers(
     return chosen_offers(offers, setting, adder_graph)
 
 
-def asks_for_folding(layer: Layer, setting: Setting) -> bool:
-    """Whether a setting rules out doing the layer's whole frame at once."""
+def asks_for_folding(layer: Layer, setting: Setting, insisted: bool) -> bool:
+    """Whether a setting needs the layer between streams. Where one circuit is `insisted` on, a Strategy does not."""
     full = layer.widest
-    if (
-        layer.declared
-        or setting("Pixels")
-        or setting("FifoDepth")
-        or full not in _given(layer, setting, list(layer.foldings_up_to(1)))
-    ):
+    if layer.declared or setting("Pixels") or setting("FifoDepth"):
         return True
-    if not has_weights(layer):
-        return False
-    pixels, reuse = layer.cycles(full), 1 if setting("PE") and setting("SIMD") else setting("ReuseFactor") or 1
-    return (
-        reuse > 1
-        or setting("Strategy") == "Resource"
+    if full not in _given(layer, setting, list(layer.foldings_up_to(1))):
+        return True
+    return has_weights(layer) and (
+        (setting("Strategy") == "Resource" and not insisted)
         or setting("WeightMemory") not in (None, "lut")
-        or (setting("ParallelizationFactor") or pixels) ** 2 < pixels  # nearer to one pixel than to all
         or not _reads_little(layer, full, setting("MaxWeightWidth"))
     )

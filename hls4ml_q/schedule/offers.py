@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
+from hls4ml_q.circuit.netlist import Fabric
+from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Folding, Lanes, Layer
 from hls4ml_q.schedule.limits import Limits
 from hls4ml_q.schedule.resources import Resources
@@ -19,7 +21,9 @@ class Implementation:
     multiplier: str | None = None  # dsp, lut, or adders (a shared graph of them); None if its size decides
     memory: str | None = None  # of its constants: lut, block, ultra or external; None if their size decides
     ultra_buffers: bool = False  # the codes that it keeps lie in UltraRAM
-    wired: bool = False  # a part of one datapath, which takes a frame each cycle and has no streams inside
+    wired: bool = False  # a part of one datapath, which has no streams inside
+    turns: int = 1  # of a wired layer: the vectors that one copy of it takes, one after another,
+    reuse: int = 1  # and the weights that a multiplier takes for each
 
     def lanes(self, layer: Layer) -> Lanes:
         if not self.wired:
@@ -32,7 +36,7 @@ class Implementation:
         return bool(layer.declared) or self.memory in ("ultra", "external")
 
     def cycles(self, layer: Layer) -> int:
-        return 1 if self.wired else layer.cycles(self.folding)
+        return self.turns * self.reuse if self.wired else layer.cycles(self.folding)
 
 
 class Offer(Protocol):
@@ -70,3 +74,10 @@ class Catalog(Protocol):
         """At least one. Its weights lie in one of `memories`, if they can."""
 
     def fifo(self, bits: int, depth: int) -> Resources: ...
+
+    @property
+    def fabric(self) -> Fabric:
+        """What it builds a datapath from."""
+
+    def wrapper(self, interface: Interface, interval: int) -> tuple[int, Resources] | None:
+        """The cycles and the cost that an AXI top adds to a datapath, if it has one of its own for that."""

@@ -12,11 +12,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
+from hls4ml_q.circuit.pipeline import Pipeline
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.errors import ConfigError
+from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer
 from hls4ml_q.schedule import findings, legality
+from hls4ml_q.schedule.datapath import DatapathPlanner, interval_of, share
 from hls4ml_q.schedule.devices import Device
 from hls4ml_q.schedule.fetching import Fetch, holding, port_bits
 from hls4ml_q.schedule.fifos import size_fifos
@@ -27,12 +30,14 @@ from hls4ml_q.schedule.offers import Catalog, Offer
 from hls4ml_q.schedule.plumbing import Convert
 from hls4ml_q.schedule.resources import Resources
 from hls4ml_q.schedule.search import COMFORTABLE, OfferSearch
-from hls4ml_q.schedule.stages import Link, Schedule
+from hls4ml_q.schedule.stages import Link, Schedule, Stage
 from hls4ml_q.schedule.wiring import Choices, Topology
 
 log = logging.getLogger(__name__)
 
 _BEAT_WIDTHS = (32, 64, 128, 256, 512, 1024)
+_LONGEST_DATAPATH_INTERVAL = 64
+_STREAMED_WRAPPER_CYCLES = 8  # that the processes of an AXI top take at least
 _SPEED_KEYS = (*legality.KNOBS, "ReuseFactor", "ParallelizationFactor")
 
 Demand = Callable[[Schedule], bool]
@@ -57,6 +62,8 @@ def plan(graph: LayerGraph, request: Request) -> Schedule:
         findings.warn_of_rate(schedule, planner.target, planner.fewest_cycles, planner.settings, tried)
     elif planner.target:
         findings.warn_of_bandwidth(schedule, planner.target)
+    if latency := request.settings.model.get("TargetLatency"):
+        findings.warn_of_latency(schedule, latency)
     findings.warn_of_area(schedule, planner.settings, tried)
     findings.warn_of_limits(schedule, request.catalog.limits)
     findings.warn_of_settings(schedule, planner.settings)
@@ -96,6 +103,8 @@ class _Planner:
         self.request, self.topology, self._memories = request, Topology(graph), memories
         self.target = request.settings.model.get("TargetFPS")
         self.budget = int(min(1e9 / request.clock_period / self.target * (1 + 1e-9), sys.maxsize)) if self.target else 1
+        self.plain = request.settings.model.get("Handshake") is False
+        self.needs_datapath = self.plain or "TargetLatency" in request.settings.model
         self.fewest_cycles: Mapping[Layer, int] = {}  # that the settings and the limits allow
         self.tried: dict[int, Schedule] = {}  # by interval
         layers = self.topology.layers
@@ -115,6 +124,7 @@ class _Planner:
             self.target
             or self.hinted
             or self.adder_graphs
+            or self.needs_datapath
             or any(setting(key) for setting in self.settings.values() for key in _SPEED_KEYS)
         )
         self.limits = limits if speed_is_asked or request.settings.model.get("PipelineStyle") else MODEST
@@ -139,10 +149,6 @@ class _Planner:
     @cached_property
     def schedule(self) -> Schedule:
         return self._datapath or self.folded()
-
-    @cached_property
-    def _datapath(self) -> Schedule | None:
-        return self.pipelined()
 
     @cached_property
     def lacks(self) -> list[str]:
@@ -184,22 +190,49 @@ class _Planner:
         """FIFOs take long to size, and only add to the cost."""
         return demand(schedule) and demand(self._sized(schedule))
 
-    def pipelined(self) -> Schedule | None:
-        """One datapath that takes a frame each cycle, if the model is small and nothing asks for less."""
-        style = self.request.settings.model.get("PipelineStyle")
-        if style == "dataflow" or ((self.budget > 1 or self.hinted) and not style):
+    @cached_property
+    def _datapath(self) -> Schedule | None:
+        """The model as one circuit: if that is asked for, if it is small and fast, or if no streams keep the target."""
+        model, layers = self.request.settings.model, self.topology.graph.layers
+        style = "pipeline" if self.needs_datapath else model.get("PipelineStyle")
+        if style == "dataflow" or (self.hinted and not style):
             return None
+        budget = min(self.budget, _LONGEST_DATAPATH_INTERVAL)
         if obstacle := self._obstacle_to_pipelining():
+            if self.plain:
+                raise ConfigError(f"Handshake is false, which needs one fixed-latency circuit, but {obstacle}.")
             if style:
-                log.warning("PipelineStyle is pipeline, but the design is a dataflow, because %s.", obstacle)
+                key = "TargetLatency asks for one circuit" if self.needs_datapath else "PipelineStyle is pipeline"
+                log.warning("%s, but the design is a dataflow, because %s.", key, obstacle)
             return None
-        offers = {layer: self._wired_offers(layer) for layer in self.topology.layers}
-        schedule = self._assemble(self._search(offers).cheapest(1), "io_parallel")
+        interval = interval_of(share(layers, self.settings, budget))
+        if not style and max(interval, self.budget) > 1 and not self._prefers_sharing(interval):
+            return None
+        wrapped = self._wrapper(self.topology.interface(self._ends, self._beat_bits(interval)), interval)
+        spare = wrapped[0] if wrapped else _STREAMED_WRAPPER_CYCLES * self.request.axi
+        most = (
+            int(model["TargetLatency"] / self.request.clock_period + 1e-9) - spare if "TargetLatency" in model else None
+        )
+        datapath = DatapathPlanner(layers, self.settings, self.request.catalog).plan(budget, most)
+        choices = {layer: datapath.offer(layer) for layer in self.topology.layers}
+        schedule = self._assemble(choices, "io_parallel", datapath.pipeline)
         return self._sized(schedule) if style or self._meets(self._demands[0], schedule) else None
 
-    def _wired_offers(self, layer: Layer) -> list[Offer]:
-        offers = self.request.catalog.offers(layer, layer.whole_frame, wired=True)
-        return legality.chosen_offers(offers, self.settings[layer], layer in self.adder_graphs)
+    @property
+    def _ends(self) -> Choices:
+        ends = (*self.topology.graph.inputs, *self.topology.graph.outputs)
+        return {end: next(iter(self.request.catalog.offers(end, end.whole_frame, wired=True))) for end in ends}
+
+    def _wrapper(self, interface: Interface, interval: int) -> tuple[int, Resources] | None:
+        return self.request.catalog.wrapper(interface, interval) if self.request.axi else None
+
+    def _prefers_sharing(self, interval: int) -> bool:
+        """To streams, which are mostly smaller at a long interval and always slower to answer."""
+        if interval > _LONGEST_DATAPATH_INTERVAL:
+            return False
+        if self.request.io_type == "io_parallel" and (not self.target or interval * 2 > self.budget):
+            return True
+        return bool(self.target) and self._folding_search.intervals[0] > self.budget >= interval
 
     def _search(self, allowed: Mapping[Layer, list[Offer]]) -> OfferSearch:
         return OfferSearch(self.topology, allowed, self.request.catalog, self.request.device.capacity, self.limits)
@@ -207,13 +240,15 @@ class _Planner:
     def _obstacle_to_pipelining(self) -> str | None:
         if self.request.io_type == "io_stream":
             return "IOType is io_stream"
+        if self.request.settings.model.get("PipelineStyle") == "dataflow":
+            return "PipelineStyle is dataflow"
         for layer in self.topology.layers:
             if not layer.can_be_wired:
                 return f"layer {layer.name!r} keeps a state"
             if not self.limits.unfolds(layer, layer in self.adder_graphs):
                 return f"layer {layer.name!r} is too large to unroll"
         for layer, setting in self.settings.items():
-            if legality.asks_for_folding(layer, setting):
+            if legality.asks_for_folding(layer, setting, self.needs_datapath):
                 return f"the settings of layer {layer.name!r} fold it"
         for layer in (*self.topology.graph.inputs, *self.topology.graph.outputs) if self.request.axi else ():
             if layer.size * layer.port.width > self.limits.word_bits:
@@ -284,15 +319,15 @@ class _Planner:
         enough = (bits for bits in _BEAT_WIDTHS if bits >= slot and self._axi_cycles(bits) <= interval)
         return next(enough, _BEAT_WIDTHS[-1])
 
-    def _assemble(self, choices: Choices, io_type: str) -> Schedule:
-        request, pipelined = self.request, any(offer.implementation.wired for offer in choices.values())
+    def _assemble(self, choices: Choices, io_type: str, pipeline: Pipeline | None = None) -> Schedule:
+        request, pipelined = self.request, pipeline is not None
         reached = max(offer.implementation.cycles(layer) for layer, offer in choices.items())
         interface = self.topology.interface(choices, self._beat_bits(reached))
         stages = self.topology.stages(choices, request.catalog, interface if request.axi else None, arrays=pipelined)
         interface = replace(interface, loads=any(stage.implementation.loads(stage.layer) for stage in stages))
-        return Schedule(
-            self.topology.graph, stages, interface, io_type, pipelined, request.device, request.clock_period
-        )
+        if pipeline and self.plain:
+            interface = replace(interface, latency=pipeline.latency, interval=pipeline.interval)
+        return Schedule(self.topology.graph, stages, interface, io_type, pipeline, request.device, request.clock_period)
 
     def _sized(self, schedule: Schedule) -> Schedule:
         if schedule.latency:
@@ -312,4 +347,12 @@ class _Planner:
             if not wire:
                 link.resources = self.request.catalog.fifo(link.bits, link.depth)
         spill_fifos(schedule)
+        if schedule.pipeline and self.plain:
+            schedule.latency = schedule.pipeline.latency
+        elif schedule.pipeline and (wrapper := self._wrapper(schedule.interface, schedule.pipeline.interval)):
+            # The stages around the core are then those of the C++ alone.
+            parts: list[Link | Stage] = [*schedule.links, *(stage for stage in schedule.stages if not stage.in_core)]
+            for part in parts:
+                part.resources = Resources()
+            schedule.latency, schedule.stages[-1].resources = schedule.pipeline.latency + wrapper[0], wrapper[1]
         return schedule

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from hls4ml_q.circuit.pipeline import Pipeline
+from hls4ml_q.circuit.products import is_wiring
 from hls4ml_q.host.port import Interface, Port
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, Timing
+from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, MatVec, Reduce, Timing
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.board_limits import Feed
 from hls4ml_q.schedule.devices import Device
@@ -81,7 +84,11 @@ class Stage:
 
     @property
     def multipliers(self) -> int:
-        return self.layer.multipliers(self.folding)
+        count = self.layer.multipliers(self.folding)
+        if not (self.wired and isinstance(self.layer, MatVec | Reduce) and (weights := self.layer.weights) is not None):
+            return count
+        used = 0 if is_wiring(weights) else int(np.count_nonzero(weights))
+        return math.ceil(count * used / weights.size / self.implementation.reuse)
 
     def timing(self) -> Timing:
         """With one entry for each of its links."""
@@ -98,11 +105,15 @@ class Schedule:
     stages: list[Stage]  # each after those that feed it
     interface: Interface
     io_type: str
-    pipelined: bool  # the core is one datapath that takes a frame each cycle; its links are wires
+    pipeline: Pipeline | None  # if the core is one datapath, whose links are wires
     device: Device
     clock_period: float
     latency: int = 0  # cycles from a lone frame's first word in to its last word out
     drain: int = 0  # cycles between frames, if the tool does not overlap a process's loop over one with the next
+
+    @property
+    def pipelined(self) -> bool:
+        return self.pipeline is not None
 
     @property
     def links(self) -> list[Link]:

@@ -2,7 +2,8 @@
 //
 // Usage: bench SENT RECEIVED BEATS PATIENCE SEED LONGEST_STALL IMAGE [WAVEFORM]
 // Both files hold Beat records; those of SENT get their cycles too. It runs until BEATS beats have come out, or until
-// neither port has moved for PATIENCE cycles without a stall. A SEED other than 0 makes both ports stall at random.
+// neither port has moved for PATIENCE cycles without a stall. A SEED other than 0 makes both ports stall at random,
+// or with NNET_PLAIN only the input.
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
@@ -205,7 +206,7 @@ int main(int count, char **arguments) {
     const auto number = [&](int place) { return std::strtoull(arguments[place], nullptr, 10); };
     Bench bench(arguments[8], arguments[7], number(5));
     bench.weights.load(bench, *bench.top);
-    const Stalls source(2 * number(5), number(6)), sink(3 * number(5), number(6));
+    const Stalls source(2 * number(5), number(6)), sink(NNET_PLAIN ? 0 : 3 * number(5), number(6));
     const Status status = run(bench, sent, received, number(3), number(4), source, sink);
     report_flag(bench, bench.top.get(), number(4));
     if (!save(arguments[1], sent) || !save(arguments[2], received)) {

@@ -38,6 +38,7 @@ class Accessor(Constants):
     bipolar: bool = False
     formula: str | None = None  # of the indices, in place of a table
     wired: bool = False  # in such a datapath an address is a constant, unless there are `many_readers`
+    for_emulation: bool = False  # the hardware has it in its logic
     stem: str = ""  # of its names in the firmware
     place: int = 0  # in the weight image, if it is loaded
 

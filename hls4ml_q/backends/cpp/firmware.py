@@ -42,8 +42,12 @@ class Config:
     end: int  # of its places in the weight image
 
 
-def _config(stage: Stage, catalog: HlsCatalog, names: Names, image: ImageBuilder) -> Config:
-    layer, unit = stage.layer, catalog.unit(stage.layer, stage.implementation)
+def _config(stage: Stage, catalog: HlsCatalog, names: Names, image: ImageBuilder, is_hardware: bool) -> Config:
+    """Unless the C++ `is_hardware`, it is spared the length of adder graphs."""
+    layer, implementation = stage.layer, stage.implementation
+    if implementation.multiplier == "adders" and not is_hardware:
+        implementation = replace(implementation, multiplier="lut")
+    unit = catalog.unit(layer, implementation)
     context = {"layer": unit.layer, "stage": stage, "folding": unit.folding, "unit": unit, **_HELPERS}
     try:
         members = render(f"cpp/layers/{unit.template}.h.j2", **context)
@@ -65,7 +69,9 @@ def firmware_files(design: Design) -> dict[str, str | bytes]:
     outer = [stage for stage in netlist.core if needs_config(stage)]
     stages = [each for stage in outer for each in (*catalog.unit(stage.layer, stage.implementation).inner, stage)]
     image = ImageBuilder()
-    configs = {stage: _config(stage, catalog, names, image) for stage in stages}
+    configs = {
+        stage: _config(stage, catalog, names, image, design.config.config["Backend"] == "Vitis") for stage in stages
+    }
     tables = [table for config in configs.values() for table in config.tables if table.is_table]
     external = {stage.name: config.tables[0] for stage, config in configs.items() if stage.name in netlist.fetches}
     for layer, table in external.items():
@@ -93,7 +99,13 @@ def firmware_files(design: Design) -> dict[str, str | bytes]:
     if netlist.axi:
         templates |= {f"firmware/{name}_axi.cpp": "firmware/axi.cpp", f"firmware/{name}_axi.h": "firmware/axi.h"}
     context = {"name": name, "netlist": netlist, "schedule": design.schedule, "configs": configs, "tables": tables}
-    context |= {"call_of": call, "kernel_of": kernel_call, "external": external, **_HELPERS}
+    context |= {
+        "call_of": call,
+        "kernel_of": kernel_call,
+        "external": external,
+        "latency": design.settings.model.get("TargetLatency"),
+        **_HELPERS,
+    }
     files: dict[str, str | bytes] = {
         path: render(f"cpp/{template}.j2", **context) for path, template in templates.items()
     }

@@ -71,6 +71,7 @@ def with_clock(buses: list[Bus]) -> list[Bus]:
         "ASSOCIATED_BUSIF": ":".join(bus.name for bus in buses),
         "ASSOCIATED_RESET": "ap_rst_n",
     }
+    clocked = {key: value for key, value in clocked.items() if value}
     return [
         Bus("ap_clk", "signal", "clock", "slave", [Pin("CLK", "ap_clk")], clocked),
         Bus("ap_rst_n", "signal", "reset", "slave", [Pin("RST", "ap_rst_n")], {"POLARITY": "ACTIVE_LOW"}),

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hls4ml_q.backends.loading import read_image
+from hls4ml_q.backends.verilog.frames import beat_bytes, frame_beats, pack, unpack
 from hls4ml_q.backends.verilog.verilator import SIMULATION_FOLDER, compile_bench, find_verilator
 from hls4ml_q.description import Description
 from hls4ml_q.errors import RESTORE, DeadlockError, ProjectError, ToolError
@@ -58,19 +59,15 @@ def run_frames(
     `last` says which frames carry TLAST: by default, the final one.
     """
     interface, estimate, frames = project.interface, project.estimate, len(codes[0])
-    assert interface.beat_bits
-    beat = np.dtype([("data", np.uint8, (interface.beat_bits // 8,)), ("last", np.uint8), ("cycle", "<i8")])
-    sent = np.zeros((frames, interface.frame_bytes(interface.inputs) * 8 // interface.beat_bits), beat)
-    sent["data"] = interface.pack(interface.inputs, codes).reshape(sent["data"].shape)
+    beat = np.dtype([("data", np.uint8, (beat_bytes(interface),)), ("last", np.uint8), ("cycle", "<i8")])
+    sent = np.zeros((frames, frame_beats(interface, interface.inputs)), beat)
+    sent["data"] = pack(interface, interface.inputs, codes).reshape(sent["data"].shape)
     sent["last"][:, -1] = np.arange(frames) == frames - 1 if last is None else last
-    beats_out = interface.frame_bytes(interface.outputs) * 8 // interface.beat_bits
-
+    beats_out = frame_beats(interface, interface.outputs)
     folder = project.folder.resolve()
     if interface.loads:
         read_image(folder / IMAGE_FILE)
-    program = compile_bench(
-        folder, f"{project.name}_axi", waveform, len(project.weight_ports) if interface.loads else None
-    )
+    program = compile_bench(project, waveform)
     with tempfile.TemporaryDirectory() as scratch:
         files = Path(scratch, "sent"), Path(scratch, "received")
         sent.tofile(files[0])
@@ -94,8 +91,8 @@ def run_frames(
 
     if received["last"][:, :-1].any() or (received["last"][:, -1] != sent["last"][:, -1]).any():
         raise ToolError("Simulating the RTL failed: the output's TLAST does not follow the input's.")
-    outputs = interface.unpack(interface.outputs, received["data"].reshape(frames, -1))
-    if not np.array_equal(interface.pack(interface.outputs, outputs), received["data"].reshape(frames, -1)):
+    outputs = unpack(interface, interface.outputs, received["data"].reshape(frames, -1))
+    if not np.array_equal(pack(interface, interface.outputs, outputs), received["data"].reshape(frames, -1)):
         raise ToolError("Simulating the RTL failed: the output's padding is not zero.")
     return Run(outputs, received["last"][:, -1].astype(bool), sent["cycle"][:, 0], received["cycle"][:, -1], run.lines)
 

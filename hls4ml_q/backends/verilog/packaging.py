@@ -67,16 +67,22 @@ def export_ip(project: Description) -> Path:
     """Package the written project's RTL into `ip_folder` and a zip beside it. Returns the zip."""
     top, rtl, folder = results_of(project).top, project.folder / "rtl", ip_folder(project)
     interface = project.interface
-    assert interface.beat_bits
     data = sorted(path.name for pattern in ("*.svh", "*.mem") for path in rtl.glob(pattern))
     names = list(dict.fromkeys([*data, *rtl_sources(project.folder)]))
-    buses = [stream("s_axis", "slave", interface.beat_bits), stream("m_axis", "master", interface.beat_bits)]
-    buses += [control()] * interface.loads + [memory(*port) for port in enumerate(project.weight_ports)]
-    frame_in, frame_out = (interface.frame_bytes(ports) for ports in (interface.inputs, interface.outputs))
-    description = f"The neural network {project.name}. A frame is {frame_in} bytes in and {frame_out} bytes out."
+    pins = [*(_FLAG_PINS if interface.has_flag else ())]
+    if interface.beat_bits:
+        buses = [stream("s_axis", "slave", interface.beat_bits), stream("m_axis", "master", interface.beat_bits)]
+        buses += [control()] * interface.loads + [memory(*port) for port in enumerate(project.weight_ports)]
+        frame_in, frame_out = (interface.frame_bytes(ports) for ports in (interface.inputs, interface.outputs))
+        timing = f"A frame is {frame_in} bytes in and {frame_out} bytes out."
+    else:
+        buses, timing = [], f"Its results follow its inputs by {interface.latency} cycles."
+        for way, ports in (("in", interface.inputs), ("out", interface.outputs)):
+            pins += [Pin("", f"{way}_valid", way), *(Pin("", f"{port.name}_data", way, port.bits) for port in ports)]
+    description = f"The neural network {project.name}. {timing}"
     try:
-        sources, flag = {name: (rtl / name).read_bytes() for name in names}, _FLAG_PINS if interface.has_flag else ()
-        files = ip_files(top, project.ip_version, int(time.time()) // 60, description, with_clock(buses), sources, flag)
+        sources = {name: (rtl / name).read_bytes() for name in names}
+        files = ip_files(top, project.ip_version, int(time.time()) // 60, description, with_clock(buses), sources, pins)
         if folder.exists():
             shutil.rmtree(folder)
         for name, content in files.items():

@@ -10,6 +10,13 @@ from functools import cached_property
 from hls4ml_q.backends.verilog.parts import levels
 from hls4ml_q.schedule.resources import Resources
 
+_ADDER_NS = {"xc7": 2.4, "xcu": 1.5, "xcup": 1.2}  # a carry chain with its routing, under a clock enable
+
+
+def adders_per_cycle(family: str, clock_period: float) -> int:
+    """Between streams."""
+    return max(int(clock_period / _ADDER_NS[family]), 1)
+
 
 def radices(adders_per_cycle: int) -> list[int]:
     """The nodes that fit a cycle. Those of 2, 4 and 6 terms are 1, 2 and 3 adders deep."""

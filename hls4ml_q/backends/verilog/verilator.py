@@ -14,7 +14,9 @@ from functools import cache
 from pathlib import Path
 
 from hls4ml_q.backends.vendor.scripts import changing
+from hls4ml_q.backends.verilog.frames import PLAIN_BENCH
 from hls4ml_q.backends.verilog.yosys import rtl_sources
+from hls4ml_q.description import Description
 from hls4ml_q.errors import RESTORE, ProjectError, ToolError
 from hls4ml_q.system.progress import progress
 from hls4ml_q.system.templating import package_folder
@@ -59,20 +61,19 @@ def _digest(parts: Iterable[str | bytes]) -> str:
     return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
 
 
-def _bench(weight_ports: int | None) -> str:
-    folder = package_folder("templates") / "verilog"
+def _bench(description: Description) -> str:
+    folder, interface = package_folder("templates") / "verilog", description.interface
     bench, weights = ((folder / name).read_text("utf-8") for name in ("bench.cpp", "bench_weights.h"))
-    ports = f"#define NNET_LOADS {int(weight_ports is not None)}\n#define NNET_WEIGHT_PORTS {weight_ports or 0}\n"
-    return ports + bench.replace('#include "bench_weights.h"', weights)
+    ports = {"LOADS": interface.loads, "WEIGHT_PORTS": len(description.weight_ports), "PLAIN": not interface.beat_bits}
+    macros = "".join(f"#define NNET_{name} {int(value)}\n" for name, value in ports.items())
+    return macros + bench.replace('#include "bench_weights.h"', weights)
 
 
-def compile_bench(project: Path, top: str, trace: bool, weight_ports: int | None = None) -> Path:
-    """The program for the current sources, compiled unless it is there. It reads the memory files as it starts.
-
-    `weight_ports` is None unless the design has a weight image.
-    """
-    verilator, project = find_verilator(), project.resolve()
-    sources, bench = rtl_sources(project), _bench(weight_ports)
+def compile_bench(description: Description, trace: bool) -> Path:
+    """The program for the current sources, compiled unless it is there. It reads the memory files as it starts."""
+    verilator, project, has_axi = find_verilator(), description.folder.resolve(), bool(description.interface.beat_bits)
+    sources, bench = rtl_sources(project) + [f"../{PLAIN_BENCH}"] * (not has_axi), _bench(description)
+    top = f"{description.name}_{'axi' if has_axi else 'bench'}"
     try:
         texts = [(project / "rtl" / source).read_bytes() for source in sources]
     except OSError as error:

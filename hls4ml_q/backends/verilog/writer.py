@@ -11,18 +11,22 @@ from hls4ml_q.backends.loading import ImageBuilder, padded, word_bits
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog import literals
 from hls4ml_q.backends.verilog.catalog import VerilogCatalog
+from hls4ml_q.backends.verilog.datapath import datapath_module
 from hls4ml_q.backends.verilog.fifo import Fifo
+from hls4ml_q.backends.verilog.frames import PLAIN_BENCH, plain_beat_bits
 from hls4ml_q.backends.verilog.library import library_for
 from hls4ml_q.backends.verilog.loader import Loader
 from hls4ml_q.backends.verilog.parts import Rom, levels
 from hls4ml_q.backends.verilog.units.held import HeldUnit
 from hls4ml_q.backends.verilog.units.steering import PackUnit
+from hls4ml_q.circuit.operations import Instance
+from hls4ml_q.circuit.pipeline import Pipeline
 from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.host.checks import FLAG_BITS
 from hls4ml_q.host.image import IMAGE_FILE, RECORD_BITS, WeightImage
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layers import Flag
-from hls4ml_q.schedule import Link, Stage
+from hls4ml_q.schedule import Stage
 from hls4ml_q.schedule.plumbing import Pack
 from hls4ml_q.system.templating import render
 
@@ -31,13 +35,14 @@ _MODULE_NAME_LENGTH = 120  # Verilator renames a module of 128 characters, which
 
 def rtl_files(design: Design) -> Files:
     writer = _Writer(design)
-    for stage in writer.stages:
-        writer.add_stage(stage)
-    image = writer.add_tops()
-    sources = library_for(writer.modules) | writer.modules
+    if pipeline := design.schedule.pipeline:
+        writer.add_datapath(pipeline)
+    image = None if pipeline else writer.add_dataflow()
+    sources = writer.packages | library_for(writer.modules) | writer.modules
     files = {**sources, **writer.memories, "files.txt": "".join(f"{name}\n" for name in sources)}
     return {
         **{f"rtl/{name}": text for name, text in files.items()},
+        **writer.benches,
         **({IMAGE_FILE: image.to_bytes()} if image else {}),
     }
 
@@ -52,11 +57,12 @@ class _Writer:
         self._flag = flags[0].inputs[0] if flags else None
         self._file_names = Names()
         self._module_names: dict[Stage, str] = {}
-        self._registers: dict[Stage, int] = {}
         self._image = ImageBuilder()
         self._loading: set[Stage] = set()  # those that take records
         self.modules: dict[str, str] = {}
+        self.packages: dict[str, str] = {}
         self.memories: dict[str, str] = {}
+        self.benches: dict[str, str] = {}  # by path within the project
 
     def _render(self, template: str, **context: Any) -> str:
         helpers = {"number": literals.number, "word": literals.word, "levels": levels, "Fifo": Fifo}
@@ -71,7 +77,6 @@ class _Writer:
         """In `lockstep` it has no handshake: the layer that holds it says when it steps."""
         layer, unit = stage.layer, self._catalog.unit(stage.layer, stage.implementation)
         module = self._module_names[stage] = self._module_name("layer", stage)
-        self._registers[stage] = unit.registers
         for fetch in (fetch for fetch in self._schedule.fetches if fetch.layer is layer):
             assert isinstance(unit, HeldUnit) and unit.stored_weights
             self._image.add_external(fetch, unit.stored_weights.words)
@@ -113,8 +118,32 @@ class _Writer:
         self.memories |= {name: text for text, name in names.items()}
         return [names[text] for text in texts]
 
-    def add_tops(self) -> WeightImage | None:
+    def add_datapath(self, pipeline: Pipeline) -> None:
+        project, interface = self._project, self._schedule.interface
+        whole = {
+            node.operation.layer for node in pipeline.timing.nodes.values() if isinstance(node.operation, Instance)
+        }
+        for stage in self.stages:
+            if stage.layer in whole:
+                self.add_stage(stage)
+        modules = {stage.layer: name for stage, name in self._module_names.items()}
+        ports, title = {port.name: (port.size, port.width) for port in interface.inputs}, f"The layers of {project}."
+        self.modules[f"{project}_core.sv"] = datapath_module(
+            pipeline, f"{project}_core", title, ports, modules.__getitem__
+        )
+        context = {"interface": interface, "pipeline": pipeline, "flag": self._flag, "flag_bits": FLAG_BITS}
+        if interface.beat_bits:
+            top = self._render("datapath_axi", beat_bits=interface.beat_bits, loader=None, **context)
+            self.modules[f"{project}_axi.sv"] = top
+        else:
+            self.packages[f"{project}_pkg.sv"] = self._render("plain_package", **context)
+            self.modules[f"{project}.sv"] = self._render("plain", **context)
+            self.benches[PLAIN_BENCH] = self._render("plain_bench", beat_bits=plain_beat_bits(interface), **context)
+
+    def add_dataflow(self) -> WeightImage | None:
         schedule = self._schedule
+        for stage in self.stages:
+            self.add_stage(stage)
         core = [stage for stage in self.stages if stage.in_core]
         written = [link for stage in core for link in stage.outputs]
         read = [link for stage in core for link in stage.inputs]
@@ -123,10 +152,7 @@ class _Writer:
             "inputs": [link for link in read if link not in inner],
             "outputs": [link for link in written if link not in inner],
         }
-        if schedule.pipelined:
-            text = self._render("pipelined_core", stages=core, **ports, **self._balanced(core, inner))
-        else:
-            text = self._render("core", stages=core, links=[link for link in written if link in inner], **ports)
+        text = self._render("core", stages=core, links=[link for link in written if link in inner], **ports)
         self.modules[f"{self._project}_core.sv"] = text
         loader = None
         if schedule.interface.loads:
@@ -146,16 +172,3 @@ class _Writer:
             **ports,
         )
         return loader.image if loader else None
-
-    def _balanced(self, core: list[Stage], inner: set[Link]) -> dict[str, Any]:
-        """The registers that each link needs so that all paths through a pipelined core are equally long."""
-        ready: dict[Link, int] = {}
-        delays: dict[Link, int] = {}
-        for stage in core:
-            sources = [link for link in stage.inputs if link in inner]
-            start = max((ready[link] for link in sources), default=0)
-            delays |= {link: start - ready[link] for link in sources}
-            ready |= dict.fromkeys(stage.outputs, start + self._registers[stage])
-        latency = max(ready.values())
-        delays |= {link: latency - time for link, time in ready.items() if link not in inner}
-        return {"delays": delays, "latency": latency}

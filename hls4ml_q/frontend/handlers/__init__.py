@@ -2,6 +2,7 @@
 
 from hls4ml_q.frontend.handlers import (
     attention,
+    comparisons,
     elementwise,
     linear,
     movement,
@@ -16,6 +17,7 @@ from hls4ml_q.frontend.handlers import (
 
 __all__ = [
     "attention",
+    "comparisons",
     "elementwise",
     "linear",
     "movement",

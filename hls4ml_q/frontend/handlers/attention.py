@@ -10,7 +10,6 @@ from functools import reduce
 import numpy as np
 
 from hls4ml_q.frontend.handlers.contraction import Term, contract, operand
-from hls4ml_q.frontend.handlers.elementwise import operand_of
 from hls4ml_q.frontend.handlers.movement import concat
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
 from hls4ml_q.ir import ops
@@ -180,21 +179,3 @@ def attention(context: NodeContext) -> list[Op]:
     if any(name and isinstance(x, Constant) for name, x in zip(wanted[1:], (key, value))):
         raise Unsupported("its present_key or present_value is constant. Leave that output out")
     return [y, *(x if isinstance(x, Op) else y for x in (key, value)), (scaled, capped, biased, shares)[shown]]
-
-
-@converts("Where")
-def where(context: NodeContext) -> Op:
-    """With a constant condition, such as a mask."""
-    build, chosen = context.build, context.constant(0).astype(bool)
-    sides = [(operand_of(context, 1, masks=True), chosen), (operand_of(context, 2, masks=True), ~chosen)]
-    shape = np.broadcast_shapes(chosen.shape, *(x.shape for x, _ in sides))
-    (x, kept), (other, _) = sorted(sides, key=lambda side: not isinstance(side[0], Op))
-    assert isinstance(x, Op)
-    if isinstance(other, Op):
-        a, b = (
-            build.helper("part").elementwise(build.broadcast(each, shape), Palette.of(own).map(Affine))
-            for each, own in ((x, kept), (other, ~kept))
-        )
-        return build.binary("add", a, b)
-    lines = Palette.combine(Affine, Palette.of(kept), Palette.of(np.where(kept, 0, other)))
-    return build.elementwise(build.broadcast(x, shape), lines)

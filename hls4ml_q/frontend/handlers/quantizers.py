@@ -12,7 +12,7 @@ from hls4ml_q.frontend.dtypes import dtype_name, integer_range
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import Affine, Count, Polyline, Round
+from hls4ml_q.ir.steps import IDENTITY, Affine, Count, Polyline, Round
 from hls4ml_q.ir.types import IntType
 
 MAX_QUANTIZER_BITS = 32
@@ -73,17 +73,13 @@ def _meaning(context: NodeContext) -> Palette[Affine]:
 
 @converts("Quant", "IntQuant", attributes="signed narrow rounding_mode")
 def quant(context: NodeContext) -> Op:
-    """Any scale and zero point, per tensor or channel, 0 to 32 bits (also with a fraction), and all rounding modes."""
+    """Any scale and zero point, and 0 to 32 bits (also with a fraction), for the tensor or each element."""
     meaning, mode, signed = _meaning(context), _mode(context, "ROUND"), context.attribute("signed", 1)
     bits = _bits(context, 3)
-    if signed and 1 in bits.entries:
-        if not bits.is_uniform:
-            raise Unsupported("it mixes bipolar channels with wider ones. Give all channels at least 2 bits")
-        return context.build.elementwise(
-            context.tensor(), meaning.map(Affine.inverse), NONNEGATIVE, TO_BIPOLAR, meaning
-        )
-    rounding = bits.map(lambda width: _clipping(context, mode, width))
-    return context.build.elementwise(context.tensor(), meaning.map(Affine.inverse), rounding, meaning)
+    rounding = bits.map(lambda width: NONNEGATIVE if signed and width == 1 else _clipping(context, mode, width))
+    levels = bits.map(lambda width: TO_BIPOLAR if signed and width == 1 else IDENTITY)
+    stages = (meaning.map(Affine.inverse), rounding, Palette.combine(Affine.then, levels, meaning))
+    return context.build.elementwise(context.tensor(), *stages)
 
 
 @converts("BipolarQuant")

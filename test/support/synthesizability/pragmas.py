@@ -43,6 +43,7 @@ _GRAMMAR = {
         },
         "variable",
     ),
+    "latency": ("", {"min": _ANY, "max": _ANY}, "max"),
     "loop_tripcount": ("", {"min": _ANY, "max": _ANY, "avg": _ANY}, "max"),
     "loop_flatten": ("off", {}, ""),
     "reset": ("off", {"variable": _ANY}, "variable"),

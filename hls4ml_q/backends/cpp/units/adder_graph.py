@@ -2,37 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-import numpy as np
-
+from hls4ml_q.backends.adder_graph import AdderGraph
 from hls4ml_q.backends.cpp.accessors import Accessor
 from hls4ml_q.backends.cpp.adder_graph import adder_graph_members
-from hls4ml_q.backends.cpp.costs import levels, logic
+from hls4ml_q.backends.cpp.costs import levels
 from hls4ml_q.backends.cpp.units.base import HlsUnit
-from hls4ml_q.ir.layers import (
-    MatVec,
-)
-from hls4ml_q.schedule.offers import Implementation
+from hls4ml_q.ir.layers import MatVec
 from hls4ml_q.schedule.resources import Resources
 
+_PLAIN_ADDERS = 1.25  # times the LUTs of the Verilog, whose adders also hold three-input gates
 
-class AdderGraphUnit(HlsUnit[MatVec]):
+
+class AdderGraphUnit(AdderGraph, HlsUnit[MatVec]):
     kinds = ("matvec",)
     kernel = "adder_graph"
-    template = "matvec_adders"
-
-    @classmethod
-    def builds(cls, implementation: Implementation) -> bool:
-        return implementation.multiplier == "adders"
-
-    @property
-    def multiplier_choices(self) -> Sequence[str]:
-        return ("adders",) if self.layer.is_one_matrix_at(self.folding) else ()
 
     @property
     def accessors(self) -> list[Accessor]:
-        return []
+        """Only `predict` reads the weights."""
+        layer, indices = self.layer, ("group", "lane", "word", "tap")
+        codes = layer.constants["weights"].type
+        return [Accessor("weight", layer.weights[:, :, None], codes, indices, fields=indices, for_emulation=True)]
 
     @property
     def members(self) -> str:
@@ -44,5 +34,4 @@ class AdderGraphUnit(HlsUnit[MatVec]):
 
     @property
     def datapath(self) -> Resources:
-        x, w = self.layer.inputs[0].type.width, self.layer.weight_type.width
-        return logic((x + w / 2 + 2) * w / 5) * int(np.count_nonzero(self.layer.weights))
+        return self.adders * _PLAIN_ADDERS

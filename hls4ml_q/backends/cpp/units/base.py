@@ -15,7 +15,7 @@ from hls4ml_q.schedule.resources import Resources
 
 _CONTROL = Resources(lut=60, ff=50)  # a process's counters and handshakes
 _LOGIC_LEVEL_NS = 1.2  # an adder or comparator, with its routing
-_USABLE_CLOCK = 0.73  # Vitis HLS keeps the rest for routing
+USABLE_CLOCK = 0.73  # Vitis HLS keeps the rest for routing
 
 
 class HlsUnit(Unit[AnyLayer]):
@@ -63,7 +63,7 @@ class HlsUnit(Unit[AnyLayer]):
 
     @property
     def latency(self) -> int:
-        per_cycle = max(int(self.target.clock_period * _USABLE_CLOCK / _LOGIC_LEVEL_NS), 1)
+        per_cycle = max(int(self.target.clock_period * USABLE_CLOCK / _LOGIC_LEVEL_NS), 1)
         return math.ceil(self.logic_levels / per_cycle) + (0 if self.wired else 2)
 
     @property

@@ -2,40 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable
 
-from hls4ml_q.backends.verilog.adder_graph import AdderPipeline
+from hls4ml_q.backends.adder_graph import AdderGraph
+from hls4ml_q.backends.verilog.datapath import datapath_module
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import MatVec
-from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.schedule.resources import Resources
 
 
-class AdderGraphUnit(RtlUnit[MatVec]):
+class AdderGraphUnit(AdderGraph, RtlUnit[MatVec]):
     kinds = ("matvec",)
-    template = "matvec_adders"
-
-    @classmethod
-    def builds(cls, implementation: Implementation) -> bool:
-        return implementation.multiplier == "adders"
-
-    @property
-    def multiplier_choices(self) -> Sequence[str]:
-        return ("adders",) if self.layer.is_one_matrix_at(self.folding) else ()
-
-    @cached_property
-    def adders(self) -> AdderPipeline:
-        return AdderPipeline(self.layer, self.adders_per_cycle)
 
     def submodules(self, name_for: Callable[[str], str]) -> dict[str, tuple[str, str]]:
-        name = name_for("adders")
-        return {"adders": (name, self.adders.module(name))}
+        name, ports = name_for("adders"), {"x": (self.layer.n_in, self.layer.operand.width)}
+        return {"adders": (name, datapath_module(self.pipeline, name, f"The matrix of {self.layer.name}.", ports))}
 
     @property
     def registers(self) -> int:
-        return self.fetch + self.adders.latency
+        return self.fetch + self.pipeline.latency
 
     @property
     def datapath(self) -> Resources:
-        return self.adders.resources * self.folding.pixels
+        return (self.adders + Resources(ff=self.layer.n_in * self.layer.operand.width)) * self.folding.pixels

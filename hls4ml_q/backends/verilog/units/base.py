@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from hls4ml_q.backends.units import UNCOUNTED, AnyLayer, Unit
-from hls4ml_q.backends.verilog.adder_graph import adders_per_cycle
 from hls4ml_q.backends.verilog.costs import multiplier_cost, rom_cost
 from hls4ml_q.backends.verilog.parts import Memory, Multiplier, Rom
-from hls4ml_q.ir.layers import Layer, Output
+from hls4ml_q.backends.verilog.sums import adders_per_cycle
+from hls4ml_q.ir.layers import Layer
 from hls4ml_q.schedule.resources import Resources
 
 _HANDSHAKE = Resources(lut=4, ff=3)
@@ -40,7 +40,7 @@ class RtlUnit(Unit[AnyLayer]):
     @property
     def latency(self) -> int:
         """With the cycle that the FIFO behind it takes."""
-        return self.registers + (not self.wired or isinstance(self.layer, Output))
+        return self.registers + (not self.wired)
 
     @property
     def fetch(self) -> int:

@@ -62,8 +62,6 @@ class HeldUnit(MatVecUnit):
     @property
     def _memory(self) -> Resources:
         (image, sums), word = self.rams, self.folding.parallelism * self.layer.weight_type.width
-        steering = image.bits * self.layer.geometry.fills + sums.bits * (1 + sums.block)
+        steering = image.bits * self.layer.geometry.fills + sums.bits * sums.block / 2
         registers = Resources(lut=steering, ff=3 * (word + image.bits) + sums.bits)
-        return (
-            ram_cost(image, one_address=True) + ram_cost(sums) + registers + logic(4 * levels(image.depth * sums.depth))
-        )
+        return ram_cost(image, one_address=True) + ram_cost(sums) + registers + logic(levels(image.depth * sums.depth))

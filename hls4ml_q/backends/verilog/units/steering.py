@@ -27,7 +27,7 @@ class ConcatUnit(RtlUnit[Concat]):
 
     @property
     def datapath(self) -> Resources:
-        return Resources(lut=0 if self.wired else self.lanes.outputs[0] * self.layer.type.width)
+        return Resources(lut=self.lanes.outputs[0] * self.layer.type.width)
 
 
 class PackUnit(RtlUnit[Pack]):

@@ -28,23 +28,6 @@ _LUTS_PER_BLOCK = 256
 _SHIFT_REGISTER = range(3, 33)  # the lengths that one LUT holds
 
 
-class WiredWindowUnit(RtlUnit[Window]):
-    kinds = ("window",)
-    registers = 0
-    datapath = Resources()
-
-    @property
-    def applies(self) -> bool:
-        return self.wired
-
-    @property
-    def sources(self) -> list[int]:
-        """For each tap of a frame, the input pixel that it copies, or -1."""
-        rows, columns, channels = self.layer.geometry.input_shape
-        pixels = np.arange(rows * columns).reshape(rows, columns, 1).repeat(channels, 2)
-        return self.layer.geometry.gather(pixels, FILL)[..., 0].ravel().tolist()
-
-
 @dataclass(frozen=True)
 class Lane:
     """It picks one of `count` words from `first` on, with the bits at `offset` of its walk's `pick`."""
@@ -111,7 +94,7 @@ class RingUnit(WalkingUnit):
 
     @property
     def applies(self) -> bool:
-        return not self.wired and isinstance(self.layer.plan(self.folding), Ring)
+        return isinstance(self.layer.plan(self.folding), Ring)
 
     @property
     def ring(self) -> Ring:
@@ -158,7 +141,7 @@ class LineBufferUnit(WalkingUnit):
 
     @property
     def applies(self) -> bool:
-        return not self.wired and isinstance(self.layer.plan(self.folding), LineBuffer)
+        return isinstance(self.layer.plan(self.folding), LineBuffer)
 
     @property
     def plan(self) -> LineBuffer:

@@ -1,0 +1,64 @@
+"""Wires. Shifts, slices, sign extensions and inversions only rearrange them, so those are no part of a circuit.
+
+A bit is one integer, as there are millions: its phase, its node, its index in that node's result, and whether it is
+inverted. A node that is shared in time gives a result in each of several cycles, and the phase says which is meant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+Bit = int
+Word = tuple[Bit, ...]  # the lowest bit first
+
+LOW, HIGH = 0, 1  # the constants, which belong to node 0
+_NODE, _PHASE = 25, 50  # where these fields start
+
+
+def result_of(node: int, width: int) -> Word:
+    return tuple(range(node << _NODE, (node << _NODE) + 2 * width, 2))
+
+
+def node_of(bit: Bit) -> int:
+    return bit >> _NODE & (1 << _PHASE - _NODE) - 1
+
+
+def index_of(bit: Bit) -> int:
+    return (bit & (1 << _NODE) - 1) >> 1
+
+
+def phase_of(bit: Bit) -> int:
+    return bit >> _PHASE
+
+
+def is_inverted(bit: Bit) -> bool:
+    return bit > HIGH and bool(bit & 1)
+
+
+def constant(value: int, width: int) -> Word:
+    return tuple(value >> place & 1 for place in range(width))
+
+
+def inverted(word: Word) -> Word:
+    return tuple(bit ^ 1 for bit in word)
+
+
+def resized(word: Word, width: int, signed: bool = False) -> Word:
+    return word[:width] + (word[-1] if signed else LOW,) * (width - len(word))
+
+
+def later(word: Word, phases: int) -> Word:
+    return tuple(bit + (phases << _PHASE) if bit > HIGH else bit for bit in word) if phases else word
+
+
+def first_phase(words: Iterable[Word]) -> int:
+    return min((bit for word in words for bit in word if bit > HIGH), default=0) >> _PHASE
+
+
+def fields(word: Word) -> dict[tuple[int, int], int]:
+    """By node and phase: a mask of the bits that the word takes from that result."""
+    masks: dict[int, int] = {}
+    for bit in word:
+        if bit > HIGH:
+            masks[bit >> _NODE] = masks.get(bit >> _NODE, 0) | 1 << index_of(bit)
+    return {(node_of(key << _NODE), phase_of(key << _NODE)): mask for key, mask in masks.items()}

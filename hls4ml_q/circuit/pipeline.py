@@ -1,0 +1,130 @@
+"""A circuit with its registers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from hls4ml_q.circuit.operations import Cost, TakeTurns
+from hls4ml_q.circuit.timing import Cycles, Read, Timing
+
+_SHIFT_REGISTER_FROM, _SHIFT_REGISTER_LENGTH = 3, 32  # synthesis packs such a delay into a LUT
+
+
+class Tap(NamedTuple):
+    """A node's result after `depth` registers.
+
+    With `loaded`, the first takes it when a frame is so many cycles old, and each holds it for a whole interval.
+    """
+
+    node: int
+    depth: int = 0
+    loaded: int | None = None
+
+
+class Pipeline:
+    """It takes a frame every `interval` cycles or less often, and gives its results `latency` cycles later."""
+
+    def __init__(self, timing: Timing, cycles: Cycles, latency: int, interval: int) -> None:
+        self.timing, self.cycles, self.latency, self.interval = timing, cycles, latency, interval
+
+    @classmethod
+    def of(cls, timing: Timing, period: int, interval: int) -> Pipeline:
+        """With the fewest cycles at this period, each filled as evenly as can be."""
+        latency = timing.earliest(period)[1]
+        period = timing.shortest_period(latency, period)
+        early, late = timing.earliest(period)[0], timing.latest(period, latency)
+        # Early nodes leave results to delay, and late ones operands. Either can be the cheaper.
+        plans = [_with_late_constants(timing, early), *([late] if min(late.values(), default=0) >= 0 else [])]
+        return min((cls(timing, cycles, latency, interval) for cycles in plans), key=lambda each: each._register_bits)
+
+    def tap(self, reader: int | None, source: int, phase: int, turn: int = 0) -> Tap:
+        """Where a node, or with None an output, finds its operand."""
+        cycle, once = (self.latency, 0) if reader is None else (self.cycles[reader], self.timing.once[reader])
+        made = self.cycles[source] + self.timing.nodes[source].operation.latency + phase
+        delay = cycle + turn - made
+        if self.interval == 1 or once is None or delay < 2:
+            return Tap(source, delay)
+        return Tap(source, -(-delay // self.interval), made + once)
+
+    @cached_property
+    def _tapped(self) -> dict[Tap, int]:
+        masks: dict[Tap, int] = defaultdict(int)
+        readers: list[tuple[int | None, list[Read]]] = [*self.timing.reads.items(), (None, self.timing.results)]
+        for reader, reads in readers:
+            for source, phase, turn, mask in reads:
+                masks[self.tap(reader, source, phase, turn)] |= mask
+        return masks
+
+    @cached_property
+    def registers(self) -> dict[Tap, int]:
+        """Each with a mask of the bits that it holds."""
+        masks: dict[Tap, int] = defaultdict(int)
+        for tap, mask in self._tapped.items():
+            for depth in range(1, tap.depth + 1):
+                masks[Tap(tap.node, depth, tap.loaded)] |= mask
+        return masks
+
+    @property
+    def _register_bits(self) -> int:
+        return sum(map(int.bit_count, self.registers.values()))
+
+    @cached_property
+    def counters(self) -> dict[tuple[int, int], int]:
+        """For each first cycle and number of turns that needs a counter, a node that reads it."""
+        return {
+            (self.cycles[number], len(node.operands)): number
+            for number, node in self.timing.nodes.items()
+            if isinstance(node.operation, TakeTurns)
+        }
+
+    @cached_property
+    def period(self) -> int:
+        """The shortest clock period that the delay model allows it, in picoseconds."""
+        return self.timing.slowest_cycle(self.cycles)
+
+    @cached_property
+    def costs(self) -> dict[str, Cost]:
+        """By layer."""
+        timing, costs = self.timing, defaultdict[str, Cost](Cost)
+        inverters = {}
+        for number, (operation, operands, width) in timing.nodes.items():
+            costs[timing.owners[number]].update(operation.cost(operands, width))
+            inverters.update({(bit, self.cycles[number]): number for bit in operation.inverters(operands)})
+        for number in inverters.values():
+            costs[timing.owners[number]]["lut"] += 1
+        for (_, turns), number in self.counters.items():
+            costs[timing.owners[number]].update(lut=(turns - 1).bit_length(), ff=(turns - 1).bit_length())
+        for tap, mask in self.registers.items():
+            costs[timing.owners[tap.node]]["ff"] += mask.bit_count()
+        for node, length in self._unbroken_delays():
+            costs[timing.owners[node]].update(lut=-(-length // _SHIFT_REGISTER_LENGTH), ff=-length)
+        return costs
+
+    def _unbroken_delays(self) -> list[tuple[int, int]]:
+        """The node and the length of each bit's runs of registers that make a shift register."""
+        taps: dict[int, dict[int, int]] = defaultdict(dict)
+        for tap, mask in self._tapped.items():
+            if tap.loaded is None:
+                taps[tap.node][tap.depth] = mask
+        return [
+            (node, last - first)
+            for node, masks in taps.items()
+            if max(masks) >= _SHIFT_REGISTER_FROM
+            for bit in range(max(masks.values()).bit_length())
+            for first, last in pairwise(sorted({0, *(depth for depth, mask in masks.items() if mask >> bit & 1)}))
+            if last - first >= _SHIFT_REGISTER_FROM
+        ]
+
+
+def _with_late_constants(timing: Timing, cycles: Cycles) -> Cycles:
+    """Constants that take turns are picked one cycle before they are read."""
+    due: Cycles = {}
+    for number, reads in timing.reads.items():
+        for source, phase, turn, _ in reads:
+            if isinstance(timing.nodes[source].operation, TakeTurns) and not timing.reads[source]:
+                cycle = max(cycles[number] + turn - phase - 1, 0)
+                due[source] = min(due.get(source, cycle), cycle)
+    return cycles | due

@@ -1,0 +1,96 @@
+"""Comparisons with constants, and the choices that follow them. HGQ2 spells saturation so."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hls4ml_q.frontend.handlers.elementwise import apply, operand_of
+from hls4ml_q.frontend.handlers.quantizers import NONNEGATIVE
+from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
+from hls4ml_q.ir import ops
+from hls4ml_q.ir.ops import Op
+from hls4ml_q.ir.palette import Palette
+from hls4ml_q.ir.steps import Affine, Polyline
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Beyond(ops.Elementwise):
+    """1 where its input is above the bound, or with `side` -1 below it. Else 0."""
+
+    bound: np.ndarray
+    side: int
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Limited(_Beyond):
+    """Its input, or the bound where it is beyond that."""
+
+
+@converts("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+def compare(context: NodeContext) -> Op:
+    """With a constant. The result is 0 or 1."""
+    a, b = operand_of(context, 0), operand_of(context, 1)
+    x, bound = (a, b) if isinstance(a, Op) else (b, a)
+    if not isinstance(x, Op) or isinstance(bound, Op):
+        raise Unsupported("it compares two tensors. Compare their difference with zero")
+    side = 1 if context.node.op.startswith("Greater") == (x is a) else -1
+    x = context.build.broadcast(x, np.broadcast_shapes(x.shape, bound.shape))
+    sign = side if context.node.op.endswith("OrEqual") else -side  # x > c is: not c - x >= 0
+    stages = (Palette.of(bound).map(lambda c: Affine(sign, -sign * c)), Palette.uniform(NONNEGATIVE))
+    opposite = (Palette.uniform(Affine(-1, 1)),) * (sign != side)
+    return context.build.make(_Beyond, [x], x.shape, stages=(*stages, *opposite), bound=bound, side=side)
+
+
+@converts("Where")
+def where(context: NodeContext) -> Op:
+    """With a constant condition, such as a mask, or a computed one. It is exact."""
+    if isinstance(context.operand(0), Op):
+        return _select(context)
+    build, chosen = context.build, context.constant(0).astype(bool)
+    sides = [(operand_of(context, 1, masks=True), chosen), (operand_of(context, 2, masks=True), ~chosen)]
+    shape = np.broadcast_shapes(chosen.shape, *(x.shape for x, _ in sides))
+    (x, kept), (other, _) = sorted(sides, key=lambda side: not isinstance(side[0], Op))
+    assert isinstance(x, Op)
+    if isinstance(other, Op):
+        a, b = (
+            build.helper("part").elementwise(build.broadcast(each, shape), Palette.of(own).map(Affine))
+            for each, own in ((x, kept), (other, ~kept))
+        )
+        return build.binary("add", a, b)
+    lines = Palette.combine(Affine, Palette.of(kept), Palette.of(np.where(kept, 0, other)))
+    return build.elementwise(build.broadcast(x, shape), lines)
+
+
+def _select(context: NodeContext) -> Op:
+    condition, chosen, other = context.tensor(), operand_of(context, 1), operand_of(context, 2)
+    if limited := _as_limit(context, condition, chosen, other):
+        return limited
+    unless = context.build.helper("not").elementwise(condition, Affine(-1, 1))
+    parts = apply(context, "mul", condition, chosen, "then"), apply(context, "mul", unless, other, "else")
+    return context.build.binary("add", *parts)
+
+
+def _as_limit(context: NodeContext, test: Op, chosen: Op | np.ndarray, other: Op | np.ndarray) -> Op | None:
+    if type(test) is not _Beyond or isinstance(chosen, Op) or not isinstance(other, Op):
+        return None
+    (x,), build = test.inputs, context.build
+    if np.broadcast_shapes(x.shape, chosen.shape) != x.shape or (chosen != test.bound).any():
+        return None
+    bounds = Palette.of(test.bound)
+    if other is x:
+        limits = bounds.map(lambda c: Polyline.clip(*(None, c)[:: test.side]))
+        return build.make(_Limited, [x], x.shape, stages=(limits,), bound=test.bound, side=test.side)
+    if not (isinstance(other, _Limited) and other.inputs[0] is x and other.side == -test.side):
+        return None
+    earlier = Palette.of(other.bound)
+    clips = Palette.combine(lambda a, b: Polyline.clip(*(a, b)[:: test.side]), earlier, bounds)
+    # Where the bounds cross, as those of a width below zero do, the result is the one or the other.
+    gaps = Palette.combine(lambda a, b: max((a - b) * test.side, 0), earlier, bounds)
+    if gaps.entries == (0,):
+        return build.elementwise(x, clips)
+    lift = gaps.map(lambda gap: Affine(-gap, gap) if test.side > 0 else Affine(gap))
+    return build.binary(
+        "add", build.helper("clip").elementwise(x, clips), build.helper("crossed").elementwise(test, lift)
+    )
