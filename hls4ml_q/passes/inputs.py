@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 from collections import Counter, defaultdict
 from dataclasses import replace
 from fractions import Fraction
@@ -18,12 +19,25 @@ from hls4ml_q.ir import ops
 from hls4ml_q.ir.ops import Entry, Op, OpGraph
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.source import WIDEST_INTEGERS
-from hls4ml_q.ir.steps import IDENTITY, Affine, Count, Quantizer, Round, Step, cast_steps, describe, describe_all
+from hls4ml_q.ir.steps import (
+    HALF,
+    IDENTITY,
+    Affine,
+    Count,
+    Number,
+    Quantizer,
+    Round,
+    Step,
+    cast_steps,
+    describe,
+    describe_all,
+)
 from hls4ml_q.ir.types import MAX_PRECISION_WIDTH, IntType, Precision
 from hls4ml_q.passes.precisions import forced_type, shifted_cast
 
 log = logging.getLogger(__name__)
 
+_WIDEST_COMMON_ENTRY = 32
 _UNUSED = Entry((Round("floor", 0, 1).describe(),), IntType(0, 1), Palette.uniform(IDENTITY), quantizes=True)
 
 
@@ -46,6 +60,9 @@ def type_inputs(graph: OpGraph, settings: Settings) -> OpGraph:
         elif path:
             changes |= _absorb(port, path)
             stale |= {port, *path[:-1]}
+        elif entry := _common_entry(port, readers):
+            changes[port] = replace(port, entry=entry)
+            stale |= {op for reader in readers[port] for op in (port, *_lines_and_rounding(reader, readers)[0][:-1])}
         else:
             changes[port] = _unquantized(port, settings)
     originals = iter(graph.ops)
@@ -134,6 +151,55 @@ def _path_to_quantizer(port: ops.Input, readers: dict[Op, list[Op]]) -> list[Op]
             )
             return [*path, follows] if dequantizes and all(s.is_uniform for s in follows.stages) else path  # type: ignore[attr-defined]
     return None
+
+
+def _lines_and_rounding(op: Op, readers: dict[Op, list[Op]]) -> tuple[list[Op], Palette[tuple[Affine, Step]] | None]:
+    """The ops from this one to the first step that is no line, and for each element their line and that step."""
+    path: list[Op] = []
+    line = Palette.uniform(IDENTITY)
+    while isinstance(op, ops.Elementwise) and not op.approximation:
+        path.append(op)
+        for stage in op.stages:
+            if not isinstance(stage.entries[0], Affine):
+                return path, Palette.combine(lambda *pair: pair, line, stage)
+            line = Palette.combine(Affine.then, line, stage)
+        if len(readers[op]) != 1:
+            break
+        op = readers[op][0]
+    return path, None
+
+
+def _edges(line: Affine, rounding: Round) -> list[Number]:
+    """Where its lowest code begins, where the next does, and where its highest ends."""
+    assert rounding.low is not None and rounding.high is not None
+    offset = rounding.zero + HALF * (rounding.mode != "floor")
+    return [line.inverse().exact(code - offset) for code in (rounding.low, rounding.low + 1, rounding.high + 1)]
+
+
+def _common_entry(port: ops.Input, readers: dict[Op, list[Op]]) -> Entry | None:
+    """For an input that several quantizers read. If all round down at steps on one grid, so may the host."""
+    found = [_lines_and_rounding(reader, readers)[1] for reader in readers[port]]
+    pairs = [pair for palette in found for pair in (palette.entries if palette else [(IDENTITY, IDENTITY)])]
+    rounds = [(line, step) for line, step in pairs if isinstance(step, Round) and step.mode in ("floor", "half_ceil")]
+    overflows = {step.overflow for _, step in rounds}
+    if (
+        len(rounds) < len(pairs)
+        or len(overflows) > 1
+        or not all(line.gain > 0 and _codes(step) for line, step in rounds)
+    ):
+        return None
+    edges = [_edges(*pair) for pair in rounds]
+    fractions = [Fraction(edge) for own in edges for edge in own]
+    per_unit = math.lcm(*(edge.denominator for edge in fractions))
+    if overflows == {"wrap"}:
+        period = math.lcm(*(int((last - first) * per_unit) for first, _, last in edges))
+        codes = IntType(-period // 2, period // 2 - 1) if period % 2 == 0 else IntType(0, period - 1)
+    else:
+        codes = IntType(int(min(fractions) * per_unit), int(max(fractions) * per_unit) - 1)
+    if per_unit.bit_count() > 1 or codes.width > _WIDEST_COMMON_ENTRY:
+        return None
+    encoding = describe((Affine(per_unit), Round("floor", codes.low, codes.high, overflow=overflows.pop())))
+    return Entry(tuple(encoding), codes, Palette.uniform(Affine(Fraction(1, per_unit))), quantizes=True)
 
 
 def _absorb(port: ops.Input, path: list[Op]) -> dict[Op, Op | None]:

@@ -171,6 +171,8 @@ def cast(context: NodeContext) -> Op:
     to = dtype_name(context.required("to"))
     if context.required("to") in (TensorProto.FLOAT, TensorProto.DOUBLE):
         return context.tensor()
+    if to == "bool" and context.integers(0) == IntType(0, 1):
+        return context.tensor()
     if to == "bool":
         return context.build.elementwise(context.tensor(), Polyline.leaky(-1), Round("ceil", 0, 1))
     if (codes := integer_range(to)) is None:
