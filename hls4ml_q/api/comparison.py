@@ -162,7 +162,8 @@ class Comparison:
     def _look_closer(self, row: int, batches: Batches, codes: Codes, distances: Mapping[Layer, _Distance]) -> bool:
         """The reference takes what is very near a step for a tie. Rarely it is none, and a narrower view agrees."""
         size = self._exact.samples_per_run
-        run = slice(start := row - row % size, start + size)  # with its neighbours, as the file computes it
+        start = 0 if self._graph.continuous else row - row % size
+        run = slice(start, row - row % size + size)  # with its neighbours, as the file computes it
         batches, codes = [batch[run] for batch in batches], {name: x[run] for name, x in codes.items()}
         for width in _TIE_WIDTHS:
             closer = self._measure(self._exact.stream(batches, self._kept, width), codes)

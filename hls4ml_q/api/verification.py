@@ -78,7 +78,7 @@ def verify(
         require_finite(port, batch)
 
     comparison = Comparison(source, graph, firmware)
-    step = max(_CHUNK_VALUES // sum(layer.size for layer in graph.layers), 1)
+    step = samples if graph.continuous else max(_CHUNK_VALUES // sum(layer.size for layer in graph.layers), 1)
     for first in range(0, samples, step):
         comparison.add(first, [batch[first : first + step].astype(np.float64) for batch in batches])
     layer, cause = comparison.finding(tolerance) or (None, _why_undecided(graph) if drawn else None)
@@ -111,7 +111,7 @@ def _as_users_input(layer: Input, values: np.ndarray) -> np.ndarray:
         levels = np.broadcast_to(levels, (*x.shape, levels.shape[-1]))
         x = np.take_along_axis(levels, np.rint(x).astype(int)[..., None], -1)[..., 0]
     else:
-        x = x - quantizer["zero"]
+        x = x - quantizer.get("zero", 0)
     for stage in reversed(before):
         if stage["op"] == "affine":
             x = (x * stage["divisor"] - stage["bias"]) / np.where(stage["gain"] == 0, 1, stage["gain"])

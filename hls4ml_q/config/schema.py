@@ -111,6 +111,7 @@ MODEL_KEYS: dict[str, Parser] = {
     "InputType": _input_type,
     "Preprocessing": section(dict.fromkeys(["Scale", "Mean", "Std"], values.numbers_list)),
     "TopK": count,
+    "Continuous": flag,
     "PipelineStyle": choice("pipeline", "dataflow"),
     "PipelineInterval": Ignored("set ReuseFactor or TargetFPS instead"),
     "BramFactor": Ignored("set ReloadableWeights or WeightMemory instead", 1000000000),

@@ -162,6 +162,9 @@ class Library {
         return findings;
     }
 
+    // The next sample is the first of a signal.
+    void start_signal() const { symbol<void (*)()>("nnet_start_signal")(); }
+
   private:
     using Workspace = std::unique_ptr<char[]>;
 
@@ -252,5 +255,6 @@ PYBIND11_MODULE(_runner, module) {
     py::class_<Stop>(module, "Stop").def(py::init<>()).def("request", [](Stop &stop) { stop.requested = true; });
     py::class_<Library>(module, "Library")
         .def(py::init<std::string, std::string, std::vector<Watch>>())
-        .def("run", &Library::run);
+        .def("run", &Library::run)
+        .def("start_signal", &Library::start_signal);
 }

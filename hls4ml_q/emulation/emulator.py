@@ -63,6 +63,7 @@ class Emulator:
         self._tensors = [tensor.name for tensor in project.tensors]
         self._encoders = [_fast_encoder(port) for port in self._interface.inputs]
         self._seconds = math.inf  # that a thread took for a sample
+        self._one_signal = threading.Lock()  # the library has one state
         watches = [
             _runner.Watch(self._tensors.index(check.tensor), self._sizes[check.tensor], check.low, check.high)
             for check in self._interface.checks
@@ -78,8 +79,15 @@ class Emulator:
                 raise ProjectError(f"cannot load the firmware: {problem}.", RESTORE) from None
 
     def run(self, batches: Sequence[np.ndarray], threads: int | None, layers: Sequence[str]) -> Emulation:
-        inputs, outputs, samples = self._interface.inputs, self._interface.outputs, len(batches[0])
         threads = _thread_count(threads)
+        if not self._interface.continuous:
+            return self._run(batches, threads, layers)
+        with self._one_signal:
+            self._library.start_signal()
+            return self._run(batches, 1, layers)
+
+    def _run(self, batches: Sequence[np.ndarray], threads: int, layers: Sequence[str]) -> Emulation:
+        inputs, outputs, samples = self._interface.inputs, self._interface.outputs, len(batches[0])
         results: list[np.ndarray] = [np.empty((samples, *port.shape), port.result_dtype(batches)) for port in outputs]
         traced = {name: np.empty((samples, self._sizes[name])) for name in layers}
         clipped, overflows = np.zeros(len(inputs), int), np.zeros((samples, len(self._interface.checks)), bool)

@@ -58,18 +58,18 @@ def _first_input_but(context: NodeContext, axes: Collection[int]) -> Subscripts:
 
 
 @keeps_apart(
-    "Conv ConvTranspose ConvInteger QLinearConv MaxPool MaxPoolNHWC AveragePool LpPool QuantAvgPool2d "
+    "Conv ConvTranspose MaxPool MaxPoolNHWC AveragePool LpPool QuantAvgPool2d "
     "GlobalAveragePool GlobalMaxPool GlobalLpPool DepthToSpace SpaceToDepth InstanceNormalization GroupNormalization "
-    "LRN QLinearGlobalAveragePool QLinearAveragePool Scaler Normalizer LinearClassifier LinearRegressor"
+    "LRN"
 )
 def first_axis(context: NodeContext) -> Subscripts:
     return Subscripts(["n"], ["n"])
 
 
 @keeps_apart(
-    "Abs Add And Binarizer BipolarQuant Cast Ceil Celu Clip Cos DebugMarker Div Dropout Elu Equal Erf Exp FloatQuant "
+    "Abs Add And BipolarQuant Cast Ceil Celu Clip Cos DebugMarker Div Dropout Elu Equal Erf Exp FloatQuant "
     "Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish Identity IntQuant LeakyRelu Less LessOrEqual Log Max Mean "
-    "Min Mish Mod Mul Neg Not Or Pow PRelu QLinearAdd QLinearLeakyRelu QLinearMul QLinearSigmoid Quant Reciprocal Relu "
+    "Min Mish Mod Mul Neg Not Or Pow PRelu Quant Reciprocal Relu "
     "Round Selu Shrink Sigmoid Sign Sin Softplus Softsign Sqrt Sub Sum Swish Tanh ThresholdedRelu Trunc Where Xor"
 )
 def elementwise(context: NodeContext) -> Subscripts:
@@ -114,7 +114,7 @@ def _softmax(context: NodeContext) -> Subscripts:
     return _first_input_but(context, [axis] if context.opset >= 13 else range(axis, _rank(context)))
 
 
-@keeps_apart("TopK LpNormalization QLinearSoftmax")
+@keeps_apart("TopK LpNormalization")
 def _along_the_last_axis(context: NodeContext) -> Subscripts:
     return _first_input_but(context, [context.attribute("axis", -1)])
 
@@ -149,19 +149,12 @@ def _best(context: NodeContext) -> Subscripts:
     return _reducing(context, [context.attribute("axis", 0)])
 
 
-@keeps_apart("MatMul MatMulInteger QLinearMatMul")
+@keeps_apart("MatMul")
 def _matmul(context: NodeContext) -> Subscripts:
-    second = 3 if context.node.op == "QLinearMatMul" else 1
-    ranks = _rank(context), _rank(context, second)
+    ranks = _rank(context), _rank(context, 1)
     stacks = [_from_the_end(max(rank - 2, 0)) for rank in ranks]
     rows, columns = "m" * (ranks[0] > 1), "n" * (ranks[1] > 1)
-    a, b = [*stacks[0], *rows, None], [*stacks[1], None, *columns]
-    # Scales and zero points can be given by row and by column.
-    per_row, per_column = (
-        [labels if _rank(context, position) > 1 else own[: _rank(context, position)] for position in positions]
-        for labels, own, positions in zip((a, b), (rows, columns), ((1, 2), (4, 5)) if second == 3 else ((2,), (3,)))
-    )
-    inputs = [a, *per_row, b, *per_column] if second == 3 else [a, b, *per_row, *per_column]
+    inputs = [[*stacks[0], *rows, None], [*stacks[1], None, *columns]]
     return Subscripts(inputs, [[*max(stacks, key=len), *rows, *columns]])
 
 
@@ -223,6 +216,12 @@ def _gather(context: NodeContext) -> Subscripts:
 def _by_element(context: NodeContext) -> Subscripts:
     labels = _all_but(context, [context.attribute("axis", 0)])
     return Subscripts([labels] * 3, [labels], broadcasts=False)
+
+
+@keeps_apart("GatherND")
+def _by_slice(context: NodeContext) -> Subscripts:
+    shared = range(context.attribute("batch_dims", 0))
+    return Subscripts([shared, shared], [shared], broadcasts=False)
 
 
 @keeps_apart("Slice")

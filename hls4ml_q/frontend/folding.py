@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hls4ml_q.errors import ModelError
-from hls4ml_q.frontend.handlers.quantizers import check_scale
+from hls4ml_q.frontend.handlers.quantizers import check_scale, float_quant_steps
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported
 from hls4ml_q.frontend.stand_ins import infer_shapes
 from hls4ml_q.ir.ops import Op
@@ -65,6 +65,9 @@ def _bits(context: NodeContext) -> int | None:
         check_scale(context.constant(1))
         stored = 8 * context.constant(0).itemsize
         bits = 1 if op == "BipolarQuant" else stored
+    if op == "FloatQuant":
+        check_scale(context.constant(1))
+        bits = float_quant_steps(context)[1].largest.bit_length() + 1
     if op in _WIDTH_INPUT:
         bits = max(math.ceil(context.constant(_WIDTH_INPUT[op] % len(context.operands)).max()), 1)
     return bits

@@ -17,18 +17,18 @@ from hls4ml_q.frontend.registry import CONVERTERS, Constant, NodeContext, Unsupp
 from hls4ml_q.frontend.stand_ins import stand_ins
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.ops import Op, OpGraph, Placed
-from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, QONNX_DOMAINS, SourceGraph, SourceNode
+from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, QONNX_DOMAINS, SourceGraph, SourceNode
 
-_KNOWN_DOMAINS = ("", CHANNELS_LAST_DOMAIN, *QONNX_DOMAINS, "com.microsoft")
+_KNOWN_DOMAINS = ("", CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, *QONNX_DOMAINS, "com.microsoft")
 _MAX_LISTED = 100
 _GENERIC_REMEDY = "Replace it with supported ops, cut the model before it, or add it with hls4ml_q.extend.register_op"
 REMEDIES = {
     ("Loop", "Scan"): "Unroll it into a feed-forward graph before exporting",
     ("If",): "Its condition must be a constant, or depend on shapes only. Else compute both sides, and use Where",
-    ("QLinearConv", "QLinearMatMul", "QLinearAdd", "QGemm"): "Quantize with quant_format=QuantFormat.QDQ instead",
-    ("DynamicQuantizeLinear", "MatMulInteger", "ConvInteger"): "Use static quantization, in the QDQ format",
+    ("DynamicQuantizeLinear", "MatMulNBits"): "Its scales are found at run time, or packed. Use static quantization",
+    ("NonZero", "NonMaxSuppression", "Unique", "Compress"): "Its result has no fixed size. Cut the model before it",
+    ("TreeEnsembleClassifier", "TreeEnsembleRegressor"): "Only neural networks and linear models can be built",
     ("Im2Col", "XnorPopcountMatMul"): "Convert the model as it was exported, before qonnx or FINN lowered it",
-    ("FloatQuant",): "Train with an integer quantizer instead",
 }
 
 

@@ -13,6 +13,7 @@ import onnx
 
 from hls4ml_q.errors import ConfigError, ModelError, suggest
 from hls4ml_q.frontend.batch import OPEN, for_one_sample
+from hls4ml_q.frontend.composites import spelled_out
 from hls4ml_q.frontend.dtypes import dtype_name
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE, load_proto, tensor_to_array
 from hls4ml_q.frontend.order import execution_order
@@ -56,7 +57,7 @@ def read_model(model: Any, input_shape: InputShape = None) -> tuple[SourceGraph,
         for port in ports
         for dtype in [dtype_name(port.type.tensor_type.elem_type)]
     )
-    nodes = _read_nodes(graph, constants, names)
+    nodes = spelled_out(_read_nodes(graph, constants, names), constants, names)
     given = {*constants, *(port.name for port in ports)}
     outputs = _live_outputs(graph, given.union(*(node.outputs for node in nodes)))
     opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), _LATEST_OPSET)

@@ -11,7 +11,7 @@ import numpy as np
 from hls4ml_q.frontend.dtypes import FLOAT, integer_range
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.ops import Op
-from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, SourceNode
+from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, SourceNode
 from hls4ml_q.ir.types import IntType
 
 INFINITY = 2.0**128  # stands for it: the first number past float32
@@ -25,6 +25,11 @@ class Unsupported(Exception):
 class Constant:
     value: np.ndarray
     bits: int | None = None  # of the quantizer that it came through, if any
+
+    @property
+    def exact_bits(self) -> int | None:
+        """Those of its quantizer, or of its integer type."""
+        return self.bits or (8 * self.value.itemsize if self.value.dtype.kind in "iu" else None)
 
 
 class NodeContext:
@@ -43,6 +48,10 @@ class NodeContext:
     @property
     def channels_last(self) -> bool:
         return self.node.domain == CHANNELS_LAST_DOMAIN
+
+    @property
+    def continuous(self) -> bool:
+        return self.node.domain == CONTINUOUS_DOMAIN
 
     def attribute(self, name: str, default: Any = None) -> Any:
         return self.node.attributes.get(name, default)
@@ -66,9 +75,12 @@ class NodeContext:
         operand = self.operand(position)
         return () if operand is None else operand.shape if isinstance(operand, Op) else operand.value.shape
 
+    def dtype(self, position: int) -> str:
+        return self._dtypes.get(self.node.inputs[position], FLOAT)
+
     def integers(self, position: int) -> IntType | None:
         """What an input's element type holds, if that is an integer type."""
-        return integer_range(self._dtypes.get(self.node.inputs[position], FLOAT))
+        return integer_range(self.dtype(position))
 
     def tensor(self, position: int = 0) -> Op:
         if not isinstance(operand := self.operand(position), Op):

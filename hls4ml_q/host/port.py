@@ -143,6 +143,7 @@ class Interface:
     loads: bool = False  # it takes no input before it has its weight image
     latency: int | None = None  # of a top of plain wires: the cycles from a frame to its results, always
     interval: int | None = None  # and the cycles from one frame to the next, at least
+    continuous: bool = False  # frames are consecutive pieces of one signal, which begins at a reset
 
     @property
     def has_flag(self) -> bool:
@@ -175,5 +176,5 @@ class Interface:
             return tuple(Port(**{**fields, **{key: tuple(fields[key]) for key in tuples}}) for fields in data[side])
 
         checks = tuple(Check(**fields) for fields in data.get("checks", ()))
-        later = {key: data[key] for key in ("loads", "latency", "interval") if key in data}
+        later = {key: data[key] for key in ("loads", "latency", "interval", "continuous") if key in data}
         return cls(ports("inputs"), ports("outputs"), data["beat_bits"], checks, **later)

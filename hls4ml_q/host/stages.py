@@ -14,6 +14,9 @@ import numpy as np
 
 Stage = Mapping[str, Any]
 
+LEAST_LOGARITHM_ARGUMENT = 2.0**-126  # float32's smallest normal number stands for zero and all below
+_LARGEST_EXPONENT = 128 * math.log(2)  # beyond it, float32 is infinite
+
 _erfc = np.vectorize(math.erfc, otypes=[float])
 
 
@@ -25,6 +28,11 @@ def _half_up(x: np.ndarray) -> np.ndarray:
 def _sigmoid(x: np.ndarray) -> np.ndarray:
     decay = np.exp(-np.abs(x))
     return np.where(x >= 0, 1, decay) / (1 + decay)
+
+
+def _power(x: np.ndarray, exponent: Any) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(x**exponent, nan=0, posinf=0, neginf=0)
 
 
 ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -48,6 +56,11 @@ FUNCTIONS: dict[str, Callable[[np.ndarray, Any], np.ndarray]] = {
     "softplus": lambda x, _: np.logaddexp(x, 0),
     "softsign": lambda x, _: x / (1 + np.abs(x)),
     "erf": lambda x, _: np.vectorize(math.erf, otypes=[float])(x),
+    "exp": lambda x, _: np.exp(np.minimum(x, _LARGEST_EXPONENT)),
+    "log": lambda x, _: np.log(np.maximum(x, LEAST_LOGARITHM_ARGUMENT)),
+    "sin": lambda x, _: np.sin(x),
+    "cos": lambda x, _: np.cos(x),
+    "power": _power,
 }
 
 
@@ -86,12 +99,19 @@ def _round(stage: Stage, x: np.ndarray) -> np.ndarray:
     return np.clip(codes, low, high)
 
 
+def _minifloat(stage: Stage, x: np.ndarray) -> np.ndarray:
+    step = np.exp2(np.maximum(np.frexp(x)[1] - 1 - np.asarray(stage["mantissa"]), 0))
+    largest = np.asarray(stage["largest"], float)
+    return np.clip(ROUNDINGS[stage["mode"]](x / step) * step, -largest, largest)
+
+
 _OPS: dict[str, Callable[[Stage, np.ndarray], np.ndarray]] = {
     "affine": _affine,
     "polyline": _polyline,
     "smooth": lambda stage, x: FUNCTIONS[stage["name"]](x, np.asarray(stage["alpha"])),
     "product": lambda stage, x: apply_stages(stage["left"], x) * apply_stages(stage["right"], x),
     "round": _round,
+    "minifloat": _minifloat,
     "count": lambda stage, x: _count(stage["thresholds"], x).astype(float),
 }
 

@@ -46,6 +46,7 @@ class Power(Op):
 
     exponent: Fraction
     bits: int = 16
+    quantized: bool = False  # it meets only a narrow quantizer, so it can be exact
 
     def evaluate(self, *inputs: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):

@@ -63,6 +63,11 @@ class LayerGraph:
     def layers(self) -> list[Layer]:
         return topological([*self.inputs, *self.outputs, *([self.flag] if self.flag else [])])
 
+    @property
+    def continuous(self) -> bool:
+        """Whether its frames are consecutive pieces of one signal."""
+        return any(layer.keeps_state for layer in self.layers)
+
     def __str__(self) -> str:
         return listing(self.layers, lambda layer: layer.name, lambda layer: f"{layer.type}{list(layer.shape)}")
 

@@ -1,4 +1,4 @@
-"""A recurrence is one op, which holds its cell as a small graph."""
+"""Ops with a state: a recurrence, which holds its cell as a small graph, and the past of an endless signal."""
 
 from __future__ import annotations
 
@@ -75,3 +75,26 @@ class Recurrence(Op):
                     values[op] = op.evaluate(*(values[source] for source in op.inputs))
                 results[sequence, step] = np.stack([values[result][0] for result in self.results], axis=-1)
         return results
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class EarlierSamples(Op):
+    """Its input, with the end of the frames before it in front, along `axis`. The window that reads it replaces it."""
+
+    axis: int
+
+    def evaluate(self, *inputs: np.ndarray) -> np.ndarray:
+        return np.pad(inputs[0], [(new - old, 0) for new, old in zip(self.shape, inputs[0].shape)])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Delays(Op):
+    """From `(1, time, ...)` to `(1, time, ..., taps)`: each value and, before it, those of every `dilation`-th earlier
+    sample. Those may lie in earlier frames; `evaluate` gives a signal's first frame."""
+
+    dilation: int
+
+    def evaluate(self, *inputs: np.ndarray) -> np.ndarray:
+        x, reach = inputs[0][0], (self.shape[-1] - 1) * self.dilation
+        signal = np.concatenate([np.zeros((reach, *x.shape[1:])), x])
+        return np.stack([signal[first:][: len(x)] for first in range(0, reach + 1, self.dilation)], -1)[None]

@@ -20,6 +20,7 @@ from hls4ml_q.ir.types import OVERFLOW_MODES, ROUNDING_MODES, Precision
 
 Number = Fraction | int
 HALF = Fraction(1, 2)
+MANY_TURNS = 32
 
 
 def peak(values: Iterable[Number]) -> Fraction:
@@ -36,8 +37,8 @@ class Step(ABC):
     def describe(self) -> Stage:
         """The same function as plain data, for `host.stages`."""
 
-    def turning_points(self) -> Sequence[float]:
-        """Where the function changes between rising and falling."""
+    def turning_points(self, start: Number) -> Sequence[float]:
+        """Where the function changes between rising and falling. A periodic one gives MANY_TURNS from `start` on."""
         return ()
 
 
@@ -108,7 +109,7 @@ class Polyline(Step):
             "biases": [float(line.bias) for line in self.lines],
         }
 
-    def turning_points(self) -> Sequence[float]:
+    def turning_points(self, start: Number) -> Sequence[float]:
         sloped = [(knot, line.gain > 0) for knot, line in zip((0, *self.knots), self.lines) if line.gain]
         return [float(knot) for (_, rose), (knot, rises) in pairwise(sloped) if rose != rises]
 
@@ -116,7 +117,7 @@ class Polyline(Step):
 class Curve(Step):
     """A step that is not piecewise linear."""
 
-    def turning_points(self) -> Sequence[float]:
+    def turning_points(self, start: Number) -> Sequence[float]:
         return _search_turning_points(self)
 
 
@@ -130,12 +131,30 @@ class Smooth(Curve):
     def exact(self, value: Number) -> Number:
         if self.name == "elu" and value >= 0:
             return value
+        if self.name == "power" and value and self.alpha == int(self.alpha):
+            return Fraction(value) ** int(self.alpha)
         if self.name == "softsign":
             return value / (1 + abs(Fraction(value)))
         return Fraction(float(apply_stages([self.describe()], np.array(float(value)))))
 
     def describe(self) -> Stage:
         return {"op": "smooth", "name": self.name, "alpha": self.alpha}
+
+    @property
+    def is_periodic(self) -> bool:
+        return self.name in ("sin", "cos")
+
+    @property
+    def spans_octaves(self) -> bool:
+        """Whether straight segments follow it only once its argument's range is reduced."""
+        return self.name in ("exp", "log") or self.is_periodic
+
+    def turning_points(self, start: Number) -> Sequence[float]:
+        if self.is_periodic:
+            phase = (self.name == "sin") / 2
+            return ((math.floor(start / math.pi - phase) + phase + np.arange(MANY_TURNS)) * math.pi).tolist()
+        # A power is used on one side of zero only.
+        return () if self.name in ("exp", "log", "power") else super().turning_points(start)
 
 
 @dataclass(frozen=True)
@@ -191,6 +210,27 @@ class Round(Quantizer):
     def describe(self) -> Stage:
         low, high = (-math.inf, math.inf) if self.low is None or self.high is None else (self.low, self.high)
         return {"op": "round", **vars(self), "low": low, "high": high}
+
+
+@dataclass(frozen=True)
+class Minifloat(Quantizer):
+    """Round to `mantissa` bits behind the leading one, and saturate. The smallest subnormal number is 1."""
+
+    mode: str
+    mantissa: int
+    largest: int
+
+    @property
+    def octaves(self) -> int:
+        """How many different steps it has."""
+        return max(self.largest.bit_length() - self.mantissa, 1)
+
+    def exact(self, value: Number) -> int:
+        shift = max(abs(int(value)).bit_length() - 1 - self.mantissa, 0)
+        return min(max(Round(self.mode).exact(Fraction(value) / 2**shift) << shift, -self.largest), self.largest)
+
+    def describe(self) -> Stage:
+        return {"op": "minifloat", **vars(self)}
 
 
 @dataclass(frozen=True)

@@ -21,17 +21,18 @@ from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layer_graph import Probe
 from hls4ml_q.ir.layers import Binary, Layer, Requantize
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import Affine, Chain, Curve, Quantizer, Round, cast_steps, describe, extend, peak
+from hls4ml_q.ir.steps import Affine, Chain, Curve, Minifloat, Quantizer, Round, cast_steps, describe, extend, peak
 from hls4ml_q.ir.types import MAX_WIDTH, IntType, Precision
 from hls4ml_q.ir.view import View
-from hls4ml_q.lowering.chains import MULTIPLIER_BITS, bounds, common_grid, direction, ranking_keys, unit_of
+from hls4ml_q.lowering.chains import MULTIPLIER_BITS, common_grid, direction, ranking_keys, unit_of
+from hls4ml_q.lowering.curves import straightened
 from hls4ml_q.lowering.guesses import FRACTION_BITS, WIDTH, Guesses
+from hls4ml_q.lowering.octaves import rounded_by_octave
 from hls4ml_q.lowering.overflows import Overflows
 from hls4ml_q.lowering.ranges import Ranges
 from hls4ml_q.lowering.reloadable import filling, reloadable_form
 from hls4ml_q.lowering.requantizers import MAX_STEPS, choose_form
 from hls4ml_q.lowering.values import CODES, Value
-from hls4ml_q.passes.approximation import approximate
 
 L = TypeVar("L", bound=Layer)
 
@@ -97,6 +98,8 @@ class Builder:
         self, value: Value, quantizers: Palette[Quantizer], origin: Composer, factors: IntType | None = None
     ) -> Value:
         """The quantizers' results as codes. All the work that waits in `value` is done by one layer."""
+        if isinstance(kind := quantizers.entries[0], Minifloat) and _has_many_steps(value, kind):
+            return rounded_by_octave(self, value, kind, origin)
         functions = Palette.combine(lambda chain, quantizer: (chain, quantizer), value.meaning, quantizers)
         steps = _STEPS_WORTH_STORING if origin.approximation else MAX_STEPS
         follows_sum = isinstance(value.layer, Binary) and functions.is_uniform  # narrow_sums can then shorten both
@@ -108,7 +111,7 @@ class Builder:
             form = choose_form(functions, value.shape, value.type, steps, follows_sum)
         if form is None:
             origin = replace(origin, approximation=origin.approximation or _TOO_MANY_STEPS)
-            return self.quantize(self._straighten(value, origin), quantizers, origin)
+            return self.quantize(straightened(self, value, quantizers, origin), quantizers, origin)
         if form.identity:
             return replace(value, meaning=CODES, grown=False, nominal=None)
         reason = form.approximation or (None if form.lossless else origin.approximation)
@@ -146,7 +149,14 @@ class Builder:
         """With a meaning of `scale * code + offset`: exact if multipliers of 32 bits allow it."""
         if value.is_affine:
             return value
-        return self.sized(value) if value.unquantized and value.grown else self.on_grid([value], ())[0]
+        if value.unquantized and value.grown:
+            return self.sized(value)
+        # Lines behind a curve, such as a detection head's grid and anchors, need no table of their own.
+        curves = value.meaning.map(lambda chain: chain[:-1] if _last_line(chain) else chain)
+        if _is_smooth(value) and len(curves.entries) < len(value.meaning.entries):
+            lines = value.meaning.map(lambda chain: _last_line(chain) or Affine())
+            return self.affine(replace(value, meaning=curves)).then(lines)
+        return self.on_grid([value], ())[0]
 
     def sized(self, value: Value) -> Value:
         """Affine, and no wider than it should be when multiplied: unquantized tensors get their precision here."""
@@ -182,14 +192,15 @@ class Builder:
         """Cast to one type. Only an unquantized activation's can be too small for the proven range."""
         ends = [end for value in values for end in self._ranges.real_ends(value)]
         fitting = Precision.holding(peak(ends), MULTIPLIER_BITS)
-        unquantized = any(value.unquantized for value in values)
-        smooth = any(isinstance(s, Curve) for value in values for chain in value.meaning.entries for s in chain)
+        smooth = any(map(_is_smooth, values))
+        # An exponential's proven range can be of no use.
+        unquantized = any(value.unquantized for value in values) or (smooth and fitting.integer > FRACTION_BITS)
         if not unquantized and not smooth:
             return [self.cast(value, fitting, ROUNDED_MULTIPLIERS) for value in values]
         self.unquantized |= dict.fromkeys(value.node for value in values)
         if not (precision := (configured := self.settings.default("result"))):
             integer = self._guesses.integer_bits(values, peak(ends)) if unquantized else fitting.integer
-            width = max(integer + FRACTION_BITS, WIDTH) if unquantized else WIDTH
+            width = max(integer + FRACTION_BITS, WIDTH)
             precision = self.settings.choose(values[0].node, "result", self.settings.automatic(width, integer))
         reason = "smooth function without a quantizer" if smooth else "unquantized activation"
         results = [replace(self.cast(value, precision, reason), unquantized=True) for value in values]
@@ -240,34 +251,18 @@ class Builder:
             return self.remember(codes.meaning_lines(real))
         return self.inexact([value])[0]
 
-    def _straighten(self, value: Value, origin: Composer) -> Value:
-        """Replace the first smooth function by straight segments. One table serves all channels."""
-        curves = {next((step for step in chain if isinstance(step, Curve)), None) for chain in value.meaning.entries}
-        curve = next(step for step in curves if step)
 
-        def cut(chain: Chain) -> int:
-            return next((i for i, step in enumerate(chain) if isinstance(step, Curve)), len(chain))
+def _is_smooth(value: Value) -> bool:
+    return any(isinstance(step, Curve) for chain in value.meaning.entries for step in chain)
 
-        before = replace(value, meaning=value.meaning.map(lambda chain: chain[: cut(chain)]), waiting=())
-        gain = peak(math.prod(s.gain for s in c[cut(c) :] if isinstance(s, Affine)) for c in value.meaning.entries)
-        bits = min(max(math.frexp(gain)[1] + 1, 8), 15)  # half a step of the result, within reason
-        grid = Palette.uniform(Affine(Fraction(1, 2 ** (bits + 2))))
-        argument = self.regrid(before, grid, replace(origin, role="argument"))
-        low, high = bounds(argument.meaning.entries[0], argument.type)
-        line = approximate(lambda x: apply_stages([curve.describe()], x), float(low), float(high), 2.0**-bits)
 
-        def straightened(own: Chain, chain: Chain) -> Chain:
-            rest = chain[cut(chain) :]
-            return (*own, line, *rest[1:]) if rest[:1] == (curve,) else (*own, *rest)
+def _has_many_steps(value: Value, kind: Minifloat) -> bool:
+    steps = min(kind.octaves << kind.mantissa, value.type.high - value.type.low)
+    return steps > _STEPS_WORTH_STORING and not _is_smooth(value)
 
-        result = replace(argument, meaning=Palette.combine(straightened, argument.meaning, value.meaning))
-        if len(curves) == 1 and not result.meaning.is_uniform:
-            shared = self.regrid(argument.then(Palette.uniform(line)), grid, replace(origin, role="curve"))
-            meaning = Palette.combine(
-                lambda own, chain: (*own, *chain[cut(chain) + 1 :]), shared.meaning, value.meaning
-            )
-            result = replace(shared, meaning=meaning)
-        return replace(result, waiting=value.waiting)
+
+def _last_line(chain: Chain) -> Affine | None:
+    return last if isinstance(last := chain[-1], Affine) and len(chain) > 1 else None
 
 
 def _alone(chain: Chain) -> tuple[Chain, ...]:

@@ -52,7 +52,7 @@ def pieces_of(chain: Chain, codes: IntType) -> list[Piece] | None:
 
 
 def _turns(step: Step, ends: Sequence[Number]) -> list[Fraction]:
-    return [Fraction(point) for point in step.turning_points() if min(ends) < point < max(ends)]
+    return [Fraction(point) for point in step.turning_points(min(ends)) if min(ends) < point < max(ends)]
 
 
 def bounds(chain: Chain, codes: IntType) -> tuple[Number, Number]:
@@ -67,7 +67,7 @@ def direction(chain: Chain, codes: IntType, strict: bool) -> int | None:
     """1 if the chain never falls, -1 if it never rises, else None. With `strict` it must not be flat either."""
     ends: list[Number] = [codes.low, codes.high]
     for step in chain:
-        sloped = isinstance(step, Affine) or (isinstance(step, Smooth) and step.alpha != 0)
+        sloped = isinstance(step, Affine) or (isinstance(step, Smooth) and step.alpha != 0 and step.name != "log")
         if _turns(step, ends) or (strict and not sloped):
             return None
         ends = [step.exact(value) for value in ends]

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import operator
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
 from hls4ml_q.host.stages import apply_stages
-from hls4ml_q.ir.steps import Chain, Quantizer, Round, describe, exact
+from hls4ml_q.ir.steps import MANY_TURNS, Chain, Quantizer, Round, Smooth, describe, exact
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.lowering.chains import Piece
+from hls4ml_q.lowering.chains import Piece, bounds
 from hls4ml_q.lowering.segments import Segment, rounded, settle_ties
+
+_MAX_TRIED_CODES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -113,18 +116,31 @@ def _zero_beyond(segment: Segment, rounding: Round) -> list[Segment]:
     return [part for part in parts if part.low <= part.high]
 
 
+def _turning_points(chain: Chain, codes: IntType) -> tuple[list[Sequence[float]], bool]:
+    """Those of each step, and whether a periodic one has more within its range."""
+    turns, oscillates = [], False
+    for place, step in enumerate(chain):
+        low, high = bounds(chain[:place], codes) if isinstance(step, Smooth) and step.is_periodic else (0, 0)
+        turns.append(points := step.turning_points(low))
+        oscillates |= low < high and len(points) == MANY_TURNS and points[-1] < high
+    return turns, oscillates
+
+
 def search_staircase(chain: Chain, quantizer: Quantizer, codes: IntType, limit: int) -> Staircase | None:
     """The steps of any chain, by halving every interval that may hold one. None if there are more than `limit`."""
     rising = quantizer
     if isinstance(quantizer, Round) and quantizer.overflow != "clip":
         rising = replace(quantizer, low=None, high=None, overflow="clip")
     stages, final = describe(chain), [rising.describe()]
+    turns, oscillates = _turning_points(chain, codes)
+    if oscillates and codes.high - codes.low > _MAX_TRIED_CODES:
+        return None
 
     def sample(x: np.ndarray) -> np.ndarray:
         """A row for each code: its result, then on which side of each turning point it passes."""
         value, sides = x.astype(np.float64), []
-        for step, stage in zip(chain, stages):
-            sides += [value >= point for point in step.turning_points()]
+        for points, stage in zip(turns, stages):
+            sides += [value >= point for point in points]
             value = apply_stages([stage], value)
         error = 1e-11 + 1e-13 * np.abs(value)
         result = apply_stages(final, value + error)
@@ -132,9 +148,10 @@ def search_staircase(chain: Chain, quantizer: Quantizer, codes: IntType, limit: 
             result[doubtful] = rising.exact(exact(chain, int(x[doubtful])))
         return np.stack([result, *sides], axis=1)
 
-    low, high = np.array([codes.low], codes.dtype), np.array([codes.high], codes.dtype)
+    ends = np.array(range(codes.low, codes.high + 1) if oscillates else [codes.low, codes.high], codes.dtype)
+    low, high = ends[:-1], ends[1:]
     at_low, at_high = sample(low), sample(high)
-    starts, values = [low], [at_low[:, 0]]
+    starts, values = [low[:1]], [at_low[:1, 0]]
     while len(low):
         differ = (at_low != at_high).any(axis=1)
         adjacent = high - low == 1

@@ -1,4 +1,4 @@
-"""The rule for a recurrence: its cell is lowered once, by the ordinary rules, on states of a fixed type."""
+"""The rules for ops with a state. A cell is lowered once, by the ordinary rules, on states of a fixed type."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.layers.recurrent import CellInput, State
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.recurrent_ops import Bound, Grid, Recurrence
+from hls4ml_q.ir.recurrent_ops import Bound, Delays, Grid, Recurrence
 from hls4ml_q.ir.steps import Affine, Round, peak
 from hls4ml_q.ir.types import IntType, Precision
 from hls4ml_q.lowering.builder import Builder
@@ -129,3 +129,14 @@ def _recurrence(op: Recurrence, builder: Builder, *inputs: Value) -> Value:
     meaning = Palette.concatenate([result.meaning for result in results], [result.shape for result in results], 1)
     unquantized = any(result.unquantized for result in results)
     return Value(replace(recurrent, approximation=reason), op.shape, meaning, unquantized=unquantized)
+
+
+@lower_op.register
+def _delays(op: Delays, builder: Builder, x: Value) -> Value:
+    x = builder.sized(x)
+    if any(line.bias for line in x.lines.entries) or x.meaning.varies(1 - len(x.shape)):  # code 0 must be the real 0
+        x = builder.on_grid([x], [1], through_zero=True)[0]
+    fields = {"taps": op.shape[-1], "distance": op.dilation * math.prod(x.shape[2:])}
+    layer = builder.add(layers.Delays, origin_of(op), [x], shape=op.shape, **fields)
+    meaning = Palette(x.meaning.entries, x.meaning.index[..., None])
+    return replace(x, layer=layer, shape=op.shape, meaning=meaning, nominal=None)

@@ -54,7 +54,7 @@ def _limits(quantizer: Quantizer) -> IntType | None:
 
 
 def _turns(chain: Chain) -> int:
-    return sum(len(step.turning_points()) for step in chain)
+    return sum(len(step.turning_points(0)) for step in chain)
 
 
 def _most_ramps(chain: Chain, rounding: Round) -> int:

@@ -25,6 +25,7 @@ from hls4ml_q.lowering.ports import lower_input, lower_output
 from hls4ml_q.lowering.reloadable import declared_weights, filling
 from hls4ml_q.lowering.values import Value
 from hls4ml_q.lowering.weights import compact, equalized_weights, integer_weights, weighted_sums
+from hls4ml_q.passes.domains import LOGARITHM, warn_of_logarithm
 from hls4ml_q.passes.precisions import forced_type
 
 _MAX_WAITING = 64  # steps in a meaning; each further one costs time for all before it
@@ -103,6 +104,8 @@ def _elementwise(op: ops.Elementwise, builder: Builder, x: Value) -> Value:
             if op.approximation and isinstance(first, Round) and first.low is not None and first.high is not None:
                 x = replace(x, nominal=IntType(first.low, first.high))
         else:
+            if first == LOGARITHM and any(bounds(chain, x.type)[0] <= 0 for chain in x.meaning.entries):
+                warn_of_logarithm(op.node)
             x = x.then(stage)
             builder.movable |= {x.layer} if trained else set()
     if op.approximation and not rounds:

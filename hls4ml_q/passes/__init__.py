@@ -13,7 +13,7 @@ from hls4ml_q.passes.masks import build_masks
 from hls4ml_q.passes.norms import narrow_norms, size_powers
 from hls4ml_q.passes.precisions import force_precisions
 from hls4ml_q.passes.recurrence import drop_unread_results
-from hls4ml_q.passes.softmax import expand_softmax
+from hls4ml_q.passes.softmax import expand_softmax, rank_logits
 from hls4ml_q.passes.spelled_quantizers import align_wraps, recognise_quantizers
 
 Pass = Callable[[OpGraph, Settings], OpGraph]
@@ -25,6 +25,7 @@ PASSES: tuple[Pass, ...] = (
     size_powers,
     narrow_norms,
     build_masks,
+    rank_logits,
     expand_softmax,
     force_precisions,
     merge_duplicates,

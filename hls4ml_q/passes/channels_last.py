@@ -21,6 +21,7 @@ from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.geometry import FILL, Geometry
 from hls4ml_q.ir.ops import Op, OpGraph, Placed
 from hls4ml_q.ir.palette import Palette
+from hls4ml_q.ir.recurrent_ops import Delays
 from hls4ml_q.ir.steps import Step
 from hls4ml_q.ir.view import View
 
@@ -190,7 +191,7 @@ class _Layout:
             elif isinstance(op, ops.Gather) and len(shape) == 4 and set(op.places) in ({1, 2}, {2, 3}):
                 guess = order if 1 in op.places else tuple(order[axis] for axis in _channels_last_order(4))
             op = self._readers[op][0]
-        chosen = order if isinstance(op, ops.Window | ops.Dense) else guess
+        chosen = order if isinstance(op, ops.Window | ops.Dense | Delays) else guess
         return (0, *(axis for axis in chosen if axis)) if shape[0] == 1 else chosen
 
 

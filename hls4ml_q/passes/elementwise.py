@@ -13,7 +13,7 @@ from hls4ml_q.ir import ops
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Polyline, Product, Quantizer, Round
+from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Polyline, Product, Quantizer, Round, Smooth
 
 _MAX_GATE_OPS = 32
 _ROOT_BITS = 96  # far past any accumulator's width; a perfect square's root is exact
@@ -73,9 +73,13 @@ def fuse_gates(graph: OpGraph, settings: Settings) -> OpGraph:
         if not (isinstance(op, ops.Binary) and op.kind == "mul"):
             return None
         left, right = map(_functions_of, op.inputs)
-        x = next((tensor for tensor in left if tensor in right), None)
+        shared = [tensor for tensor in left if tensor in right]
+        x = next((each for each in shared if any(isinstance(s, Smooth) for s in left[each] + right[each])), None)
+        x = x or next(iter(shared), None)
         if x is None or all(isinstance(step, Affine) for step in left[x] + right[x]):
             return None  # a plain product is exact as it is
+        if any(isinstance(step, Smooth) and step.spans_octaves for step in left[x] + right[x]):
+            return None
         return Composer(op.node, op.role).elementwise(x, Product(left[x], right[x]))
 
     return graph.rewrite(rule)

@@ -24,6 +24,7 @@ from hls4ml_q.ir.steps import (
     IDENTITY,
     Affine,
     Count,
+    Minifloat,
     Number,
     Quantizer,
     Round,
@@ -33,6 +34,7 @@ from hls4ml_q.ir.steps import (
     describe_all,
 )
 from hls4ml_q.ir.types import MAX_PRECISION_WIDTH, IntType, Precision
+from hls4ml_q.passes.domains import LOGARITHM, warn_of_logarithm
 from hls4ml_q.passes.precisions import forced_type, shifted_cast
 
 log = logging.getLogger(__name__)
@@ -125,6 +127,8 @@ def _unquantized(port: ops.Input, settings: Settings) -> ops.Input:
 def _codes(step: Step) -> IntType | None:
     if isinstance(step, Count):
         return IntType(0, len(step.thresholds))
+    if isinstance(step, Minifloat):
+        return IntType(-step.largest, step.largest)
     if isinstance(step, Round) and step.overflow != "zero" and step.low is not None and step.high is not None:
         return IntType(step.low, step.high)
     return None
@@ -217,6 +221,8 @@ def _absorb(port: ops.Input, path: list[Op]) -> dict[Op, Op | None]:
         elif isinstance(op, ops.Elementwise):
             changes[op] = None
             for stage in op.stages:
+                if stage.entries[0] == LOGARITHM and all(isinstance(each.entries[0], Affine) for each in stages):
+                    warn_of_logarithm(op.node)
                 stages.append(stage.moved(in_input_layout, op.shape))
                 fills = {gather: Fraction(stage.entries[0].exact(fill)) for gather, fill in fills.items()}
         elif not fills:

@@ -40,7 +40,8 @@ def build_masks(graph: OpGraph, settings: Settings) -> OpGraph:
         compares = isinstance(op, ops.TopK) or getattr(op, "kind", "") == "max"
         if op in computed_with if moves else not compares:
             computed_with.update(op.inputs)
-        if op in computed_with and type(op) is ops.Elementwise and any(line.bias <= _INFINITE for line in _lines(op)):
+        lines = _lines(op) if type(op) is ops.Elementwise else []
+        if op in computed_with and any(min(line.gain, line.bias) <= _INFINITE for line in lines):
             raise ModelError(
                 f"node {op.node!r} gives minus infinity, which only a Softmax or a maximum right behind it can take. "
                 "Mask with a finite number instead."

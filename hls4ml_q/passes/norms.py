@@ -13,21 +13,22 @@ from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import HALF, Affine
-from hls4ml_q.passes.accuracy import resolved_bits
+from hls4ml_q.passes.accuracy import only_quantized, resolved_bits
 
 _GUARD_BITS = 7
 _UNQUANTIZED_BITS = 16
 
 
 def size_powers(graph: OpGraph, settings: Settings) -> OpGraph:
-    needed, originals = resolved_bits(graph), iter(graph.ops)
+    needed, quantized, originals = resolved_bits(graph), only_quantized(graph), iter(graph.ops)
 
     def rule(op: Op, _: Counter[Op]) -> Op | None:
-        resolved = needed[next(originals)]
+        resolved = needed[original := next(originals)]
         if not isinstance(op, Power):
             return None
         bits = max(resolved, 4) + _GUARD_BITS if resolved else _UNQUANTIZED_BITS
-        return replace(op, bits=bits, approximation=f"{op.approximation}, within a share of 2^-{bits - 1}")
+        reason = f"{op.approximation}, within a share of 2^-{bits - 1}"
+        return replace(op, bits=bits, quantized=original in quantized, approximation=reason)
 
     return graph.rewrite(rule)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -25,6 +26,18 @@ _MOST_BITS = 20
 def _to_grid(fraction_bits: int, high: int | None = None) -> tuple[Step, ...]:
     rounding = Round("half_ceil", 0, high << fraction_bits) if high else Round("half_ceil")
     return Affine(2**fraction_bits), rounding, Affine(Fraction(1, 2**fraction_bits))
+
+
+def rank_logits(graph: OpGraph, settings: Settings) -> OpGraph:
+    """A softmax keeps the order of its classes, so their ranks need none of its roundings."""
+
+    def rule(op: Op, _: Counter[Op]) -> Op | None:
+        match op:
+            case ops.TopK(indices=True, inputs=[ops.Softmax() as softmax]) if op.axis in softmax.axes:
+                return replace(op, inputs=softmax.inputs)
+        return None
+
+    return graph.rewrite(rule)
 
 
 def expand_softmax(graph: OpGraph, settings: Settings) -> OpGraph:

@@ -10,7 +10,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from hls4ml_q.reference.call import Array, Call, UnhandledFormError, along, is_float, op
-from hls4ml_q.reference.rounding import snap_to_zero, to_integer
+from hls4ml_q.reference.rounding import slack, snap_to_zero, to_float, to_integer
 
 
 def _sigmoid(x: Array) -> Array:
@@ -74,6 +74,8 @@ def unary(call: Call, x: Array) -> Array:
 def binary(call: Call, a: Array, b: Array) -> Array:
     if call.get("broadcast") and call.get("axis") is not None:  # before opset 7, `b` starts at this axis of `a`
         b = b.reshape(b.shape + (1,) * (a.ndim - b.ndim - call.get("axis") % a.ndim))
+    if call.node.op.startswith(("Equal", "Greater", "Less")) and call.snaps and is_float(a) and is_float(b):
+        a = np.where(np.abs(a - b) <= slack(call, np.minimum(np.abs(a), np.abs(b))), b, a)
     return BINARY[call.node.op](a, b)
 
 
@@ -114,6 +116,8 @@ def cast(call: Call, x: Array, like: Array | None = None) -> Array:
     target = np.dtype(helper.tensor_dtype_to_np_dtype(call.get("to")) if like is None else like.dtype)
     if target.kind not in "biuf":
         raise UnhandledFormError
+    if is_float(x) and target == np.float16:
+        x = to_float(call, x, 10, 15)
     if is_float(x) and target.kind in "iu":
         x = _whole(call, x, "DOWN").astype(np.int64)
     return x.astype(target)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from hls4ml_q.errors import DataError, ModelError
-from hls4ml_q.ir.source import SourceGraph, SourceNode
+from hls4ml_q.ir.source import CONTINUOUS_DOMAIN, SourceGraph, SourceNode
 from hls4ml_q.reference.call import TIE_WIDTH, Array, as_float
 from hls4ml_q.reference.node import run_node
+from hls4ml_q.reference.signals import run_in_turn
 from hls4ml_q.reference.stacks import run_stacked
 
 
@@ -90,11 +92,15 @@ class Reference:
             inputs = [values[name] if name else None for name in node.inputs]
             # Arithmetic on shapes has to wait for a sample, but must round as that on constants does.
             constant = not self.graph.varies(node)
+            continues = node.domain == CONTINUOUS_DOMAIN
+            plain = replace(node, domain="", outputs=("y", "h", "c")) if continues else node
             run = partial(
-                run_node, node, opset=self.graph.opset, constant=constant, dtype=self.dtype, tie_width=tie_width
+                run_node, plain, opset=self.graph.opset, constant=constant, dtype=self.dtype, tie_width=tie_width
             )
             if any(flags := [name in stacked for name in node.inputs]):
-                values.update(zip(node.outputs, run_stacked(node, inputs, flags, run)))
+                results = run_in_turn(node, inputs, run) if continues else run_stacked(node, inputs, flags, run)
+                values.update(zip(node.outputs, results))
+                del results
                 stacked.update(filter(None, node.outputs))
             else:
                 values.update(zip(node.outputs, run(inputs)))

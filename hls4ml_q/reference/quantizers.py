@@ -8,9 +8,9 @@ import numpy as np
 from onnx import helper
 
 from hls4ml_q.reference.call import QONNX_OPS, Array, Call, UnhandledFormError, along, op
-from hls4ml_q.reference.rounding import slack, snap_to_zero, to_integer
+from hls4ml_q.reference.rounding import slack, snap_to_zero, to_float, to_integer
 
-TAKE_STORED_INPUTS = frozenset({"Quant", "IntQuant", "BipolarQuant", "Trunc", "QuantizeLinear", "DequantizeLinear"})
+TAKE_STORED_INPUTS = {"Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc", "QuantizeLinear", "DequantizeLinear"}
 
 
 def _working(call: Call, x: Array) -> Array:
@@ -66,6 +66,16 @@ def quant(call: Call, x: Array, scale: Array, zero_point: Array, bits: Array) ->
 @op("BipolarQuant", table=QONNX_OPS)
 def bipolar_quant(call: Call, x: Array, scale: Array) -> Array:
     return _bipolar(call, x) * np.asarray(scale, call.dtype)
+
+
+@op("FloatQuant", table=QONNX_OPS)
+def float_quant(
+    call: Call, x: Array, scale: Array, exponent: Array, mantissa: Array, bias: Array, limit: Array
+) -> Array:
+    exponent, mantissa, bias = (np.asarray(each, np.float64) for each in (exponent, mantissa, bias))
+    y = to_float(call, _working(call, x) / _working(call, scale), mantissa, bias, call.get("rounding_mode", "ROUND"))
+    limit = np.minimum((2 - 2**-mantissa) * 2 ** (2**exponent - 1 - bias), limit)
+    return _saturated(call, y, -limit, limit) * np.asarray(scale, call.dtype)
 
 
 @op("Trunc", table=QONNX_OPS)

@@ -11,6 +11,11 @@ from hls4ml_q.reference.call import Array, Call, op
 from hls4ml_q.reference.rounding import ranking
 
 REDUCTIONS: dict[str, Callable[..., Array]] = {
+    "ReduceL1": lambda x, axes, keepdims: np.abs(x).sum(axes, keepdims=keepdims),
+    "ReduceL2": lambda x, axes, keepdims: np.sqrt(np.square(x).sum(axes, keepdims=keepdims)),
+    "ReduceLogSum": lambda x, axes, keepdims: np.log(x.sum(axes, keepdims=keepdims)),
+    "ReduceLogSumExp": lambda x, axes, keepdims: np.logaddexp.reduce(x, axes, keepdims=keepdims),
+    "ReduceSumSquare": lambda x, axes, keepdims: np.square(x).sum(axes, keepdims=keepdims),
     "ReduceMax": np.max,
     "ReduceMean": np.mean,
     "ReduceMin": np.min,
@@ -22,9 +27,8 @@ REDUCTIONS: dict[str, Callable[..., Array]] = {
 @op(*REDUCTIONS)
 def reduction(call: Call, x: Array, axes: Array | None = None) -> Array:
     chosen = call.integers("axes", axes)
-    if not chosen and call.get("noop_with_empty_axes", 0):
-        return x
-    result = REDUCTIONS[call.node.op](x, tuple(chosen or range(x.ndim)), keepdims=bool(call.get("keepdims", 1)))
+    every = () if call.get("noop_with_empty_axes", 0) else range(x.ndim)
+    result = REDUCTIONS[call.node.op](x, tuple(chosen or every), keepdims=bool(call.get("keepdims", 1)))
     return result.astype(x.dtype)
 
 

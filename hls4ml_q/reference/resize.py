@@ -22,7 +22,7 @@ NEAREST_MODES: dict[str, Callable[[Fraction], int]] = {
 @op("Resize", "Upsample")
 def resize(call: Call, x: Array, *operands: Array | None) -> Array:
     mode = call.get("mode", "nearest")
-    if mode not in ("nearest", "linear", "bilinear") or call.get("antialias", 0):
+    if mode not in ("nearest", "linear", "bilinear", "cubic"):
         raise UnhandledFormError
     given = [None if operand is None or not operand.size else operand for operand in operands]
     legacy = call.node.op == "Upsample" or (call.opset < 11 and len(given) == 1)
@@ -42,6 +42,9 @@ def resize(call: Call, x: Array, *operands: Array | None) -> Array:
             continue
         else:
             positions = _positions(transform, size, length, scale)
+        if mode == "cubic" or (mode != "nearest" and call.get("antialias", 0)):
+            y = np.moveaxis(np.moveaxis(y, axis, -1) @ _filter(call, positions, size, scale).T, -1, axis)
+            continue
         positions = [min(max(position, Fraction(0)), Fraction(size - 1)) for position in positions]
         if mode == "nearest":
             legacy_rule = "ceil" if scale < 1 else "floor"
@@ -52,6 +55,21 @@ def resize(call: Call, x: Array, *operands: Array | None) -> Array:
             share = along(np.array([float(position % 1) for position in positions], call.dtype), axis, x.ndim)
             y = left * (1 - share) + right * share
     return np.where(outside, call.real("extrapolation_value", 0), y).astype(x.dtype)
+
+
+def _filter(call: Call, positions: list[Fraction], size: int, scale: Fraction) -> Array:
+    """Each input's weight in each output, for the filters that are wider than two pixels."""
+    width = float(1 / scale) if call.get("antialias", 0) and scale < 1 else 1
+    margin = math.ceil(2 * width + np.abs(np.array(positions, float) - size / 2).max()) + 2
+    t = np.abs(np.arange(-margin, size + margin) - np.array(positions, float)[:, None]) / width
+    a, weights = call.real("cubic_coeff_a", -0.75), np.maximum(1 - t, 0)
+    if call.get("mode") == "cubic":
+        weights = np.select([t <= 1, t < 2], [np.polyval([a + 2, -a - 3, 0, 1], t), a * np.polyval([1, -5, 8, -4], t)])
+    inner = weights[:, margin:-margin].copy()
+    if not call.get("exclude_outside", 0):
+        inner[:, 0] += weights[:, :margin].sum(1)
+        inner[:, -1] += weights[:, -margin:].sum(1)
+    return (inner / inner.sum(1, keepdims=True)).astype(call.dtype)
 
 
 def _ratio(value: float) -> Fraction:

@@ -55,6 +55,12 @@ def to_integer(call: Call, x: Array, mode: str) -> Array:
     return ROUNDING_MODES[mode.upper()](x)
 
 
+def to_float(call: Call, x: Array, mantissa: Array | int, bias: Array | int, mode: str = "ROUND") -> Array:
+    """Round to a float with these bits of mantissa and this bias, which has subnormal numbers and no largest one."""
+    step = np.exp2(np.maximum(np.frexp(x)[1] - 1, 1 - bias) - mantissa).astype(x.dtype)
+    return to_integer(call, x / step, mode) * step
+
+
 def snap_to_zero(call: Call, x: Array) -> Array:
     """Clear what is left of sums that cancel. The tensor's largest value stands for the size of their terms."""
     if not call.snaps or x.dtype.kind != "f":

@@ -13,7 +13,7 @@ from hls4ml_q.reference.elementwise import BINARY, ROUNDINGS, UNARY, VARIADIC
 Run = Callable[[Sequence[Array | None]], list[Array]]
 
 _BROADCASTING = {*UNARY, *BINARY, *VARIADIC, *ROUNDINGS, "Where", "Cast", "Clip", "LeakyRelu", "PRelu", "Elu", "Gelu"}
-_BROADCASTING |= {"HardSigmoid", "Quant", "IntQuant", "BipolarQuant", "Trunc"}
+_BROADCASTING |= {"HardSigmoid", "Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc"}
 _BY_IMAGE = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
 _BY_IMAGE |= {"BatchNormalization", "MultiThreshold"}
 _ALONG_AXIS = {"Softmax": -1, "ArgMax": 0, "ArgMin": 0, "TopK": -1, "QuantizeLinear": 1, "DequantizeLinear": 1}

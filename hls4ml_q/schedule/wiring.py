@@ -53,7 +53,8 @@ class Topology:
             return replace(layer.port, lanes=choices[layer].implementation.lanes(layer).outputs[0])
 
         graph = self.graph
-        return Interface(tuple(map(port, graph.inputs)), tuple(map(port, graph.outputs)), beat_bits, graph.checks)
+        ports = tuple(map(port, graph.inputs)), tuple(map(port, graph.outputs))
+        return Interface(*ports, beat_bits, graph.checks, continuous=graph.continuous)
 
     def stages(self, choices: Choices, catalog: Catalog, axi: Interface | None, arrays: bool) -> list[Stage]:
         """With `arrays`, the core's ports are arrays, so inside an AXI top a converter always stands before them."""

@@ -18,6 +18,7 @@ struct frame_state {
 };
 
 static thread_local frame_state current_frame;
+static bool signal_starts __attribute__((unused)); // layers with a state forget it in this frame
 
 inline char *aligned(char *place) { return place + -reinterpret_cast<std::uintptr_t>(place) % cache_line; }
 inline void begin_frame(char *workspace, double *const *records) { current_frame = {aligned(workspace), records}; }

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hls4ml_q.backends.verilog.adder_graph import AdderPipeline
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rtl_checks import needs_verilator
 
 from hls4ml_q.backends import adder_graph as graphs
 from hls4ml_q.backends.cpp.adder_graph import adder_graph_members
-from hls4ml_q.backends.verilog.adder_graph import AdderPipeline
 from hls4ml_q.errors import ToolError
 from hls4ml_q.ir.layers import MatVec
 from hls4ml_q.ir.types import IntType

@@ -28,7 +28,7 @@ def test_op_is_exact(name):
 
 
 def test_every_op_has_a_case():
-    elsewhere = {"Softmax", "LogSoftmax", "Upsample", "DebugMarker"}
+    elsewhere = {"Softmax", "LogSoftmax", "Upsample", "DebugMarker", "Scatter", "ReduceLogSumExp", "EarlierSamples"}
     g = Graph(opset=23)
     elsewhere |= {
         node.op_type for node in g.model(*(sequence_cases.build(g, n) for n in sequence_cases.CASES)).graph.node
@@ -39,7 +39,7 @@ def test_every_op_has_a_case():
 
 def test_the_manuals_table_of_ops_is_current():
     page = operator_table.PAGE.read_text()
-    assert page == operator_table.current_page(), "run python test/operator_table.py"
+    assert page == operator_table.current_page(), "run python test/support/operator_table.py"
     assert {op for op, converter in CONVERTERS.items() if not converter.any_domain} <= set(re.findall(r"\w+", page))
 
 
@@ -115,7 +115,10 @@ def refusal(model):
 def test_one_error_lists_three_unsupported_nodes():
     g = Graph()
     x = g.LRN(g.quant(g.input(2, 4, 4)), size=1, name="norm")
-    x = g.Resize(g.Relu(x), None, [1.0, 1.0, 2.0, 2.0], mode="cubic", name="zoom")
+    x = g.Resize(
+        g.Relu(x), None, [1.0, 1.0, 2.0, 2.0], mode="linear", coordinate_transformation_mode="half_pixel", name="zoom"
+    )
+    next(a for a in g.nodes[-1].attribute if a.name == "mode").s = b"lanczos"
     heading, *lines = refusal(g.model(g.Div(g.Relu(x), 0.0, name="ratio"))).splitlines()
     assert heading == "3 nodes cannot be converted:"
     assert [re.match(r"  node '(\w+)'", line)[1] for line in lines] == ["norm", "zoom", "ratio"]
@@ -128,10 +131,9 @@ REFUSED = {
     "widths from 0 to 32": lambda g, x: g.quant(x, 40),
     "NaN or infinity": lambda g, x: g.Mul(x, np.inf),
     "variance plus epsilon": lambda g, x: g.BatchNormalization(x, *[[1.0, -1.0]] * 4),
-    "Only 1-D and 2-D": lambda g, x: g.MaxPool(g.Reshape(x, [1, 2, 2, 2, 4]), kernel_shape=[2, 2, 2]),
     "It must be a constant": lambda g, x: g.PRelu(x, x),
-    "one number from -4 to 4": lambda g, x: g.Pow(x, 5.0),
-    "this op is unsupported": lambda g, x: g.Sin(x),
+    "its base must be a constant": lambda g, x: g.Pow(x, x),
+    "this op is unsupported": lambda g, x: g.Tan(x),
 }
 
 

@@ -15,7 +15,7 @@ from hls4ml_q.ir.source import QONNX_DOMAINS, SourceNode
 from hls4ml_q.reference import run_node
 
 QONNX_OPS = ("Quant", "IntQuant", "BipolarQuant", "Trunc", "MultiThreshold", "QuantAvgPool2d", "MaxPoolNHWC")
-QONNX_OPS += ("QuantLSTMCell",)
+QONNX_OPS += ("QuantLSTMCell", "FloatQuant")
 
 
 @dataclass(frozen=True, eq=False)

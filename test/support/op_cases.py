@@ -1,15 +1,18 @@
 """A small use of every op. Each case takes a Graph and a quantized image (1, 4, 5, 6), and returns a tensor."""
 
 import numpy as np
+from onnx import TensorProto, helper
 
 IMAGE = (4, 5, 6)
 MODES = ["ROUND", "FLOOR", "CEIL", "UP", "DOWN", "HALF_UP", "HALF_DOWN"]
 PER_CHANNEL = np.reshape([0.11, 0.07, 0.3, 0.19], (4, 1, 1))
 COORDINATES = ["half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", "half_pixel_symmetric"]
 NEAREST = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+COMPARISONS = ["Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"]
+FLOATS = [(4, 3), (5, 2), (3, 2), (2, 1)]
 ACTIVATIONS = (
     "Relu Abs Neg LeakyRelu Sigmoid Tanh HardSigmoid HardSwish Elu Selu Gelu Softplus Softsign Erf Sign Round Floor "
-    "Ceil Identity Dropout Mish"
+    "Ceil Identity Dropout Mish Exp Sin Cos Celu"
 )
 
 
@@ -34,6 +37,38 @@ def excite(g, x):
 
 def integers(g, x):
     return g.quant(x, 4, 1.0, signed=False)
+
+
+def positive(g, x):
+    return g.Add(g.Abs(x), 0.25)
+
+
+def volume(g, x):
+    return g.Reshape(x, [1, 2, 3, 4, 5])
+
+
+def dyadic(g, x):
+    """A second tensor on the same grid, so that some elements are equal."""
+    return g.quant(g.Slice(x, [-1], [-99], [3], [-1]), 4, 0.25)
+
+
+def float_quant(g, x, exponent, mantissa, scale, mode="ROUND"):
+    form = exponent, mantissa, 2 ** (exponent - 1) - 1, 1e9
+    return g.FloatQuant(x, scale, *map(float, form), rounding_mode=mode)
+
+
+def typed(values, name):
+    return np.asarray(values).astype(helper.tensor_dtype_to_np_dtype(getattr(TensorProto, name)))
+
+
+def blocked(g, x, name):
+    scale, zero = g.rng.uniform(0.2, 0.6, (1, 4, 5, 2)), typed(g.rng.integers(0, 2, (1, 4, 5, 2)), name)
+    return g.DequantizeLinear(g.QuantizeLinear(x, scale, zero, axis=3, block_size=4), scale, zero, axis=3, block_size=4)
+
+
+def scatter(g, x, data, reduction):
+    indices = g.rng.integers(-5, 5, (1, 4, 5, 6))
+    return g.ScatterElements(data, indices, g.quant(x, 4, 0.5), axis=2, reduction=reduction)
 
 
 def resize(g, x, coordinates, **attributes):
@@ -62,7 +97,48 @@ CASES = {
     "Gelu by tanh": lambda g, x: g.quant(g.Gelu(x, approximate="tanh"), 6),
     "SiLU as a product": lambda g, x: g.quant(g.Mul(x, g.Sigmoid(x)), 6),
     **{f"{op} constant": lambda g, x, op=op: g.node(op, x, -PER_CHANNEL) for op in ("Add", "Sub", "Mul", "Div")},
-    **{f"Pow {n}": lambda g, x, n=n: g.Pow(other(g, x), float(n)) for n in (1, 2, 3)},
+    **{f"Pow {n}": lambda g, x, n=n: g.Pow(other(g, x), float(n)) for n in (0, 1, 2, 3, 7)},
+    "Pow by element": lambda g, x: g.Pow(x, np.float32([0, 1, 2, 3, 4, 1])),
+    "Pow of a fraction": lambda g, x: g.quant(g.Pow(g.Abs(x), 0.3), 7),
+    "Pow of a constant": lambda g, x: g.quant(g.Pow(2.0, x), 7),
+    **{op: lambda g, x, op=op: g.quant(g.node(op, positive(g, x)), 8) for op in ("Log", "Sqrt", "Reciprocal")},
+    "ThresholdedRelu": lambda g, x: g.ThresholdedRelu(x, alpha=-0.5),
+    "Sin of many periods": lambda g, x: g.quant(g.Sin(g.Mul(x, 1000.3)), 6),
+    **{op: lambda g, x, op=op: g.node(op, x, dyadic(g, x)) for op in COMPARISONS},
+    **{f"{op} constant": lambda g, x, op=op: g.node(op, 0.5, x) for op in COMPARISONS},
+    **{
+        op: lambda g, x, op=op: g.node(op, g.Less(x, 1.0), g.Not(g.Less(dyadic(g, x), 0.0)))
+        for op in ("And", "Or", "Xor")
+    },
+    "Where by a tensor": lambda g, x: g.Where(g.Greater(x, PER_CHANNEL), dyadic(g, x), g.Neg(x)),
+    **{
+        f"FloatQuant E{e}M{m}": lambda g, x, e=e, m=m: float_quant(g, g.conv(x, 2, (2, 2)), e, m, 0.37)
+        for e, m in FLOATS
+    },
+    "FloatQuant down": lambda g, x: float_quant(g, x, 3, 2, PER_CHANNEL, "FLOOR"),
+    "FloatQuant of weights": lambda g, x: g.MatMul(x, float_quant(g, g.noise(6, 3), 4, 3, 0.003)),
+    "Cast to float16": lambda g, x: g.Cast(g.Cast(g.conv(x, 2, (2, 2), bits=12), to=TensorProto.FLOAT16), to=1),
+    **{f"QDQ by block to {name}": lambda g, x, name=name: blocked(g, x, name) for name in ("INT4", "UINT4", "UINT8")},
+    **{f"Reduce{op}": lambda g, x, op=op: g.node(f"Reduce{op}", x, [2]) for op in ("Prod", "L1", "SumSquare")},
+    "ReduceL2": lambda g, x: g.quant(g.ReduceL2(x, [1]), 7),
+    "ReduceLogSum": lambda g, x: g.quant(g.ReduceLogSum(positive(g, x), [1]), 7),
+    "CumSum": lambda g, x: g.CumSum(g.CumSum(x, np.array(2)), np.array(-1), exclusive=1, reverse=1),
+    "GatherElements": lambda g, x: g.GatherElements(x, g.rng.integers(-5, 5, (1, 3, 7, 6)), axis=2),
+    "GatherND": lambda g, x: g.GatherND(x, [[[3, 1], [0, -1], [3, 1]]], batch_dims=1),
+    **{f"ScatterElements {how}": lambda g, x, how=how: scatter(g, x, x, how) for how in ("none", "add", "mul", "max")},
+    "ScatterElements into zeros": lambda g, x: scatter(g, x, np.zeros(x.shape), "add"),
+    "ScatterElements into a constant": lambda g, x: scatter(g, x, np.rint(8 * g.noise(*x.shape)), "min"),
+    "ScatterND": lambda g, x: g.ScatterND(x, [[0, 1, 2], [0, 3, 0]], g.noise(2, 6)),
+    "Conv 3-D": lambda g, x: g.conv(volume(g, x), 3, (2, 3, 2), strides=[1, 2, 1], pads=[1, 1, 0, 0, 1, 1]),
+    "Conv 3-D grouped": lambda g, x: g.conv(g.Tile(volume(g, x), [1, 2, 1, 1, 1]), 2, (2, 2, 3), group=2),
+    "Conv 3-D depthwise": lambda g, x: g.conv(volume(g, other(g, x)), 2, (3, 2, 2), group=2, auto_pad="SAME_UPPER"),
+    "ConvTranspose 3-D": lambda g, x: g.ConvTranspose(volume(g, x), g.weights(2, 1, 2, 1, 2), strides=[2, 1, 1]),
+    **{
+        f"{op} 3-D": lambda g, x, op=op: g.node(op, volume(g, x), kernel_shape=[2, 2, 3], pads=[1, 0, 1, 0, 1, 0])
+        for op in ("MaxPool", "AveragePool")
+    },
+    "Resize cubic": lambda g, x: g.Resize(x, None, [1.0, 1.0, 2.0, 0.5], mode="cubic"),
+    "Resize antialiased": lambda g, x: g.Resize(x, None, [1.0, 1.0, 1.0, 0.5], mode="linear", antialias=1),
     "Sub from a constant": lambda g, x: g.Sub(g.noise(5, 6), x),
     **{op: lambda g, x, op=op: g.node(op, x, other(g, x)) for op in ("Add", "Sub", "Mul", "Max", "Min", "Sum", "Mean")},
     **{

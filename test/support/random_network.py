@@ -9,12 +9,12 @@ from hls4ml_q.errors import ModelError
 
 MAX_SIZE = 400  # elements in a tensor
 MODES = ["ROUND"] * 4 + ["FLOOR", "CEIL", "UP", "DOWN", "HALF_UP", "HALF_DOWN"]
-SMOOTH = ["Sigmoid", "Tanh", "HardSwish", "Elu", "Selu", "Gelu", "Softplus", "Softsign", "Erf"]
+SMOOTH = ["Sigmoid", "Tanh", "HardSwish", "Elu", "Selu", "Gelu", "Softplus", "Softsign", "Erf", "Exp", "Sin", "Celu"]
 COORDINATES = ["half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", "half_pixel_symmetric"]
 STEPS = (
     "conv conv conv conv_transpose dense dense matmul pool pool global_pool reduce resize batch_norm arithmetic "
     "arithmetic activation activation smooth join join excite concat concat pad slice split transpose reshape "
-    "shuffle_space gather trunc softmax"
+    "shuffle_space gather trunc softmax attention norm cell positive choice scatter minifloat volume"
 )
 
 
@@ -161,7 +161,7 @@ class RandomNetwork:
     def resize(self, x):
         if len(x.shape) < 3:
             return None
-        attributes = {"coordinate_transformation_mode": self.pick(COORDINATES), "mode": "linear"}
+        attributes = {"coordinate_transformation_mode": self.pick(COORDINATES), "mode": self.pick(["linear", "cubic"])}
         if not self.chance(3):
             nearest = self.pick(["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
             attributes |= {"mode": "nearest", "nearest_mode": nearest}
@@ -271,6 +271,52 @@ class RandomNetwork:
 
     def softmax(self, x):
         return self.g.Softmax(x, axis=self.axis(x)) if self.chance(2) else None
+
+    def attention(self, x):
+        if len(x.shape) < 3:
+            return None
+        keys = self.quantizer(self.g.MatMul(x, self.weights((x.shape[-1],) * 2, 1)))
+        return self.g.Einsum(self.quantizer(x), keys, equation="...qf,...kf->...qk")
+
+    def norm(self, x):
+        op, scale = self.pick(["LayerNormalization", "ReduceL1", "ReduceSumSquare"]), self.numbers(x.shape[-1])
+        return self.g.node(op, self.quantizer(x), scale if op[0] == "L" else [self.axis(x)])
+
+    def cell(self, x):
+        if len(x.shape) != 3 or self.chance(2):
+            return None
+        (op, gates), units = self.pick([("RNN", 1), ("GRU", 3), ("LSTM", 4)]), self.between(1, 3)
+        weights = [self.weights((1, gates * units, size), 1) for size in (x.shape[2], units)]
+        y = self.g.node(op, self.quantizer(x), *weights, layout=1, direction=self.pick(["forward", "reverse"]))
+        return self.g.Squeeze(y, [2])
+
+    def positive(self, x):
+        x = self.g.Add(self.g.Abs(x), self.scales((), x.peak / 8))
+        return self.quantizer(self.g.node(self.pick(["Log", "Sqrt", "Reciprocal"]), x), modes=["ROUND", "HALF_UP"])
+
+    def choice(self, x):
+        y = self.partner(x, lambda shape: shape == x.shape)
+        test = self.g.node(self.pick(["Greater", "LessOrEqual", "Equal"]), x, y if self.chance(2) else self.numbers(()))
+        return self.g.Where(self.g.Not(test) if self.chance(3) else test, x, y if self.chance(2) else self.numbers(()))
+
+    def scatter(self, x):
+        axis = self.axis(x)
+        indices = self.rng.integers(0, x.shape[axis], x.shape)
+        if self.chance(3):
+            return self.g.GatherElements(x, indices, axis=axis)
+        data = self.pick([self.activation(x), np.zeros(x.shape)])
+        return self.g.ScatterElements(data, indices, x, axis=axis, reduction=self.pick(["add", "max", "min"]))
+
+    def minifloat(self, x):
+        exponent, mantissa = self.pick([(4, 3), (3, 2), (2, 3), (2, 1)])
+        scale = self.scales((), x.peak / 2 ** (2 ** (exponent - 1)))
+        return self.g.FloatQuant(x, scale, float(exponent), float(mantissa), 2.0 ** (exponent - 1) - 1, 1e9)
+
+    def volume(self, x):
+        if len(x.shape) != 4:
+            return None
+        y = self.convolution(self.g.Unsqueeze(x, [1]), False)
+        return self.g.Reshape(y, [y.shape[0], -1, *y.shape[3:]])
 
     def best(self, x):
         axis = self.axis(x)

@@ -14,6 +14,8 @@ from hls4ml_q.ir.types import ZERO, IntType
 from hls4ml_q.lowering.ranges import Ranges
 from hls4ml_q.system.templating import render
 
+_MANY_ADDERS = 200
+
 
 class _Node(NamedTuple):
     name: str
@@ -29,7 +31,8 @@ def adder_graph_members(layer: MatVec) -> str:
     for pair in graph.pairs:
         writer.add(*pair)
     outputs = [writer.total(digits) for digits in graph.outputs]
-    return render("cpp/adder_graph.h.j2", sums=writer.sums, outputs=outputs, reads_x=any(graph.outputs))
+    native = len(writer.sums) > _MANY_ADDERS and layer.type.width < 64
+    return render("cpp/adder_graph.h.j2", sums=writer.sums, outputs=outputs, reads_x=any(graph.outputs), native=native)
 
 
 class _Writer:
@@ -48,7 +51,7 @@ class _Writer:
         width = max(width, *(self._nodes[digit.node].width + digit.shift + 1 for digit in digits))
         text = ""
         for node, shift, sign in digits:
-            value = f"ap_int<{width}>({self._nodes[node].name})"
+            value = f"sum_t<{width}>({self._nodes[node].name})"
             operator = (" - " if text else "-") if sign < 0 else " + " * bool(text)
             text += operator + (f"({value} << {shift})" if shift else value)
         return text

@@ -29,6 +29,7 @@ class Cell:
     x: Op  # (sequences, steps, inputs)
     units: int
     reverse: bool = False
+    continuous: bool = False
     _feeds: dict[Op, Op] = field(default_factory=dict)  # the tensor behind each
     _initial: dict[Op, Op | None] = field(default_factory=dict)  # for each previous state
     _states: list[State] = field(default_factory=list)
@@ -83,7 +84,7 @@ class Cell:
         initial = [given for state in self._states if (given := self._initial[state.previous])]
         fields = {"feeds": tuple(self._feeds), "states": tuple(self._states), "results": results}
         shape = (*self.x.shape[:2], self.units, len(results))
-        y = self.build.make(Recurrence, [*self._feeds.values(), *initial], shape, **fields)
+        y = self.build.make(Recurrence, [*self._feeds.values(), *initial], shape, continuous=self.continuous, **fields)
         parts = [self.helper("steps").gather(y, {3: np.array([number])}) for number in range(len(results))]
         parts = [self.build.reshape(part, shape[:3]) for part in parts]
         last = {1: np.array([shape[1] - 1])}

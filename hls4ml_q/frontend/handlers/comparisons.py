@@ -1,4 +1,4 @@
-"""Comparisons with constants, and the choices that follow them. HGQ2 spells saturation so."""
+"""Comparisons, logic, and the choices that follow them. HGQ2 spells saturation so."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hls4ml_q.frontend.handlers.elementwise import apply, operand_of
-from hls4ml_q.frontend.handlers.quantizers import NONNEGATIVE
-from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
+from hls4ml_q.frontend.handlers.elementwise import apply, float32, operand_of
+from hls4ml_q.frontend.handlers.quantizers import NONNEGATIVE, NONZERO
+from hls4ml_q.frontend.registry import NodeContext, converts
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import Affine, Polyline
+from hls4ml_q.ir.steps import Affine, Polyline, Round
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,19 +28,50 @@ class _Limited(_Beyond):
     """Its input, or the bound where it is beyond that."""
 
 
-@converts("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
-def compare(context: NodeContext) -> Op:
-    """With a constant. The result is 0 or 1."""
-    a, b = operand_of(context, 0), operand_of(context, 1)
-    x, bound = (a, b) if isinstance(a, Op) else (b, a)
-    if not isinstance(x, Op) or isinstance(bound, Op):
-        raise Unsupported("it compares two tensors. Compare their difference with zero")
-    side = 1 if context.node.op.startswith("Greater") == (x is a) else -1
+def _beyond(context: NodeContext, x: Op, bound: np.ndarray, side: int) -> Op:
     x = context.build.broadcast(x, np.broadcast_shapes(x.shape, bound.shape))
     sign = side if context.node.op.endswith("OrEqual") else -side  # x > c is: not c - x >= 0
     stages = (Palette.of(bound).map(lambda c: Affine(sign, -sign * c)), Palette.uniform(NONNEGATIVE))
     opposite = (Palette.uniform(Affine(-1, 1)),) * (sign != side)
     return context.build.make(_Beyond, [x], x.shape, stages=(*stages, *opposite), bound=bound, side=side)
+
+
+def _tensor_and_constant(context: NodeContext) -> tuple[Op, np.ndarray]:
+    """Which compare as the node's inputs do. Of two tensors, that is their difference and zero."""
+    a, b = operand_of(context, 0), operand_of(context, 1)
+    if isinstance(a, Op):
+        return (context.build.helper("difference").binary("sub", a, b), np.zeros(())) if isinstance(b, Op) else (a, b)
+    return context.tensor(1), a
+
+
+@converts("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+def compare(context: NodeContext) -> Op:
+    """With a constant or another tensor, broadcasting. The result is 0 or 1."""
+    side = 1 if context.node.op.startswith("Greater") == isinstance(context.operand(0), Op) else -1
+    return _beyond(context, *_tensor_and_constant(context), side)
+
+
+@converts("Equal", "Xor")
+def equal(context: NodeContext) -> Op:
+    """As Greater."""
+    x, value = _tensor_and_constant(context)
+    x = context.build.broadcast(x, np.broadcast_shapes(x.shape, value.shape))
+    result = Affine(-1, 1) if context.node.op == "Equal" else Affine()
+    return context.build.elementwise(x, Palette.of(value).map(lambda c: Affine(1, -c)), *NONZERO, result)
+
+
+@converts("And", "Or", "Not")
+def logic(context: NodeContext) -> Op:
+    if context.node.op == "Not":
+        return context.build.elementwise(context.tensor(), Affine(-1, 1))
+    return apply(context, "min" if context.node.op == "And" else "max", operand_of(context, 0), operand_of(context, 1))
+
+
+@converts("ThresholdedRelu", attributes="alpha")
+def thresholded_relu(context: NodeContext) -> Op:
+    x, build = context.tensor(), context.build
+    above = build.helper("test").elementwise(x, Affine(1, -float32(context, "alpha", 1)), Round("ceil", 0, 1))
+    return build.binary("mul", x, above)
 
 
 @converts("Where")
@@ -64,7 +95,7 @@ def where(context: NodeContext) -> Op:
 
 
 def _select(context: NodeContext) -> Op:
-    condition, chosen, other = context.tensor(), operand_of(context, 1), operand_of(context, 2)
+    condition, (chosen, other) = context.tensor(), (operand_of(context, position, masks=True) for position in (1, 2))
     if limited := _as_limit(context, condition, chosen, other):
         return limited
     unless = context.build.helper("not").elementwise(condition, Affine(-1, 1))

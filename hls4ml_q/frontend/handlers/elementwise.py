@@ -20,7 +20,6 @@ from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import HALF, Affine, Polyline, Product, Smooth, Step
 
 _LEGACY = "consumed_inputs"  # a hint to old runtimes, without meaning
-_MAX_EXPONENT = 4
 _UNIT = Polyline.clip(0, 1)
 _PLAIN: dict[str, Step] = {
     "Relu": Polyline.clip(0, None),
@@ -28,7 +27,7 @@ _PLAIN: dict[str, Step] = {
     "Neg": Affine(-1),
     "HardSwish": Product((), (Affine(Fraction(1, 6), HALF), _UNIT)),
     "Mish": Product((), (Smooth("softplus"), Smooth("tanh"))),
-    **{op: Smooth(op.lower()) for op in ("Sigmoid", "Tanh", "Softplus", "Softsign", "Erf")},
+    **{op: Smooth(op.lower()) for op in ("Sigmoid", "Tanh", "Softplus", "Softsign", "Erf", "Exp", "Sin", "Cos")},
 }
 
 
@@ -69,6 +68,14 @@ def hard_sigmoid(context: NodeContext) -> Op:
 def elu(context: NodeContext) -> Op:
     """Exact when a quantizer follows."""
     return context.build.elementwise(context.tensor(), Smooth("elu", float(float32(context, "alpha", 1))))
+
+
+@converts("Celu", attributes="alpha")
+def celu(context: NodeContext) -> Op:
+    """Exact when a quantizer follows."""
+    if (alpha := float32(context, "alpha", 1)) <= 0:
+        raise Unsupported(f"alpha is {float(alpha):g}. It must be above zero")
+    return context.build.elementwise(context.tensor(), Affine(1 / alpha), Smooth("elu"), Affine(alpha))
 
 
 @converts("Selu", attributes=f"alpha gamma {_LEGACY}")
@@ -145,21 +152,6 @@ def arithmetic(context: NodeContext) -> Op:
     if context.node.op == "Div" and isinstance(b, Op) and (codes := context.integers(0)) and context.integers(1):
         return integer_quotient(context.build, a, b, codes)
     return apply(context, context.node.op.lower(), a, b)
-
-
-@converts("Pow")
-def power(context: NodeContext) -> Op:
-    """With one constant exponent from -4 to 4, but not 0. It is exact for 1, 2, 3 and 4."""
-    x, exponent = context.tensor(), context.constant(1)
-    if exponent.size != 1 or not 0 < abs(exponent.item()) <= _MAX_EXPONENT:
-        limits = f"{-_MAX_EXPONENT} to {_MAX_EXPONENT}"
-        raise Unsupported(f"its exponent is {exponent.ravel()[:4]}. Use one number from {limits}, other than 0")
-    y = x = context.build.broadcast(x, np.broadcast_shapes(x.shape, exponent.shape))
-    if exponent.item() not in range(1, _MAX_EXPONENT + 1):
-        return raised(context.build, x, Fraction(exponent.item()))
-    for remaining in reversed(range(int(exponent.item()) - 1)):
-        y = apply(context, "mul", y, x, "part" if remaining else "")
-    return y
 
 
 @converts("Sum", "Mean", "Max", "Min", attributes=_LEGACY)

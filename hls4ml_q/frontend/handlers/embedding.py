@@ -24,6 +24,6 @@ def embedding(context: NodeContext) -> Op:
     from_end = Polyline((-1, 0), (Affine(1, count), Affine(1 - count), Affine()))
     places = build.helper("index").elementwise(within, from_end, Round("floor", 0, count - 1))
     repeated = build.broadcast(build.reshape(places, (indices.size, 1)), (indices.size, rows.shape[1]))
-    y = build.make(Embedding, [repeated], repeated.shape, table=rows, weight_bits=constant.bits)
+    y = build.make(Embedding, [repeated], repeated.shape, table=rows, weight_bits=constant.exact_bits)
     y = build.reshape(y, (*indices.shape, *table.shape[1:]))
     return build.transpose(y, [*range(rank, rank + axis), *range(rank), *range(rank + axis, len(y.shape))])

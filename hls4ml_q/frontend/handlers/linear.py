@@ -9,7 +9,14 @@ import numpy as np
 
 from hls4ml_q.frontend.handlers.contraction import matrix_product
 from hls4ml_q.frontend.handlers.movement import check_length
-from hls4ml_q.frontend.handlers.windows import WINDOW_ATTRIBUTES, image, restore_layout, spans, split_padding, window
+from hls4ml_q.frontend.handlers.windows import (
+    WINDOW_ATTRIBUTES,
+    image,
+    restore_layout,
+    spans,
+    split_padding,
+    window,
+)
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.geometry import FILL
@@ -24,8 +31,7 @@ def _dense(context: NodeContext, x: Op, weights: np.ndarray, position: int = 1, 
         raise Unsupported(f"its weights take {groups * inputs} values, but get {x.shape[-1]}. Check the input's shape")
     constant = context.operand(position)
     assert isinstance(constant, Constant)
-    bits = constant.bits or (8 * weights.itemsize if weights.dtype.kind in "iu" else None)
-    fields = {"weights": weights, "weight_bits": bits, "depthwise": depthwise}
+    fields = {"weights": weights, "weight_bits": constant.exact_bits, "depthwise": depthwise}
     return context.build.make(ops.Dense, [x], (*x.shape[:-1], groups * outputs), **fields)
 
 
@@ -77,7 +83,8 @@ def _convolve(context: NodeContext, x: Op, taps: list[np.ndarray], weights: np.n
     if groups * inputs != x.shape[-1]:
         raise Unsupported(f"its weights take {groups * inputs} channels, but get {x.shape[-1]}. Check the input")
     depthwise = groups > 1 and outputs == inputs == 1
-    windows = window(context, x, taps, 1 if depthwise else groups)
+    windows = window(context, x, taps, None if depthwise else groups)
+    weights = weights.transpose(0, 1, *(2 + axis for axis in vector_order(context, len(taps), depthwise)))
     y = _dense(context, windows, weights.reshape(groups, outputs, -1), depthwise=depthwise)
     return restore_layout(context, _add_bias(context, y), context.channels_last)
 
@@ -90,7 +97,7 @@ def _check_kernel(context: NodeContext, kernel: tuple[int, ...]) -> tuple[int, .
 
 @converts("Conv", attributes=f"{WINDOW_ATTRIBUTES} group")
 def conv(context: NodeContext) -> Op:
-    """1-D and 2-D, with any stride, dilation, groups and padding."""
+    """Of any rank, with any stride, dilation, groups and padding."""
     x, weights = image(context, context.channels_last), context.constant(1)
     weights = weights if context.channels_last else np.moveaxis(weights, 1, -1)
     taps = [span.taps() for span in spans(context, x.shape[1:-1], _check_kernel(context, weights.shape[1:-1]))]
@@ -99,7 +106,7 @@ def conv(context: NodeContext) -> Op:
 
 @converts("ConvTranspose", attributes=f"{WINDOW_ATTRIBUTES} group output_padding output_shape")
 def conv_transpose(context: NodeContext) -> Op:
-    """1-D and 2-D, with any stride, dilation, groups and padding."""
+    """Of any rank, with any stride, dilation, groups and padding."""
     x, weights = image(context, channels_last=False), context.constant(1)
     kernel, auto_pad = _check_kernel(context, weights.shape[2:]), context.attribute("auto_pad", "NOTSET")
     extras = context.attribute("output_padding") or [0] * len(kernel)

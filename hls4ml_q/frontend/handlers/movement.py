@@ -34,11 +34,11 @@ def identity(context: NodeContext) -> Op:
 
 
 @converts("Dropout", attributes="ratio seed is_test consumed_inputs")
-def dropout(context: NodeContext) -> Op:
+def dropout(context: NodeContext) -> list[Op]:
     """In inference mode, where it does nothing."""
     if (training := context.optional(2)) is not None and training.any():
         raise Unsupported("it is in training mode. Call model.eval() before exporting")
-    return context.tensor()
+    return [context.tensor(), context.build.helper("mask").elementwise(context.tensor(), Affine(0, 1))]
 
 
 @converts("Reshape", attributes="allowzero shape")
@@ -88,12 +88,13 @@ def depth_to_space(context: NodeContext) -> Op:
     return build.reshape(moved, (batch, channels, height * block, width * block))
 
 
-@converts("SpaceToDepth", attributes="blocksize")
+@converts("SpaceToDepth", attributes="blocksize mode")
 def space_to_depth(context: NodeContext) -> Op:
     x, block, build = context.tensor(), context.required("blocksize"), context.build
     batch, channels, height, width = x.shape
     split = _stand_in(x).reshape(batch, channels, height // block, block, width // block, block).shape
-    moved = build.transpose(build.reshape(x, split), (0, 3, 5, 1, 2, 4))
+    order = (0, 3, 5, 1, 2, 4) if context.option("mode", "DCR", "CRD") == "DCR" else (0, 1, 3, 5, 2, 4)
+    moved = build.transpose(build.reshape(x, split), order)
     return build.reshape(moved, (batch, channels * block**2, height // block, width // block))
 
 

@@ -1,4 +1,4 @@
-"""Norms whose statistics come from the data, and the roots and reciprocals with which exporters spell them out."""
+"""Norms whose statistics come from the data."""
 
 from __future__ import annotations
 
@@ -13,12 +13,6 @@ from hls4ml_q.frontend.handlers.elementwise import apply, float32, operand_of, r
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.steps import HALF, Affine
-
-
-@converts("Sqrt", "Reciprocal", attributes="consumed_inputs")
-def root(context: NodeContext) -> Op:
-    """Approximate. Outside its domain it gives 0, and conversion warns if that can happen."""
-    return raised(context.build, context.tensor(), HALF if context.node.op == "Sqrt" else Fraction(-1))
 
 
 def _normalized(context: NodeContext, x: Op, axes: Sequence[int], centred: bool = True) -> tuple[Op, Op, Op]:

@@ -34,7 +34,7 @@ def _inside(taps: np.ndarray) -> np.ndarray:
 
 @converts("MaxPool", "MaxPoolNHWC", attributes=f"{WINDOW_ATTRIBUTES} ceil_mode storage_order")
 def max_pool(context: NodeContext) -> Op:
-    """1-D and 2-D, without the Indices output."""
+    """Of any rank, without the Indices output."""
     channels_last = context.channels_last or context.node.op == "MaxPoolNHWC"
     x, all_taps = image(context, channels_last), []
     for span in spans(context, x.shape[1:-1], context.required("kernel_shape")):
@@ -49,7 +49,7 @@ def max_pool(context: NodeContext) -> Op:
 
 @converts("AveragePool", attributes=f"{WINDOW_ATTRIBUTES} ceil_mode count_include_pad")
 def average_pool(context: NodeContext) -> Op:
-    """1-D and 2-D. The divisor is exact at the borders too."""
+    """Of any rank. The divisor is exact at the borders too."""
     x, ceil_mode = image(context, context.channels_last), bool(context.attribute("ceil_mode"))
     axes = spans(context, x.shape[1:-1], context.required("kernel_shape"))
 

@@ -83,7 +83,7 @@ def quant_lstm(context: NodeContext) -> list[Op]:
     if len(context.tensor().shape) != 3:
         raise Unsupported(f"its input has the shape {context.tensor().shape}. Give it steps, a batch and features")
     x = context.tensor() if batch_first else build.move_axis(context.tensor(), 0, 1)
-    cell = Cell(build, x, units, bool(context.attribute("reverse_input")))
+    cell = Cell(build, x, units, bool(context.attribute("reverse_input")), context.continuous)
     own = _QuantizedCell(context, cell)
     hidden, memory = own.state("hidden", 1), own.state("cell", 2)
 

@@ -12,8 +12,7 @@ from hls4ml_q.frontend.dtypes import dtype_name, integer_range
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import IDENTITY, Affine, Count, Polyline, Round
-from hls4ml_q.ir.types import IntType
+from hls4ml_q.ir.steps import IDENTITY, Affine, Count, Minifloat, Polyline, Round
 
 MAX_QUANTIZER_BITS = 32
 _MODES = {
@@ -29,7 +28,17 @@ _MODES = {
 }
 NONNEGATIVE = Round("floor", 0, 1, zero=1)  # 1 where the value is 0 or more
 TO_BIPOLAR = Affine(2, -1)
-_INTEGER_TYPES = {2: (8, False), 3: (8, True), 4: (16, False), 5: (16, True), 21: (4, False), 22: (4, True)}
+NONZERO = (Polyline.leaky(-1), Round("ceil", 0, 1))
+# The bits of each type's mantissa, its exponent's bias, and its largest value.
+_FLOAT_TYPES = {
+    "float16": (10, 15, 65504),
+    "float8_e4m3fn": (3, 7, 448),
+    "float8_e4m3fnuz": (3, 8, 240),
+    "float8_e5m2": (2, 15, 57344),
+    "float8_e5m2fnuz": (2, 16, 57344),
+    "float4_e2m1fn": (1, 1, 6),
+}
+_WIDEST_FLOAT_CODES = 48
 
 
 def check_scale(scale: np.ndarray) -> np.ndarray:
@@ -108,26 +117,68 @@ def trunc(context: NodeContext) -> Op:
     return context.build.elementwise(codes, dropped, rounding, new)
 
 
+def _float_steps(mantissa: int, bias: int, largest: float, mode: str = "half_even") -> tuple[Affine, Minifloat, Affine]:
+    """From a real value to the nearest float, by way of codes in its finest steps."""
+    step = Fraction(2) ** (1 - bias - mantissa)
+    if (codes := Fraction(largest) / step).denominator > 1 or not 0 < codes < 2**_WIDEST_FLOAT_CODES:
+        raise Unsupported(
+            f"its largest value, {largest:g}, must be a whole number of its finest steps, and fewer than "
+            f"2^{_WIDEST_FLOAT_CODES}. Use at most 5 bits for the exponent"
+        )
+    return Affine(1 / step), Minifloat(mode, mantissa, int(codes)), Affine(step)
+
+
+def float_quant_steps(context: NodeContext) -> tuple[Affine, Minifloat, Affine]:
+    """Of a FloatQuant, without its scale."""
+    parameters = [context.constant(position) for position in range(2, 6)]
+    if any(np.ptp(each) for each in parameters) or any(each.flat[0] % 1 for each in parameters[:3]):
+        raise Unsupported("its format differs between elements, or has no whole widths. Give the tensor one format")
+    exponent, mantissa, bias = (int(each.flat[0]) for each in parameters[:3])
+    if not (0 < exponent <= 8 and 0 <= mantissa <= 23 and abs(bias) <= 128):
+        raise Unsupported(
+            f"its format E{exponent}M{mantissa} with a bias of {bias} is beyond float32. Use a smaller one"
+        )
+    largest = min((2 - 2.0**-mantissa) * 2.0 ** (2**exponent - 1 - bias), parameters[3].flat[0].item())
+    return _float_steps(mantissa, bias, largest, _mode(context, "ROUND"))
+
+
+@converts("FloatQuant", attributes="has_inf has_nan has_subnormal rounding_mode saturation")
+def float_quant(context: NodeContext) -> Op:
+    """Saturating formats with up to 5 bits of exponent, such as FP8, FP6 and FP4, exactly."""
+    context.option("saturation", 1)
+    scale, (to_codes, rounding, meaning) = (
+        _parameter(context, check_scale(context.constant(1))),
+        float_quant_steps(context),
+    )
+    stages = scale.map(lambda s: Affine(to_codes.gain / s)), rounding, scale.map(lambda s: Affine(meaning.gain * s))
+    return context.build.elementwise(context.tensor(), *stages)
+
+
 def _linear_parameters(context: NodeContext) -> tuple[Palette[Fraction], Palette[Fraction]]:
-    context.option("block_size", 0)
-    zero = context.optional(2)
-    values = (check_scale(context.constant(1)), np.zeros(()) if zero is None else zero.astype(np.int64))
-    axis = context.attribute("axis", 1)
-    scale, zero_point = (Palette.of(v if v.size == 1 else context.spread(v, context.axis(axis))) for v in values)
-    return scale, zero_point
+    zero, block = context.optional(2), context.attribute("block_size")
+
+    def spread(values: np.ndarray) -> Palette[Fraction]:
+        if values.size == 1:
+            return Palette.of(values.astype(float))
+        axis = context.axis(context.attribute("axis", 1))
+        if block:
+            return _parameter(context, values.astype(float).take(np.arange(context.shape(0)[axis]) // block, axis))
+        return Palette.of(context.spread(values.astype(float), axis))
+
+    return spread(check_scale(context.constant(1))), spread(np.zeros(()) if zero is None else zero)
 
 
 @converts("QuantizeLinear", attributes="axis saturate output_dtype block_size precision")
 def quantize_linear(context: NodeContext) -> Op:
-    """To integers of 4, 8 or 16 bits, per tensor or axis, not by block. A Clip behind it narrows the quantizer."""
-    scale, zero = _linear_parameters(context)
-    if (given := context.optional(2)) is None:
-        kind = _INTEGER_TYPES.get(context.attribute("output_dtype") or 2)
-    else:
-        kind = next((k for k in _INTEGER_TYPES.values() if given.dtype.name == f"{'' if k[1] else 'u'}int{k[0]}"), None)
-    if kind is None:
-        raise Unsupported("it quantizes to a floating-point type. Use an integer type")
-    codes, x, scaling = IntType.of_width(*kind), context.tensor(), scale.map(lambda s: Affine(1 / s))
+    """To integers of 2 to 16 bits, FP8 or FP4, per tensor, axis or block. A Clip behind it narrows the quantizer."""
+    (scale, zero), given, x = _linear_parameters(context), context.optional(2), context.tensor()
+    dtype = dtype_name(context.attribute("output_dtype") or TensorProto.UINT8) if given is None else given.dtype.name
+    scaling = scale.map(lambda s: Affine(1 / s))
+    if dtype in _FLOAT_TYPES:
+        context.option("saturate", 1)
+        return context.build.elementwise(x, scaling, *_float_steps(*_FLOAT_TYPES[dtype]))
+    if (codes := integer_range(dtype)) is None:
+        raise Unsupported(f"it quantizes to {dtype}. Use an integer type, or one of {', '.join(_FLOAT_TYPES)}")
     if zero.is_uniform:
         return context.build.elementwise(x, scaling, Round("half_even", codes.low, codes.high, int(zero.entries[0])))
     rounding = zero.map(lambda z: Round("half_even", codes.low - int(z), codes.high - int(z)))
@@ -136,7 +187,7 @@ def quantize_linear(context: NodeContext) -> Op:
 
 @converts("DequantizeLinear", attributes="axis block_size output_dtype")
 def dequantize_linear(context: NodeContext) -> Op:
-    """Per tensor or axis, not by block."""
+    """Per tensor, axis or block."""
     meaning = Palette.combine(lambda s, z: Affine(s, -z * s), *_linear_parameters(context))
     return context.build.helper("dequantize").elementwise(context.tensor(), meaning)
 
@@ -167,14 +218,16 @@ def to_integer(context: NodeContext) -> Op:
 
 @converts("Cast", attributes="to saturate round_mode")
 def cast(context: NodeContext) -> Op:
-    """To float32 or float64 it changes nothing; to an integer type it rounds toward zero, and wraps."""
+    """To float16, FP8 or FP4 it rounds and saturates; to an integer type it rounds toward zero, and wraps."""
     to = dtype_name(context.required("to"))
-    if context.required("to") in (TensorProto.FLOAT, TensorProto.DOUBLE):
-        return context.tensor()
-    if to == "bool" and context.integers(0) == IntType(0, 1):
+    if context.required("to") in (TensorProto.FLOAT, TensorProto.DOUBLE) or to == context.dtype(0) == "bool":
         return context.tensor()
     if to == "bool":
-        return context.build.elementwise(context.tensor(), Polyline.leaky(-1), Round("ceil", 0, 1))
+        return context.build.elementwise(context.tensor(), *NONZERO)
+    if to in _FLOAT_TYPES:
+        return context.build.elementwise(context.tensor(), *_float_steps(*_FLOAT_TYPES[to]))
     if (codes := integer_range(to)) is None:
-        raise Unsupported(f"it casts to {to}. Cast to float32, float64, bool or an integer type")
+        raise Unsupported(
+            f"it casts to {to}. Cast to float32, float64, bool, an integer type or {', '.join(_FLOAT_TYPES)}"
+        )
     return context.build.elementwise(context.tensor(), Round("to_zero", codes.low, codes.high, overflow="wrap"))

@@ -63,7 +63,7 @@ class _Direction:
         self.units = context.constant(2).shape[-1]
         if context.attribute("hidden_size", self.units) != self.units:
             raise Unsupported(f"its hidden_size differs from its weights', {self.units}. Export the model again")
-        self.cell = Cell(context.build.helper("backward" * number), x, self.units, reverse)
+        self.cell = Cell(context.build.helper("backward" * number), x, self.units, reverse, context.continuous)
         self._running = self._running_steps()
         self._step_runs = self._running and self.cell.feed(self._running)
 

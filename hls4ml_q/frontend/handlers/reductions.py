@@ -6,10 +6,16 @@ from fractions import Fraction
 
 import numpy as np
 
+from hls4ml_q.frontend.handlers.elementwise import raised
+from hls4ml_q.frontend.handlers.movement import check_length
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.ir import ops
+from hls4ml_q.ir.compose import Composer
+from hls4ml_q.ir.geometry import FILL
 from hls4ml_q.ir.ops import Op
-from hls4ml_q.ir.steps import Affine
+from hls4ml_q.ir.steps import HALF, Affine, Polyline, Round, Smooth
+
+_KINDS = ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSum", "LogSumExp")
 
 
 def _dropping(context: NodeContext, y: Op, axes: list[int]) -> Op:
@@ -18,18 +24,65 @@ def _dropping(context: NodeContext, y: Op, axes: list[int]) -> Op:
     return context.build.reshape(y, [size for axis, size in enumerate(y.shape) if axis not in axes])
 
 
-@converts("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", attributes="axes keepdims noop_with_empty_axes")
+def product(context: NodeContext, x: Op, axes: list[int]) -> Op:
+    """Over `axes`, which stay with size 1. One half of the factors meets the other, until one is left."""
+    build = context.build.helper("factors")
+    for axis in axes:
+        while (count := x.shape[axis]) > 1:
+            first, second = np.append(np.arange(count), [FILL] * (count % 2)).astype(int).reshape(2, -1)
+            x = build.binary("mul", *(build.gather(x, {axis: half}, Fraction(1)) for half in (first, second)))
+            if (codes := context.integers(0)) and codes.width < 64:
+                x = build.helper("wrap").elementwise(x, Round("to_zero", codes.low, codes.high, overflow="wrap"))
+    return x
+
+
+def _log_sum_exp(build: Composer, x: Op, axes: list[int]) -> Op:
+    """Of the distances from the maximum, whose exponentials sum to 1 or more."""
+    largest = build.helper("max").reduce("max", x, axes)
+    powers = build.helper("exp").elementwise(
+        build.helper("shift").binary("sub", x, largest), Polyline.clip(None, 0), Smooth("exp")
+    )
+    total = build.helper("sum").reduce("sum", powers, axes)
+    return build.binary("add", largest, build.helper("log").elementwise(total, Polyline.clip(1, None), Smooth("log")))
+
+
+def _reduced(context: NodeContext, kind: str, x: Op, axes: list[int]) -> Op:
+    build = context.build
+    match kind:
+        case "Prod":
+            return product(context, x, axes)
+        case "LogSumExp":
+            return _log_sum_exp(build, x, axes)
+        case "L1":
+            return build.reduce("sum", build.helper("abs").elementwise(x, Polyline.leaky(-1)), axes)
+        case "SumSquare":
+            return build.reduce("sum", build.helper("square").binary("mul", x, x), axes)
+        case "L2":
+            return raised(build.helper("root"), _reduced(context, "SumSquare", x, axes), HALF)
+        case "Mean" | "LogSum":
+            y = build.reduce("sum", x, axes)
+            return build.elementwise(y, Affine(Fraction(y.size, x.size)) if kind == "Mean" else Smooth("log"))
+    return build.reduce(kind.lower(), x, axes)
+
+
+@converts(*(f"Reduce{kind}" for kind in _KINDS), attributes="axes keepdims noop_with_empty_axes")
 def reduce(context: NodeContext) -> Op:
     """Over any axes."""
     x, given = context.tensor(), context.optional(1, "axes")
-    if given is None and context.attribute("noop_with_empty_axes"):
-        return x
-    axes = [context.axis(axis) for axis in (range(len(x.shape)) if given is None else given.ravel())]
-    kind = context.node.op.removeprefix("Reduce").lower()
-    y = context.build.reduce("sum" if kind == "mean" else kind, x, axes)
-    if kind == "mean":
-        y = context.build.elementwise(y, Affine(Fraction(y.size, x.size)))
-    return _dropping(context, y, axes)
+    every = () if context.attribute("noop_with_empty_axes") else range(len(x.shape))
+    axes = [context.axis(axis) for axis in (every if given is None else given.ravel())]
+    return _dropping(context, _reduced(context, context.node.op.removeprefix("Reduce"), x, axes), axes)
+
+
+@converts("CumSum", attributes="exclusive reverse")
+def running_sum(context: NodeContext) -> Op:
+    """As a matrix of ones and zeros."""
+    build, axis = context.build, context.axis(context.constant(1).item())
+    x = build.move_axis(context.tensor(), axis, -1)
+    check_length(x.shape[-1] ** 2)
+    ones = np.tri(x.shape[-1], k=-context.option("exclusive", 0, 1), dtype=np.int8)
+    weights = ones.T if context.attribute("reverse") else ones
+    return build.move_axis(build.make(ops.Dense, [x], x.shape, weights=weights[None], weight_bits=2), -1, axis)
 
 
 @converts("Softmax", "LogSoftmax", attributes="axis")

@@ -72,10 +72,9 @@ def _source_line(mode: str, length: int, outputs: int, scale: Fraction, roi: tup
 
 @converts("Resize", "Upsample", attributes=_ATTRIBUTES)
 def resize(context: NodeContext) -> Op:
-    """Nearest and linear without antialiasing, in every coordinate mode. An absent ROI is the whole input."""
+    """Nearest, linear and cubic, also with antialiasing, in every coordinate mode. An absent ROI is the whole input."""
     x, old_form = context.tensor(), context.opset < 11 or context.node.op == "Upsample"
-    nearest = context.option("mode", "nearest", "linear", "bilinear") == "nearest"
-    context.option("antialias", 0)
+    nearest = context.option("mode", "nearest", "linear", "bilinear", "cubic") == "nearest"
     mode = "asymmetric" if old_form else context.option("coordinate_transformation_mode", *_COORDINATES)
     axes = [context.axis(axis) for axis in context.attribute("axes") or range(len(x.shape))]
     roi = context.optional(1) if mode == "tf_crop_and_resize" else None
@@ -95,28 +94,48 @@ def resize(context: NodeContext) -> Op:
         coordinates = [Fraction(line.exact(place)) for place in range(outputs)]
         beyond = np.array([roi is not None and not 0 <= c <= length - 1 for c in coordinates], bool)
         inside = [min(max(c, Fraction(0)), Fraction(length - 1)) for c in coordinates]
+        stretch = min(scale, Fraction(1)) if context.attribute("antialias") else Fraction(1)
         if nearest:
             rounding = _NEAREST[context.option("nearest_mode", *_NEAREST)]
             rounding = ("floor" if scale >= 1 else "ceil") if old_form else rounding
             taken = np.array([Round(rounding).exact(coordinate) for coordinate in inside], int)
-        elif all(c.denominator == 1 for c in inside):
+        elif stretch == 1 and all(c.denominator == 1 for c in (coordinates if _is_cubic(context) else inside)):
             taken = np.array(inside, int)
         else:
-            x, taken = _interpolate(context, x, axis, coordinates), np.arange(outputs)
+            x, taken = _interpolate(context, x, axis, coordinates, stretch), np.arange(outputs)
         places[axis] = np.where(beyond, FILL, taken)
     return context.build.gather(x, places, fill)
 
 
-def _interpolate(context: NodeContext, x: Op, axis: int, coordinates: list[Fraction]) -> Op:
-    """Each output's two neighbours side by side, weighted, then summed.
+def _is_cubic(context: NodeContext) -> bool:
+    return bool(context.attribute("mode") == "cubic")
 
-    Past a border both neighbours are the border's pixel, so the weights repeat there as they do everywhere.
+
+def _weight(context: NodeContext, distance: Fraction) -> Fraction:
+    if not _is_cubic(context):
+        return max(1 - distance, Fraction(0))
+    a = Fraction(context.attribute("cubic_coeff_a", -0.75))
+    if distance <= 1:
+        return (distance - 1) * ((a + 2) * distance**2 - distance - 1)
+    return a * (distance - 1) * (distance - 2) ** 2 * (distance < 2)
+
+
+def _interpolate(context: NodeContext, x: Op, axis: int, coordinates: list[Fraction], stretch: Fraction) -> Op:
+    """Each output's neighbours side by side, weighted, then summed. A `stretch` below 1 widens the filter.
+
+    Past a border the neighbours are the border's pixel, so the weights repeat there as they do everywhere.
     """
-    build, below = context.build.helper(f"axis{axis}"), [math.floor(coordinate) for coordinate in coordinates]
-    pairs = np.clip(np.add.outer(below, [0, 1]), 0, x.shape[axis] - 1)
+    build, length = context.build.helper(f"axis{axis}"), x.shape[axis]
+    reach = math.ceil((1 + _is_cubic(context)) / stretch)
+    check_length(x.size // length * len(coordinates) * 2 * reach)
+    places = np.add.outer([math.floor(coordinate) for coordinate in coordinates], range(1 - reach, reach + 1))
+    excludes, weights = context.attribute("exclude_outside") and reach > 1, []
+    for coordinate, own in zip(coordinates, places.tolist()):
+        shares = [_weight(context, abs(p - coordinate) * stretch) * (0 <= p < length or not excludes) for p in own]
+        weights += [Affine(share / (sum(shares) or 1)) for share in shares]
     before, after = x.shape[:axis], x.shape[axis + 1 :]
-    neighbours = build.reshape(build.gather(x, {axis: pairs.ravel()}), (*before, *pairs.shape, *after))
-    weights = [Affine(weight) for c, whole in zip(coordinates, below) for weight in (1 - (c - whole), c - whole)]
-    index = np.arange(pairs.size).reshape(pairs.shape + (1,) * len(after))
+    neighbours = build.gather(x, {axis: places.clip(0, length - 1).ravel()})
+    neighbours = build.reshape(neighbours, (*before, *places.shape, *after))
+    index = np.arange(places.size).reshape(places.shape + (1,) * len(after))
     sums = build.reduce("sum", build.elementwise(neighbours, Palette.build(weights, index)), [axis + 1])
-    return build.reshape(sums, (*before, len(pairs), *after))
+    return build.reshape(sums, (*before, len(places), *after))

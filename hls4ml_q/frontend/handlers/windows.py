@@ -9,10 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE
-from hls4ml_q.frontend.registry import NodeContext, Unsupported
+from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.ir import ops
+from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.geometry import FILL, Axis, Geometry, Sliding
 from hls4ml_q.ir.ops import Op
+from hls4ml_q.ir.recurrent_ops import Delays, EarlierSamples
 
 WINDOW_ATTRIBUTES = "kernel_shape strides dilations pads auto_pad"
 
@@ -52,8 +54,8 @@ class Span:
 def image(context: NodeContext, channels_last: bool) -> Op:
     """The first input as `(batch, *space, channels)`."""
     x = context.tensor()
-    if len(x.shape) not in (3, 4):
-        raise Unsupported(f"its input has the shape {x.shape}. Only 1-D and 2-D windows can be built")
+    if len(x.shape) < 3:
+        raise Unsupported(f"its input has the shape {x.shape}. Give it a batch, channels, and an axis to slide along")
     return x if channels_last else context.build.move_axis(x, 1, -1)
 
 
@@ -83,8 +85,64 @@ def spans(context: NodeContext, space: Sequence[int], kernel: Sequence[int]) -> 
     return result
 
 
-def window(context: NodeContext, x: Op, taps: Sequence[np.ndarray], groups: int = 1, feeds_sum: bool = True) -> Op:
-    """`(batch, *outputs, groups * taps * channels per group)`, given the taps along each axis of space."""
+def _time_axis(context: NodeContext) -> int | None:
+    """The axis of space on which the window reaches back into earlier frames."""
+    x = context.tensor()
+    return x.axis - (1 if context.channels_last else 2) if isinstance(x, EarlierSamples) else None
+
+
+def vector_order(context: NodeContext, rank: int, by_channel: bool) -> list[int]:
+    """The axes of a window's vector, slowest first: those of the taps, and `rank` for the channels.
+
+    Taps that are gathered first end up next to the channels. Those in time follow them, unless it is `by_channel`.
+    """
+    time = _time_axis(context)
+    others = [axis for axis in range(rank) if axis != time]
+    last = [rank] if time is None else [time, rank] if by_channel else [rank, time]
+    return [*others[-2:], *others[:-2][::-1], *last]
+
+
+def window(
+    context: NodeContext, x: Op, taps: Sequence[np.ndarray], groups: int | None = None, feeds_sum: bool = True
+) -> Op:
+    """`(batch, *outputs, vectors)`, given the taps along each axis of space.
+
+    Each of `groups` has a vector. Without any, the channels stay apart, and are the last axis of one vector.
+    """
+    build, time = context.build, _time_axis(context)
+    if time is None:
+        return _sliding(build, x, taps, groups or 1, feeds_sum)
+    delayed = _delayed(context, time, taps[time], by_channel=groups is None)
+    y = _sliding(build, delayed, [*taps[:time], *taps[time + 1 :]], groups or 1, feeds_sum) if taps[1:] else delayed
+    return build.move_axis(build.reshape(y, (1, *y.shape)), 1, time + 1)
+
+
+def _delayed(context: NodeContext, time: int, taps: np.ndarray, by_channel: bool) -> Op:
+    """`(outputs in time, *other space, taps and channels)`, from the samples of the frame alone."""
+    build, padded, count = context.build.helper("past"), context.tensor(), taps.shape[1]
+    assert isinstance(padded, EarlierSamples)
+    x = padded.inputs[0] if context.channels_last else build.move_axis(padded.inputs[0], 1, -1)
+    if x.shape[0] > 1:
+        raise Unsupported(f"it has {x.shape[0]} signals on its first axis. With Continuous, export it for one")
+    x = build.move_axis(x, time + 1, 1)
+    steps, *space, channels = x.shape[1:]
+    y = build.make(Delays, [x], (*x.shape, count), dilation=int(taps[0, 1] - taps[0, 0]))
+    y = build.gather(y, {1: taps[:, -1] - (padded.shape[padded.axis] - steps)})
+    return build.reshape(build.move_axis(y, -1, -2) if by_channel else y, (len(taps), *space, channels * count))
+
+
+def _sliding(build: Composer, x: Op, taps: Sequence[np.ndarray], groups: int, feeds_sum: bool) -> Op:
+    """A kernel slides along two axes. Each axis before those is gathered on its own, and its taps join the channels."""
+    if len(taps) <= 2:
+        return _planar(build, x, taps, groups, feeds_sum)
+    batch, depth, *space, channels = x.shape
+    planes = build.reshape(x, (batch, depth, math.prod(space), channels))
+    y = _planar(build, planes, [taps[0], np.arange(math.prod(space))[:, None]], groups, feeds_sum)
+    y = _sliding(build, build.reshape(y, (batch * len(taps[0]), *space, y.shape[-1])), taps[1:], groups, feeds_sum)
+    return build.reshape(y, (batch, len(taps[0]), *y.shape[1:]))
+
+
+def _planar(build: Composer, x: Op, taps: Sequence[np.ndarray], groups: int, feeds_sum: bool) -> Op:
     batch, *space, channels = x.shape
     height, rows = (space[0], taps[0]) if len(space) == 2 else (1, np.zeros((1, 1), int))
     stacked = np.concatenate([np.where(rows == FILL, FILL, rows + sample * height) for sample in range(batch)])
@@ -93,6 +151,16 @@ def window(context: NodeContext, x: Op, taps: Sequence[np.ndarray], groups: int 
     if math.prod(shape) > MAX_WINDOWS_SIZE:
         raise Unsupported(f"its windows are past the limit of {MAX_WINDOWS_SIZE:,} elements. Use a smaller model")
     if (geometry.taps == 1 or groups == 1) and geometry.is_identity:
-        return context.build.reshape(x, shape)
+        return build.reshape(x, shape)
     fields = {"geometry": geometry, "groups": groups, "feeds_sum": feeds_sum}
-    return context.build.helper("window").make(ops.Window, [x], shape, **fields)
+    return build.helper("window").make(ops.Window, [x], shape, **fields)
+
+
+@converts("EarlierSamples", attributes="axis count")
+def earlier_samples(context: NodeContext) -> Op:
+    """`Continuous` puts it in the place of a window's causal padding."""
+    if not context.continuous:
+        raise Unsupported("only the compiler adds this op. Pad with zeros, and set Continuous")
+    x, axis = context.tensor(), context.required("axis")
+    shape = [size + context.required("count") * (place == axis) for place, size in enumerate(x.shape)]
+    return context.build.make(EarlierSamples, [x], shape, axis=axis)

@@ -1,6 +1,7 @@
 """The hardware layers. Each owns its type rule, its NumPy meaning, its foldings and its cycle count."""
 
 from hls4ml_q.ir.layers.base import Folding, Lanes, Layer, Timing
+from hls4ml_q.ir.layers.delays import Delays
 from hls4ml_q.ir.layers.flag import Flag
 from hls4ml_q.ir.layers.held import HeldMatVec
 from hls4ml_q.ir.layers.join import Binary, Concat
@@ -16,6 +17,7 @@ from hls4ml_q.ir.layers.window import Window
 __all__ = [
     "Binary",
     "Concat",
+    "Delays",
     "Flag",
     "Folding",
     "HeldMatVec",

@@ -87,6 +87,11 @@ class Layer(ABC):
     def evaluate(self, *codes: np.ndarray) -> np.ndarray:
         """Exact results `(N, size)` from each input's codes `(N, its size)`."""
 
+    @property
+    def keeps_state(self) -> bool:
+        """Whether a frame's result depends on earlier frames. The samples of `evaluate` then follow each other."""
+        return False
+
     @cached_property
     def constants(self) -> dict[str, Constants]:
         """Each array among its fields."""

@@ -72,6 +72,10 @@ class Recurrent(Layer):
     continuous: bool = False  # a frame starts from the states in which the one before ended
 
     @property
+    def keeps_state(self) -> bool:
+        return self.continuous
+
+    @property
     def sequences(self) -> int:
         return self.shape[0]
 

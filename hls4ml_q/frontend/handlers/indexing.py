@@ -1,0 +1,93 @@
+"""Gathers and scatters by constant indices, as graph networks have them. Each is a table of places."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from hls4ml_q.frontend.handlers.elementwise import operand_of
+from hls4ml_q.frontend.handlers.movement import check_length
+from hls4ml_q.frontend.handlers.reductions import product
+from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
+from hls4ml_q.ir.compose import Composer
+from hls4ml_q.ir.geometry import FILL
+from hls4ml_q.ir.ops import Op
+from hls4ml_q.ir.palette import Palette, Shape
+from hls4ml_q.ir.steps import Affine, Round
+
+
+def _numbered(shape: Shape) -> np.ndarray:
+    return np.arange(math.prod(shape)).reshape(shape)
+
+
+def _taken(build: Composer, x: Op, places: np.ndarray) -> Op:
+    return build.reshape(build.gather(build.reshape(x, [x.size]), {0: places.ravel()}), places.shape)
+
+
+def _addressed(context: NodeContext) -> np.ndarray:
+    """The numbers of the elements that the indices stand for."""
+    numbers, indices = _numbered(context.shape(0)), context.constant(1).astype(np.int64)
+    if not context.node.op.endswith("ND"):
+        coordinates: list[np.ndarray] = list(np.indices(indices.shape, sparse=True))
+        coordinates[context.axis(context.attribute("axis", 0), numbers.ndim)] = indices
+        return numbers[tuple(coordinates)]
+    batches = np.indices(indices.shape[:-1], sparse=True)[: context.attribute("batch_dims", 0)]
+    check_length(math.prod(indices.shape[:-1] + numbers.shape[len(batches) + indices.shape[-1] :]))
+    return np.asarray(numbers[(*batches, *np.moveaxis(indices, -1, 0))])
+
+
+@converts("GatherElements", "GatherND", attributes="axis batch_dims")
+def gather(context: NodeContext) -> Op:
+    """With constant indices."""
+    places = _addressed(context)
+    return _taken(context.build, context.tensor(), places)
+
+
+def _contributions(targets: np.ndarray, size: int) -> np.ndarray:
+    """For each of `size` elements, the numbers of its updates in their order, and then FILL."""
+    counts, order = np.bincount(targets, minlength=size), np.argsort(targets, kind="stable")
+    check_length(size * counts.max())
+    table = np.full((size, counts.max()), FILL)
+    table[targets[order], np.arange(len(order)) - (counts.cumsum() - counts)[targets[order]]] = order
+    return table
+
+
+def _from_operands(build: Composer, operands: list[Op | np.ndarray], places: np.ndarray, neutral: int) -> Op:
+    """`places` count through the operands, tensors or constants, one after the other."""
+    varies = np.concatenate([np.full(x.size, isinstance(x, Op)) for x in operands])
+    values = np.concatenate([np.zeros(x.size) if isinstance(x, Op) else x.ravel() for x in operands])
+    joined = build.concat([build.reshape(x, [x.size]) for x in operands if isinstance(x, Op)], 0)
+    y = _taken(build, joined, np.where(varies[places] & (places != FILL), (varies.cumsum() - 1)[places], FILL))
+    constants = np.where(places == FILL, neutral, values[places])
+    return build.elementwise(y, Palette.of(constants).map(lambda value: Affine(1, value)))
+
+
+@converts("ScatterElements", "ScatterND", "Scatter", attributes="axis reduction")
+def scatter(context: NodeContext) -> Op:
+    """With constant indices, and any reduction. Without one, the last update of an element counts."""
+    build, shape, targets = context.build, context.shape(0), _addressed(context)
+    data, updates = operand_of(context, 0), operand_of(context, 2)
+    if updates.shape != targets.shape:
+        raise Unsupported(f"its updates have the shape {updates.shape}, not {targets.shape}. Check the input's shape")
+    kind = context.option("reduction", "none", "add", "mul", "max", "min", "mean")
+    own, others = np.arange(data.size)[:, None], _contributions(targets.ravel(), data.size)
+    places = np.hstack([own, np.where(others == FILL, own if kind in ("max", "min") else FILL, others + data.size)])
+    if kind == "none":
+        return _from_operands(build, [data, updates], places.max(axis=1).reshape(shape), 0)
+    counts = (places != FILL).sum(axis=1).reshape(shape)
+    if kind in ("add", "mean") and not isinstance(data, Op) and not data.any():
+        places = places[:, 1:]
+    # The last axis stays last, so that whole rows of features move together.
+    places = places.reshape(-1, shape[-1], places.shape[1]).swapaxes(1, 2)
+    terms = _from_operands(build.helper("terms"), [data, updates], places, int(kind == "mul"))
+    y = (
+        product(context, terms, [1])
+        if kind == "mul"
+        else build.reduce(kind if kind in ("max", "min") else "sum", terms, [1])
+    )
+    y = build.reshape(y, shape)
+    if kind != "mean":
+        return y
+    rounding = [Round("floor")] if context.integers(0) else []
+    return build.elementwise(y, Palette.of(counts).map(lambda count: Affine(1 / count)), *rounding)
