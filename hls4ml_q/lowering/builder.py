@@ -31,7 +31,7 @@ from hls4ml_q.lowering.octaves import rounded_by_octave
 from hls4ml_q.lowering.overflows import Overflows
 from hls4ml_q.lowering.ranges import Ranges
 from hls4ml_q.lowering.reloadable import filling, reloadable_form
-from hls4ml_q.lowering.requantizers import MAX_STEPS, choose_form
+from hls4ml_q.lowering.requantizers import MAX_STEPS, choose_form, unsaturated_codes
 from hls4ml_q.lowering.values import CODES, Value
 
 L = TypeVar("L", bound=Layer)
@@ -112,6 +112,10 @@ class Builder:
         if form is None:
             origin = replace(origin, approximation=origin.approximation or _TOO_MANY_STEPS)
             return self.quantize(straightened(self, value, quantizers, origin), quantizers, origin)
+        if form.too_wide:
+            return self.quantize(
+                self._clamped(value, unsaturated_codes(functions, value.type), origin), quantizers, origin
+            )
         if form.identity:
             return replace(value, meaning=CODES, grown=False, nominal=None)
         reason = form.approximation or (None if form.lossless else origin.approximation)
@@ -120,6 +124,17 @@ class Builder:
         if movable and quantizers is _NEAREST:  # its grid is the compiler's choice
             self.movable.add(layer)
         return Value(layer, value.shape, unquantized=value.unquantized)
+
+    def _clamped(self, value: Value, codes: IntType, origin: Composer) -> Value:
+        """Narrower codes leave more bits to the multipliers of channels with very different scales."""
+        if codes.width >= value.type.width:
+            raise ModelError(
+                f"node {origin.node!r} needs more than {MAX_WIDTH} bits to rescale its input. "
+                "Check the model for extreme scales, or set a Precision on the layer before it."
+            )
+        limits = Palette.uniform(Round("floor", codes.low, codes.high))
+        clamped = self.quantize(replace(value, meaning=CODES, waiting=()), limits, Composer(origin.node, "limit"))
+        return replace(value, layer=clamped.layer)
 
     def regrid(self, value: Value, grids: Palette[Affine], origin: Composer, rounding: Round | None = None) -> Value:
         """The same values, as near as may be, with `grids` as their meaning."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.ir.layers import Lookup, Requantize, Rescale, Thresholds
 from hls4ml_q.ir.palette import Palette, Shape, collapse, distinct_rows
-from hls4ml_q.ir.steps import IDENTITY, Chain, Quantizer, Round
+from hls4ml_q.ir.steps import IDENTITY, Chain, Quantizer, Round, peak
 from hls4ml_q.ir.types import MAX_WIDTH, IntType
 from hls4ml_q.lowering.chains import Piece, pieces_of
 from hls4ml_q.lowering.functions import Ramps, Staircase, search_staircase
@@ -37,6 +37,7 @@ class Form:
     lossless: bool = False  # nothing is rounded or clipped
     identity: bool = False
     approximation: str | None = None
+    too_wide: bool = False  # its multipliers were rounded by more than its results can bear
 
 
 def choose_form(
@@ -67,7 +68,7 @@ def choose_form(
     else:
         wrapped = IntType(roundings[0].low or 0, roundings[0].high or 0)
         form = rescale_form(ramps, tables, codes, range=wrapped if wraps else results, wraps=wraps)
-    return Form(form.layer, form.fields, lossless, identity, form.approximation)
+    return replace(form, lossless=lossless, identity=identity)
 
 
 def pieces_before_rounding(functions: Functions, codes: IntType) -> list[list[Piece] | None]:
@@ -190,7 +191,22 @@ def rescale_form(ramps: list[Ramps], tables: Tables, codes: IntType, **fields: A
         tie_parity=next((s.tie_parity for s in segments if s.tie_parity is not None), 0),
         **fields,
     )
-    return form if exact else Form(form.layer, form.fields, approximation=f"multiplier rounded to fit {MAX_WIDTH} bits")
+    if exact:
+        return form
+    errors = (((m * x + b) >> at) - s(x) for s, (at, (m, b, _)) in fits.items() for x in (s.low, s.high))
+    too_wide = peak(errors) > max(fields["range"].magnitude >> 16, 2)
+    return replace(form, approximation=f"multiplier rounded to fit {MAX_WIDTH} bits", too_wide=too_wide)
+
+
+def unsaturated_codes(functions: Functions, codes: IntType) -> IntType:
+    """The codes beyond which no function's result changes."""
+    ends = []
+    for pieces, (_, rounding) in zip(pieces_before_rounding(functions, codes), functions.entries):
+        if pieces is None or not isinstance(rounding, Round) or rounding.overflow != "clip":
+            return codes
+        parts = [part for _, part in Ramps.of(pieces, rounding).fewest_segments()]
+        ends += [parts[0].low if parts[0].p else parts[0].high, parts[-1].high if parts[-1].p else parts[-1].low]
+    return IntType(min(ends), max(ends))
 
 
 def _reach(segments: list[Segment], codes: IntType) -> int:

@@ -76,3 +76,9 @@ def test_a_detection_heads_grid_and_anchors_need_no_tables():
     grid = np.stack(np.meshgrid(range(20), range(20)), -1).astype(float)
     layers = lowered(g.model(g.Mul(g.Add(g.Sigmoid(x), grid), 16.0)))[1].layers
     assert sum(each.values.size for layer in layers for each in layer.constants.values()) < 3000
+
+
+def test_elements_of_very_different_scales_survive_a_wide_cast():
+    g = Graph()
+    model, config = g.model(g.Pow(g.input(3), [4.0, 5.0, 6.0])), {"Model": {"Precision": "fixed<40,16>"}}
+    assert evaluate(model, np.array([[1.0, 2.0, -3.0]]), hls_config=config).tolist() == [[1, 32, 729]]

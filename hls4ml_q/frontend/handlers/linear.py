@@ -15,6 +15,7 @@ from hls4ml_q.frontend.handlers.windows import (
     restore_layout,
     spans,
     split_padding,
+    vector_order,
     window,
 )
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts

@@ -56,6 +56,8 @@ def average_pool(context: NodeContext) -> Op:
     def counted(span: Span) -> np.ndarray:
         if not context.attribute("count_include_pad"):
             return _inside(span.taps(ceil_mode)).sum(axis=1)
+        if len(axes) > 2 and span.dilation > 1 and span.outputs(ceil_mode) > span.outputs():
+            raise Unsupported("ONNX and its runtime divide its last, dilated windows differently. Set ceil_mode to 0")
         padded = replace(span, size=span.before + span.size + span.after, before=0, after=0)
         return (padded.taps(ceil_mode) != FILL).sum(axis=1)[: span.outputs(ceil_mode)]
 
