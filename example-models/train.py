@@ -1,10 +1,11 @@
-"""Train two small quantized classifiers of handwritten digits with Brevitas, and export them as QONNX.
+"""Train small classifiers of handwritten digits, most of them quantized with Brevitas, and export them.
 
-Writes digits_mlp.onnx, digits_cnn.onnx and digits_test.npz beside this file.
+Writes digits_NAME.onnx for each NAME on the command line, or for all, and digits_test.npz beside this file.
 """
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -56,6 +57,47 @@ def cnn() -> nn.Module:
     return nn.Sequential(input_quantizer(), *stage(1, 8), *stage(8, 16), nn.Flatten(), classifier)
 
 
+class Transformer(nn.Module):
+    """Each row of the image is a token."""
+
+    def __init__(self, width: int = 16) -> None:
+        super().__init__()
+        self.pixels, self.embed = input_quantizer(), qnn.QuantLinear(8, width, weight_bit_width=6)
+        self.places, self.tokens = nn.Parameter(0.3 * torch.randn(8, width)), qnn.QuantIdentity(bit_width=6)
+        self.attention = qnn.QuantMultiheadAttention(width, 2, batch_first=True)
+        self.norm = nn.Sequential(qnn.QuantIdentity(), nn.LayerNorm(width), qnn.QuantIdentity(bit_width=6))
+        self.feed = nn.Sequential(
+            qnn.QuantLinear(width, 2 * width, weight_bit_width=4),
+            qnn.QuantReLU(bit_width=4),
+            qnn.QuantLinear(2 * width, width, weight_bit_width=4),
+            qnn.QuantIdentity(bit_width=6),
+        )
+        self.head = nn.Sequential(qnn.QuantIdentity(bit_width=6), qnn.QuantLinear(width, 10, weight_bit_width=6))
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        x = self.tokens(self.embed(self.pixels(image).flatten(1, 2)) + self.places)
+        x = self.norm(x + self.attention(x, x, x, need_weights=False)[0])
+        return self.head((x + self.feed(x)).mean(1))
+
+
+class Gru(nn.Module):
+    """In floats. It reads the image row by row."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pixels, self.cell, self.head = input_quantizer(), nn.GRU(8, 16, batch_first=True), nn.Linear(16, 10)
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        return self.head(self.cell(self.pixels(image).flatten(1, 2))[0][:, -1])
+
+
+def floats() -> nn.Module:
+    return nn.Sequential(nn.Flatten(), nn.Linear(64, 24), nn.ReLU(), nn.Linear(24, 10))
+
+
+MODELS = {"mlp": mlp, "cnn": cnn, "transformer": Transformer, "gru": Gru, "float": floats}
+
+
 def train(build: Callable[[], nn.Module], x: torch.Tensor, labels: torch.Tensor) -> nn.Module:
     torch.manual_seed(SEED)
     model = build()
@@ -72,7 +114,7 @@ def train(build: Callable[[], nn.Module], x: torch.Tensor, labels: torch.Tensor)
 
 def export(model: nn.Module, path: Path) -> None:
     export_qonnx(model, torch.zeros(1, 1, 8, 8), path, input_names=["image"], output_names=["scores"], dynamo=False)
-    # The exporter's notes can hold stack traces with this machine's paths. The graph stays as exported.
+    # The exporter's notes can hold stack traces with local paths. The graph stays as exported.
     proto = onnx.load(path)
     graph = proto.graph
     for part in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
@@ -89,11 +131,11 @@ def main() -> None:
         images, digits.target, test_size=0.2, stratify=digits.target, random_state=SEED
     )
     np.savez_compressed(FOLDER / "digits_test.npz", x=x_test, labels=test_labels)
-    for build in (mlp, cnn):
-        model = train(build, torch.from_numpy(x_train), torch.from_numpy(train_labels))
+    for kind in sys.argv[1:] or MODELS:
+        model = train(MODELS[kind], torch.from_numpy(x_train), torch.from_numpy(train_labels))
         with torch.no_grad():
             correct = (model(torch.from_numpy(x_test)).argmax(1).numpy() == test_labels).sum()
-        name = f"digits_{build.__name__}"
+        name = f"digits_{kind}"
         export(model, FOLDER / f"{name}.onnx")
         print(f"{name}: {correct} of {len(x_test)} test images correct ({correct / len(x_test):.1%})")
 

@@ -15,6 +15,7 @@ from hls4ml_q.errors import (
     ToolError,
 )
 from hls4ml_q.exploration import explore
+from hls4ml_q.quantization.quantize import quantize
 from hls4ml_q.utils import config_from_onnx_model
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "extend",
     "model",
     "profiling",
+    "quantize",
     "report",
     "utils",
 ]

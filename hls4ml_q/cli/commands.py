@@ -18,6 +18,7 @@ from hls4ml_q.cli.commented_yaml import commented_yaml, starting_config
 from hls4ml_q.cli.console import print_json
 from hls4ml_q.config.project import ProjectConfig
 from hls4ml_q.errors import ConfigError, DataError
+from hls4ml_q.quantization.quantize import quantize_config
 from hls4ml_q.report import parse_vivado_report, print_vivado_report, read_vivado_report
 from hls4ml_q.report.estimate import estimate_table
 from hls4ml_q.report.html import write_html_report
@@ -97,7 +98,9 @@ def predict(args: Namespace) -> int:
 
 
 def _check_not_an_input(output: Path, inputs: list[object]) -> None:
-    if output.exists() and any(isinstance(path, str) and output.samefile(path) for path in inputs):
+    if output.exists() and any(
+        isinstance(path, str) and Path(path).exists() and output.samefile(path) for path in inputs
+    ):
         raise DataError(f"{output} holds the inputs, which would be lost. Write the results to another file.")
 
 
@@ -165,6 +168,25 @@ def report(args: Namespace) -> int:
         table = estimate_table(sources.link(folder).estimate())
         print(f"{table}\n\nThere are no build results yet. Get them with: hls4ml-q build {shlex.quote(str(folder))}")
     return 0
+
+
+def quantize(args: Namespace) -> int:
+    given, path = sources.read_config(args), Path(args.output)
+    _check_not_an_input(path, [str(given.get("OnnxModel")), *args.data, args.labels])
+    if path.is_dir() or not path.parent.is_dir():
+        raise DataError(f"cannot write {path}. Give a file in a folder that exists.")
+    options = {"executor": args.scheduler, "workers": args.workers, "resume": not args.restart, "progress": True}
+    found = quantize_config(
+        given, args.data, args.labels, args.max_loss, None, args.task, args.seed, Path(args.dir), **options
+    )
+    _write_keeping_edits(path, found.model.SerializeToString())
+    if args.json:
+        print_json({"File": str(path), **found.as_dict()})
+    else:
+        print(f"{found}\n\nWrote {path}.")
+    if args.plot:
+        found.plot(args.plot)
+    return 0 if found.met else 1
 
 
 def explore(args: Namespace) -> int:

@@ -14,6 +14,7 @@ from hls4ml_q.cli.sources import BOARD, CLOCK, DESIGN_SETTINGS, FOLDER_SETTINGS,
 from hls4ml_q.config.project import KEYWORDS
 from hls4ml_q.config.values import fold
 from hls4ml_q.errors import Call, suggest
+from hls4ml_q.quantization.judging import TASKS
 
 _OVERVIEW = """\
 example:
@@ -95,6 +96,8 @@ def make_parser() -> argparse.ArgumentParser:
     _build(command(commands.build, "run the backend's tools on a project", "prj --synthesis --export"))
     _weights(command(commands.weights, "load a retrained model's weights into a project", "prj retrained.onnx"))
     _report(command(commands.report, "show the results of a project's builds", "prj --html"))
+    example = "net.onnx --data x.npy --labels y.npy -o net_q.onnx"
+    _quantize(command(commands.quantize, "find the cheapest widths that keep a float model's accuracy", example))
     _explore(command(commands.explore, "sweep frame rates, clocks and boards", "model.onnx --target-fps 1e3 1e4 1e5"))
     return parser
 
@@ -179,16 +182,31 @@ def _report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help="that page (default: PROJECT/report.html)")
 
 
+def _quantize(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser, DESIGN_SETTINGS)
+    parser.add_argument("--data", action="append", required=True, metavar="FILE", help=_DATA_HELP)
+    parser.add_argument("--labels", metavar="FILE", help="class numbers or a regression's targets, a sample a row")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the QONNX file to write")
+    parser.add_argument("--max-loss", default=0.01, metavar="X", help="the drop in accuracy to allow (default: 0.01)")
+    parser.add_argument("--task", choices=TASKS, help="if the labels and the model's last node leave it open")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="decides which samples are fitted")
+    _add_search(parser, "quantization")
+
+
+def _add_search(parser: argparse.ArgumentParser, folder: str) -> None:
+    parser.add_argument("-d", "--dir", default=folder, help=f"where results are kept (default: {folder})")
+    parser.add_argument("--workers", type=int, metavar="N", help="local processes")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the cluster of this Dask scheduler")
+    parser.add_argument("--restart", action="store_true", help="run every point, also those that have a result")
+    parser.add_argument("--plot", metavar="FILE", help="save a picture of the front")
+
+
 def _explore(parser: argparse.ArgumentParser) -> None:
     axes = {TARGET: "target_fps", CLOCK: "clock_periods", BOARD: "boards"}
     _add_model(parser, [setting for setting in DESIGN_SETTINGS if setting not in axes])
     sweep = parser.add_argument_group("the sweep: every combination of")
     for setting, name in axes.items():
         sweep.add_argument(*setting.flags, dest=name, nargs="+", metavar=setting.metavar, help=setting.help)
-    parser.add_argument("-d", "--dir", default="exploration", help="where results are kept (default: exploration)")
     parser.add_argument("--build", action="store_true", help="synthesize each point, instead of estimating it")
-    parser.add_argument("--workers", type=int, metavar="N", help="local processes")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the cluster of this Dask scheduler")
-    parser.add_argument("--restart", action="store_true", help="run every point, also those that have a result")
     parser.add_argument("--all", action="store_true", help="show every point, not only the Pareto front")
-    parser.add_argument("--plot", metavar="FILE", help="save a picture of the front")
+    _add_search(parser, "exploration")

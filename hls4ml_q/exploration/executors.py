@@ -37,7 +37,7 @@ def open_executor(given: Executor | str | None, workers: int | None, heavy: bool
         with _LocalProcesses(default if workers is None else values.count(workers, "workers")) as pool:
             yield pool
     elif workers is not None:
-        raise ConfigError("explore: workers counts local processes, so it does not go with an executor. Give one.")
+        raise ConfigError("workers counts local processes, so it does not go with an executor. Give one.")
     elif isinstance(given, str):
         with _dask_client(given) as client:
             yield client.get_executor(pure=False)
@@ -45,7 +45,7 @@ def open_executor(given: Executor | str | None, workers: int | None, heavy: bool
         yield given
     else:
         raise ConfigError(
-            f"explore: executor must be a concurrent.futures.Executor or a Dask scheduler's address, not a "
+            f"executor must be a concurrent.futures.Executor or a Dask scheduler's address, not a "
             f"{type(given).__name__}. For a Dask client, give client.get_executor()."
         )
 

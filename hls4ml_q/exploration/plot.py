@@ -42,11 +42,11 @@ def plot_front(points: list[Point], front: list[Point], path: str | os.PathLike[
     if points:
         axes.legend(loc="best")
     if path is not None:
-        _save(figure, Path(path))
+        save_figure(figure, Path(path))
     return figure
 
 
-def _save(figure: Any, path: Path) -> None:
+def save_figure(figure: Any, path: Path) -> None:
     if (kind := path.suffix[1:].lower()) not in figure.canvas.get_supported_filetypes():
         raise ConfigError(f"the format of {str(path)!r} is unknown. End its name in .png, .svg or .pdf.")
     with replacing(path, ProjectError) as file:

@@ -22,8 +22,14 @@ _ESTIMATED = ("FPS", "IntervalCycles", "LatencyCycles", "Multipliers", "Bottlene
 _FIELDS = (*_ESTIMATED, "Area", "Fits", "MeetsTiming", "Source", "Folder", "Report", "Error")
 
 
-def _converter_modules() -> set[str]:
+def converter_modules() -> set[str]:
     return {converter.convert.__module__ for converter in CONVERTERS.values()} - {"__main__"}
+
+
+def import_converters(modules: set[str]) -> None:
+    for module in modules:
+        with contextlib.suppress(ImportError):  # if the model needs its op, conversion says so
+            import_module(module)
 
 
 @dataclass(frozen=True)
@@ -31,11 +37,11 @@ class Job:
     place: dict[str, Any]  # its Device, ClockPeriod and TargetFPS
     config: dict[str, Any]
     build: dict[str, bool] | None
-    modules: set[str] = field(default_factory=_converter_modules)  # which register the user's own ops
+    modules: set[str] = field(default_factory=converter_modules)  # which register the user's own ops
 
 
 def run_job(job: Job) -> Point:
-    with _captured_warnings() as warnings:
+    with captured_warnings() as warnings:
         try:
             point = _evaluated(job)
         except Exception as problem:
@@ -54,9 +60,7 @@ def _blank(job: Job) -> Point:
 
 
 def _evaluated(job: Job) -> Point:
-    for module in job.modules:
-        with contextlib.suppress(ImportError):  # if the model needs its op, conversion says so
-            import_module(module)
+    import_converters(job.modules)
     model = convert_from_config(job.config)
     estimate = model.estimate()
     point: Point = _blank(job) | {key: estimate[key] for key in _ESTIMATED} | {"Source": "estimate"}
@@ -97,7 +101,7 @@ def measured(report: dict[str, Any], clock_period: float) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _captured_warnings() -> Iterator[list[str]]:
+def captured_warnings() -> Iterator[list[str]]:
     """Those of this thread alone, as an executor may run several points in one process."""
     thread, messages = threading.get_ident(), []
 

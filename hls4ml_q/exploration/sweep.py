@@ -55,9 +55,9 @@ def explore(
     of a Dask scheduler; without one, `workers` local processes run. Each result is saved in `output_dir` as it
     arrives, and with `resume` only new and failed points run. `progress` shows a bar in a terminal or a notebook.
     """
-    base = _base_config(config)
+    base = portable_config(config)
     options = _parse_build({} if build is True else build, "build") if build not in (False, None) else None
-    sweep, folder = _fingerprint(base, options), Path(output_dir).absolute()
+    sweep, folder = fingerprint(base, options), Path(output_dir).absolute()
     jobs = {}
     for board, period, target in itertools.product(
         _axis(boards, values.text, "boards"),
@@ -101,13 +101,13 @@ def _run(jobs: list[Job], pool: Executor, journal: Journal, done: int, progress:
     return points
 
 
-def _base_config(given: Any) -> dict[str, Any]:
+def portable_config(given: Any) -> dict[str, Any]:
     """Checked, and with the model inside, so that it can travel to another machine."""
     if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in (".yml", ".yaml"):
         given = parse_yaml_config(given)
     config = ProjectConfig(given if isinstance(given, Mapping) else {"OnnxModel": given}).config
     if "OnnxModel" not in config:
-        raise ConfigError("explore: the configuration names no model. Set OnnxModel to the path of an ONNX file.")
+        raise ConfigError("the configuration names no model. Set OnnxModel to the path of an ONNX file.")
     config["OnnxModel"] = load_proto(config["OnnxModel"]).SerializeToString()
     del config["OutputDir"]
     return config | {
@@ -115,7 +115,7 @@ def _base_config(given: Any) -> dict[str, Any]:
     }
 
 
-def _fingerprint(config: dict[str, Any], options: dict[str, bool] | None) -> str:
+def fingerprint(config: dict[str, Any], options: object) -> str:
     """Results are reused only if all that they depend on is the same."""
 
     def digest(value: Any) -> str:

@@ -36,6 +36,11 @@ class Port:
     guessed: bool = False  # of an input: nothing tells its range, so a value beyond its type is an error
     forced: bool = False  # of an input that quantizes: with a user's type, and not the model's own quantizer
 
+    @classmethod
+    def of_shape(cls, name: str, shape: tuple[int, ...], tensor: str | None = None) -> Port:
+        """Stands for a tensor whose type is not chosen yet."""
+        return cls(name, tensor or name, shape, tuple(range(len(shape))), 32, True, 1.0, 0.0)
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)

@@ -1,1 +1,1 @@
-"""Searches for the types of a float model."""
+"""Chooses widths and scales for a float model from sample data."""

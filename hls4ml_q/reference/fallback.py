@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from onnx import AttributeProto, helper, numpy_helper
+from onnx import AttributeProto, NodeProto, helper, numpy_helper
 
+from hls4ml_q.ir.source import SourceNode
 from hls4ml_q.reference.call import Array, Call
+
+
+def onnx_node(node: SourceNode) -> NodeProto:
+    proto = helper.make_node(node.op, node.inputs, node.outputs, node.onnx_name or node.name, domain=node.domain)
+    for name, value in node.attributes.items():
+        if isinstance(value, np.ndarray):
+            value = numpy_helper.from_array(value)
+        empty = isinstance(value, (list, tuple)) and not value
+        proto.attribute.append(helper.make_attribute(name, value, attr_type=AttributeProto.INTS if empty else None))
+    return proto
 
 
 def run_with_onnx(call: Call, *inputs: Array | None) -> Sequence[Array]:
@@ -16,12 +28,7 @@ def run_with_onnx(call: Call, *inputs: Array | None) -> Sequence[Array]:
     feeds = {f"x{index}": x for index, x in enumerate(inputs) if x is not None}
     input_names = ["" if x is None else f"x{index}" for index, x in enumerate(inputs)]
     output_names = [f"y{index}" for index in range(len(call.node.outputs))]
-    node = helper.make_node(call.node.op, input_names, output_names)
-    for name, value in call.node.attributes.items():
-        if isinstance(value, np.ndarray):
-            value = numpy_helper.from_array(value)
-        empty = isinstance(value, (list, tuple)) and not value
-        node.attribute.append(helper.make_attribute(name, value, attr_type=AttributeProto.INTS if empty else None))
+    node = onnx_node(replace(call.node, inputs=tuple(input_names), outputs=tuple(output_names), domain=""))
     # Ops that ONNX defines through other ops need their inputs' types.
     typed = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)

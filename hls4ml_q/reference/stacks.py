@@ -37,15 +37,28 @@ def run_stacked(node: SourceNode, inputs: Sequence[Array | None], stacked: Seque
         return taken(lambda x: x.reshape(count, *[1] * (rank + 1 - x.ndim), *x.shape[1:]))
     if only_first and node.op in _RESHAPES:
         return [first.reshape(count, *taken(lambda x: x[0])[0].shape)]
+    if only_first and node.op == "Transpose":
+        return [first.transpose(0, *(1 + axis % (first.ndim - 1) for axis in _order(node, first.ndim - 1)))]
+    if node.op == "MatMul" and len(stacks) == 2 and first.ndim == stacks[1].ndim > 2 and node.op not in USER_OPS:
+        return run(inputs)
     if only_first and first.ndim > 2 and _keeps_rows_apart(node, first.ndim - 1, shared):
         return [y.reshape(count, -1, *y.shape[1:]) for y in taken(lambda x: x.reshape(-1, *x.shape[2:]))]
     return [np.stack(results) for results in zip(*(taken(lambda x, at=at: x[at]) for at in range(count)))]  # type: ignore[misc]
+
+
+def _order(node: SourceNode, rank: int) -> Sequence[int]:
+    return node.attributes.get("perm") or range(rank)[::-1]
 
 
 def _keeps_rows_apart(node: SourceNode, rank: int, constants: Sequence[Array]) -> bool:
     """Whether more rows on axis 0 of the first input just give more rows of the result."""
     if node.op in _ALONG_AXIS:
         return node.attributes.get("axis", _ALONG_AXIS[node.op]) % rank > 0
+    if node.op in ("LayerNormalization", "RMSNormalization"):
+        return node.attributes.get("axis", -1) % rank > 0 and all(c.ndim < rank for c in constants)
+    if node.op.startswith("Reduce"):
+        axes = np.ravel(constants[0] if constants else node.attributes.get("axes", 0))
+        return bool(axes.size and (axes % rank).all())
     if node.op == "MatMul":
         return constants[0].ndim == 2
     if node.op == "Gemm":

@@ -46,6 +46,17 @@ def read_samples(source: Any, ports: Sequence[Port], side: str = "input") -> lis
     return batches
 
 
+def read_labels(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    """A number for each sample, or else values of this shape."""
+    problems = []
+    for own in dict.fromkeys([(), shape]):
+        try:
+            return read_samples(path, [Port.of_shape("labels", own)], "output")[0]
+        except DataError as problem:
+            problems.append(problem)
+    raise problems[0]
+
+
 def file_format(path: Path) -> str:
     if (suffix := path.suffix.lower()) not in _SUFFIXES:
         raise DataError(f"the format of {path.name!r} is unknown. Use .npy, .npz, .csv, .tsv or .dat.")

@@ -1,0 +1,258 @@
+"""A float model with the places at which it is to be quantized, and a quick way to run it on many samples."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hls4ml_q.config.settings import Settings
+from hls4ml_q.frontend.batch_rules import RULES, elementwise
+from hls4ml_q.ir.graph import Names
+from hls4ml_q.ir.source import SourceGraph, SourceNode
+from hls4ml_q.quantization.matrices import Matrix
+from hls4ml_q.reference import Reference, run_node
+from hls4ml_q.reference.stacks import run_stacked
+
+Values = dict[str, np.ndarray]  # by tensor, with the samples along a first axis
+
+MOVES = {"Identity", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "MaxPool", "GlobalMaxPool"}
+_SELECTIONS = {"Slice", "Split", "Gather", "Pad", "DepthToSpace", "SpaceToDepth"}
+_RANKINGS = {"ArgMax", "ArgMin", "TopK"}
+_QUANTIZERS = {"Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc", "MultiThreshold", "DequantizeLinear"}
+_LINES = {"Add", "Sub", "Mul", "Div", "BatchNormalization"}
+_ENDINGS = {"Softmax", "LogSoftmax", "Sigmoid", *_RANKINGS}
+# The inputs that are weights, where a layer is no `Matrix`.
+_WEIGHT_INPUTS = {"LSTM": (1, 2), "GRU": (1, 2), "RNN": (1, 2), "Gather": (0,), "Einsum": range(9)}
+_WEIGHT_INPUTS |= dict.fromkeys(["Conv", "ConvTranspose", "MatMul", "Gemm"], (0, 1))
+
+
+class Network:
+    """Each tensor that is to be quantized passes an Identity, whose name is among `activations`."""
+
+    def __init__(self, source: SourceGraph, settings: Settings) -> None:
+        self.source, self.names = source, Names([*(n.name for n in source.nodes), *(p.name for p in source.inputs)])
+        self.nodes = [node for node in source.nodes if source.varies(node)]
+        tensors = {tensor for node in self.nodes for tensor in (*node.inputs, *node.outputs) if tensor}
+        self.examples = Reference(source, np.float32).run([np.zeros(port.shape) for port in source.inputs], tensors)
+        self.constants = {name: x for name, x in self.examples.items() if name not in source.varying}
+        self.matrices: dict[str, Matrix] = {}  # by node
+        self.other_weights: dict[str, tuple[str, int]] = {}  # the node that reads them, and the place among its inputs
+        self.activations: list[str] = []
+        self._find_weights(settings)
+        self._place_activations(settings)
+
+    def readers(self, tensor: str) -> list[SourceNode | None]:
+        """None stands for whatever else needs it as it is: an output, or a node that takes its shape."""
+        others = [tensor] * self.source.outputs.count(tensor)
+        others += [node.name for node in self.source.nodes if node.op in ("Shape", "Size") and tensor in node.inputs]
+        return [*(node for node in self.nodes if tensor in node.inputs), *[None] * len(others)]
+
+    def producer(self, tensor: str) -> SourceNode | None:
+        return next((node for node in self.nodes if tensor in node.outputs), None)
+
+    def varying_inputs(self, node: SourceNode) -> list[str]:
+        return [tensor for tensor in dict.fromkeys(node.inputs) if tensor and tensor not in self.constants]
+
+    def is_pointwise(self, node: SourceNode) -> bool:
+        broadcasts = RULES.get(node.op) is elementwise or node.op in ("BatchNormalization", "QuantizeLinear")
+        return (broadcasts or node.op in _QUANTIZERS) and len(self.varying_inputs(node)) == 1
+
+    def exchange(self, old: SourceNode, *new: SourceNode) -> None:
+        self.nodes[(place := self.nodes.index(old)) : place + 1] = new
+        for node in new:
+            if node.name in self.matrices:
+                self.matrices[node.name].node = node
+
+    def step(self, node: SourceNode, values: Mapping[str, np.ndarray], constants: Mapping[str, np.ndarray]) -> Values:
+        """The results of a node. `constants` stand in for the network's own."""
+        stacked = [tensor in values for tensor in node.inputs]
+        inputs = [values.get(tensor, constants.get(tensor, self.constants.get(tensor))) for tensor in node.inputs]
+        run = partial(run_node, node, opset=self.source.opset, dtype=np.float32)
+        return dict(zip(node.outputs, run_stacked(node, inputs, stacked, run)))
+
+    def float_step(self, node: SourceNode, values: Values, weights: np.ndarray | None = None) -> Values:
+        """With a matrix's present `weights`, unless others are given."""
+        if (matrix := self.matrices.get(node.name)) is None:
+            return self.step(node, values, {})
+        stored = {":w": matrix.as_stored(matrix.weights if weights is None else weights), ":b": matrix.bias.ravel()}
+        for part in matrix.rewritten(*stored):
+            values = self.step(part, values, stored)
+        return values
+
+    def in_order(self, *runs: Values) -> Iterator[SourceNode]:
+        """The nodes that the scores need. Once one is done, the tensors that no later one reads leave `runs`."""
+        last_reader = {tensor: node for node in self.nodes for tensor in node.inputs}
+        for node in self.nodes:
+            yield node
+            for tensor in node.inputs:
+                for values in runs if last_reader[tensor] is node and tensor not in self.scores else ():
+                    values.pop(tensor, None)
+
+    def run(self, inputs: Values, visit: Callable[[SourceNode, Values], Values | None]) -> list[np.ndarray]:
+        """The scores. `visit` sees the tensors before each node, and may give that node's results."""
+        values = dict(inputs)
+        for node in self.in_order(values):
+            values |= visit(node, values) or self.float_step(node, values)
+        return [values[tensor] for tensor in self.scores]
+
+    def _endings(self, tensor: str) -> list[SourceNode]:
+        """The last nodes before an output, as far as they only squash, rank or relabel scores."""
+        nodes: list[SourceNode] = []
+        while (node := self.producer(tensor)) and len(inputs := self.varying_inputs(node)) == 1:
+            if node.op not in {*_ENDINGS, "Identity", "Cast", "Reshape"} and inputs != [*node.inputs[1:2]] * (
+                node.op == "Gather"
+            ):
+                break
+            nodes.append(node)
+            (tensor,) = inputs
+        return nodes
+
+    @property
+    def ending(self) -> SourceNode | None:
+        """The first output's softmax, sigmoid or ranking, which shows that it decides among classes."""
+        return next((node for node in self._endings(self.source.outputs[0]) if node.op in _ENDINGS), None)
+
+    def _scores_of(self, tensor: str) -> str:
+        """Logits show an error better than the probabilities that they saturate to."""
+        endings = [node for node in self._endings(tensor) if node.op in _ENDINGS]
+        return endings[-1].inputs[0] if endings else tensor
+
+    def _find_weights(self, settings: Settings) -> None:
+        quantized = self._quantized_constants()
+        for node in list(self.nodes):
+            places = [
+                p for p in _WEIGHT_INPUTS.get(node.op, ()) if node.inputs[p:] and node.inputs[p] in self.constants
+            ]
+            places = [p for p in places if node.inputs[p] not in quantized and self._is_float(node.inputs[p])]
+            if not places or settings.forced(node.name, "weight"):
+                continue
+            if matrix := Matrix.of(node, self.constants):
+                self.matrices[node.name] = matrix
+                self._fold_lines(matrix, settings)
+            else:
+                suffixes = [""] if len(places) == 1 else [f"_{place}" for place in places]
+                self.other_weights |= {
+                    node.name + suffix: (node.name, place) for suffix, place in zip(suffixes, places)
+                }
+
+    def _is_float(self, tensor: str) -> bool:
+        declared = any(port.tensor == tensor and (port.datatype or "int" in port.dtype) for port in self.source.inputs)
+        return self.examples[tensor].dtype.kind == "f" and not declared
+
+    def _quantized_constants(self) -> set[str]:
+        tensors: set[str] = set()
+        for node in self.source.nodes:
+            if not self.source.varies(node) and (node.op in _QUANTIZERS or tensors.intersection(node.inputs)):
+                tensors.update(node.outputs)
+        return tensors
+
+    def _fold_lines(self, matrix: Matrix, settings: Settings) -> None:
+        """A bias, scale or batch norm behind a matrix goes into it, unless the configuration names it."""
+        while len(readers := self.readers(tensor := matrix.node.outputs[0])) == 1 and (line := readers[0]):
+            named = any(
+                given.level != "Model"
+                for given in settings.given
+                if given.owner in (line.name, line.onnx_name, line.op)
+            )
+            if named or line.op not in _LINES or line.inputs.count(tensor) > 1 or not self.is_pointwise(line):
+                return
+            shape = self.examples[tensor].shape
+            inputs = [
+                np.stack([np.zeros(shape), np.ones(shape)]) if x == tensor else self.constants[x] for x in line.inputs
+            ]
+            run = partial(run_node, line, opset=self.source.opset)
+            (ends,) = run_stacked(line, inputs, [x == tensor for x in line.inputs], run)
+            if ends.shape[1:] != shape or not np.isfinite(ends).all():
+                return
+            ends = np.moveaxis(ends, matrix.channel_axis, 1).reshape(2, matrix.bias.size, -1)
+            if np.ptp(ends, axis=2).any():
+                return
+            offset, gain = (
+                ends[0, :, 0].reshape(matrix.bias.shape),
+                np.diff(ends[..., 0], axis=0).reshape(matrix.bias.shape),
+            )
+            matrix.weights, matrix.bias = matrix.weights * gain[..., None], matrix.bias * gain + offset
+            self.exchange(line)
+            self.exchange(matrix.node, replace(matrix.node, outputs=line.outputs))
+
+    def _only_moves(self, node: SourceNode) -> bool:
+        """A factor for the whole tensor costs nothing either."""
+        if self.varying_inputs(node) != [node.inputs[0]]:
+            return False
+        scales = (
+            node.op in ("Mul", "Div") and node.inputs[1] in self.constants and self.constants[node.inputs[1]].size == 1
+        )
+        return scales or node.op in MOVES | _SELECTIONS
+
+    def _place_activations(self, settings: Settings) -> None:
+        """Before every product, sum or function of several values, and as early as the data allows."""
+        passive = {"Concat", *_RANKINGS}
+        computing = [n for n in self.nodes if not (n.op in passive or self.is_pointwise(n) or self._only_moves(n))]
+        wanted = [tensor for node in computing for tensor in self.varying_inputs(node)]
+        wanted += [tensor for tensor in self.source.outputs if self._ends_in_a_function(tensor)]
+        places = dict.fromkeys(self._earliest(tensor) for tensor in wanted if self._is_float(tensor))
+        for tensor in [
+            tensor for tensor in places if self._is_float(tensor) and not self._is_settled(tensor, settings)
+        ]:
+            self._add_activation(tensor)
+        self.scores = list(dict.fromkeys(map(self._scores_of, self.source.outputs)))
+        self.examples = {}
+
+    def _ends_in_a_function(self, tensor: str) -> bool:
+        """Without a quantizer, that would be approximate. A sum of products is exact as it is."""
+        node = self.producer(self._earliest(tensor))
+        return node is not None and self.is_pointwise(node) and node.op not in {*_LINES, "Cast"}
+
+    def _earliest(self, tensor: str) -> str:
+        while (node := self.producer(tensor)) and self._only_moves(node):
+            tensor = node.inputs[0]
+        return tensor
+
+    def _is_settled(self, tensor: str, settings: Settings) -> bool:
+        """By a quantizer of the model's, or by the user's precision, with no sum since."""
+        while node := self.producer(tensor):
+            if node.op in _QUANTIZERS or settings.forced(node.name, "result"):
+                return True
+            if not (self.is_pointwise(node) or self._only_moves(node)):
+                return False
+            (tensor,) = self.varying_inputs(node)
+        port = next(port for port in self.source.inputs if port.tensor == tensor)
+        return bool(settings.forced(port.name, "result"))
+
+    def _add_activation(self, tensor: str) -> None:
+        producer = self.producer(tensor)
+        owner = producer or next(port for port in self.source.inputs if port.tensor == tensor)
+        self.activations.append(name := self.names.unique(f"{owner.name}_quant"))
+        inner = f"{name}:{'float' if producer else 'result'}"
+
+        def renamed(tensors: Sequence[str]) -> tuple[str, ...]:
+            return tuple(inner if each == tensor else each for each in tensors)
+
+        if producer:
+            quantizer = SourceNode(name, "Identity", (inner,), (tensor,), {})
+            self.exchange(producer, replace(producer, outputs=renamed(producer.outputs)), quantizer)
+            return
+        for reader in filter(None, self.readers(tensor)):
+            self.exchange(reader, replace(reader, inputs=renamed(reader.inputs)))
+        self.nodes.insert(0, SourceNode(name, "Identity", (tensor,), (inner,), {}))
+
+    def feeds(self) -> dict[str, list[str]]:
+        """For each node, the activations whose widths its inputs have, or an activation's own name."""
+        by_tensor: dict[str, list[str]] = defaultdict(list)
+        by_node = {}
+        for node in self.nodes:
+            before = list(dict.fromkeys(name for tensor in node.inputs for name in by_tensor[tensor]))
+            by_node[node.name] = [node.name] if node.name in self.activations else before
+            by_tensor.update(dict.fromkeys(filter(None, node.outputs), by_node[node.name]))
+        return by_node
+
+
+def distortion(scores: Sequence[np.ndarray], wanted: Sequence[np.ndarray]) -> float:
+    """The squared error, as a share of the variance."""
+    return sum(
+        float(np.mean(np.square(a - b, dtype=float)) / (np.var(b, dtype=float) or 1)) for a, b in zip(scores, wanted)
+    )

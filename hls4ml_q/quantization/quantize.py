@@ -1,0 +1,204 @@
+"""From a float model and samples to the cheapest design that keeps its accuracy."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import tempfile
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from hls4ml_q.api.conversion import convert_from_config
+from hls4ml_q.config import values
+from hls4ml_q.config.project import ProjectConfig, create_config
+from hls4ml_q.config.settings import Settings
+from hls4ml_q.errors import ConfigError, ModelError
+from hls4ml_q.exploration.executors import open_executor
+from hls4ml_q.exploration.figures import Point
+from hls4ml_q.exploration.point import captured_warnings
+from hls4ml_q.exploration.sweep import fingerprint, portable_config
+from hls4ml_q.frontend.importer import import_graph
+from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.frontend.registry import CONVERTERS
+from hls4ml_q.frontend.surgery import apply_settings
+from hls4ml_q.quantization.data import Samples
+from hls4ml_q.quantization.equalization import equalize
+from hls4ml_q.quantization.judging import DEVIATIONS, Judge, Metric
+from hls4ml_q.quantization.network import Network
+from hls4ml_q.quantization.result import Quantization
+from hls4ml_q.quantization.search import DESIGNS, Search, is_usable
+from hls4ml_q.quantization.trial import Trial
+from hls4ml_q.schedule.devices import find_device
+from hls4ml_q.schedule.resources import KINDS
+
+log = logging.getLogger(__name__)
+
+_ESTIMATED = ("Area", *KINDS, "FPS", "LatencyCycles", "Fits", "MeetsTarget")
+
+
+def quantize(
+    model: Any,
+    data: Any,
+    labels: Any = None,
+    max_loss: float = 0.01,
+    *,
+    metric: Metric | None = None,
+    task: str | None = None,
+    hls_config: Mapping[str, Any] | None = None,
+    backend: str | None = "Vitis",
+    seed: int = 0,
+    output_dir: str | os.PathLike[str] = "quantization",
+    executor: Executor | str | None = None,
+    workers: int | None = None,
+    resume: bool = True,
+    progress: bool = True,
+    **keywords: Any,
+) -> Quantization:
+    """Search the widths and scales that take the least of the part, and lose at most `max_loss`.
+
+    Args:
+        model: a float model, in any form that `convert_from_onnx_model` takes.
+        data: samples `(N, *shape)`, as arrays or files. A part is fitted, and the rest is judged.
+        labels: class numbers, one-hot rows or a regression's targets, as an array or a file.
+        max_loss: the drop in accuracy; without labels the share of changed decisions; or the rise in relative error.
+        metric: `metric(labels, outputs)`, of which more is better. `max_loss` is then its drop. Without labels it gets
+            the float model's outputs for them.
+        task: "classification" or "regression", where the labels and the model's last node leave that open.
+        hls_config: the rate or latency to keep, and precisions that are to stay.
+        backend: "Vitis" or "Verilog".
+        seed: decides which samples are fitted.
+        output_dir: keeps each design as it arrives.
+        executor: as in `explore`.
+        workers: as in `explore`.
+        resume: whether to take the designs that `output_dir` has of the same search.
+        progress: shows a bar in a terminal or a notebook.
+        **keywords: those of `create_config`, such as `board`, `part` and `clock_period`.
+    """
+    config = create_config(backend=backend, **keywords) | {"OnnxModel": model, "HLSConfig": hls_config}
+    options = {"executor": executor, "workers": workers, "resume": resume, "progress": progress}
+    return quantize_config(config, data, labels, max_loss, metric, task, seed, Path(output_dir), **options)  # type: ignore[arg-type]
+
+
+def quantize_config(
+    given: Mapping[str, Any],
+    data: Any,
+    labels: Any,
+    max_loss: float,
+    metric: Metric | None,
+    task: str | None,
+    seed: int,
+    folder: Path,
+    *,
+    executor: Executor | str | None,
+    workers: int | None,
+    resume: bool,
+    progress: bool,
+) -> Quantization:
+    """For a top-level configuration."""
+    from tqdm.auto import tqdm
+
+    max_loss, config = values.positive(max_loss, "max_loss"), portable_config(given)
+    if metric is not None and not callable(metric):
+        raise ConfigError(f"metric={metric!r} is no function. Give one of the labels and the outputs, or leave it out.")
+    if not (device := find_device(ProjectConfig(config))).capacity:
+        raise ConfigError(
+            f"the size of the part {device.part} is unknown, so no cost can be weighed. Give a DeviceFile."
+        )
+    source = read_model(config["OnnxModel"], config.get("InputShape"))[0]
+    import_graph(source)  # for its errors
+    settings = Settings(config["HLSConfig"], source, CONVERTERS)
+    configured, network = apply_settings(source, settings), Network(source, settings)
+    if not (network.activations or network.matrices or network.other_weights):
+        raise ModelError("every tensor of the model has a quantizer or a precision already. Convert it as it is.")
+    samples = Samples(source, configured, data, labels, seed)
+    ending = configured.nodes[-1] if "TopK" in settings.model else network.ending
+    judge = Judge(samples.floats, samples.labels, samples.judged_rows, ending, task, metric)
+    equalize(network, samples.fitted)
+
+    # A metric has no name that tells whether it changed, but what it makes of some wrong outputs does.
+    wrong = judge([np.roll(y[samples.judged_rows], 1, axis=0) for y in samples.floats])
+    name = fingerprint(
+        config, [samples.batches, samples.labels, seed, judge.name, judge.before, wrong.score, wrong.margin]
+    )
+    trial = Trial(config, network, samples.fitted, samples.judged)
+    with (
+        open_executor(executor, workers, heavy=False) as pool,
+        tqdm(total=DESIGNS, unit="design", disable=None if progress else True) as bar,
+    ):
+        search = Search(trial, judge, max_loss, pool, folder.absolute() / name, resume, bar.update)
+        search.run()
+    result = _result(search, judge, max_loss)
+    if result.note:
+        log.warning("%s", result.note)
+    return result
+
+
+def _in_firmware(search: Search, judge: Judge, point: Point) -> Point:
+    with tempfile.TemporaryDirectory(prefix="hls4ml_q-") as folder, captured_warnings():
+        own = {"OnnxModel": search.file(point), "InputShape": None, "OutputDir": folder}
+        outputs = convert_from_config({**search.trial.config, **own}).predict(search.trial.judged)
+    verdict = judge(outputs if isinstance(outputs, list) else [outputs])
+    return point | {"Score": verdict.score, "Loss": verdict.loss, "Margin": verdict.margin}
+
+
+def _nearest(search: Search, max_loss: float, least_margin: float) -> Point:
+    """The cheapest that passes, else the cheapest of those that come closest."""
+    if passing := search.trusted():
+        return min(passing, key=lambda point: (not is_usable(point), point["Area"]))
+    usable = [point for point in search.points if is_usable(point)] or search.points
+    closest = max(min(point["Loss"] + point["Margin"] for point in usable), max_loss, least_margin)
+    near = [point for point in usable if point["Loss"] + point["Margin"] <= closest * (1 + 1e-9)]
+    return min(near, key=lambda point: point["Distortion" if least_margin > max_loss else "Area"])
+
+
+def _note(point: Point, judge: Judge, max_loss: float, samples: int) -> str:
+    if judge.least_margin > max_loss:
+        return (
+            f"{samples:,} samples are too few to tell a loss of {max_loss:g}, so this is the most accurate design. "
+            f"Give enough for at least {math.ceil(DEVIATIONS / max_loss):,} to be judged, or raise max_loss."
+        )
+    if point["Loss"] + point["Margin"] > max_loss:
+        remedy = "Give more samples, which shrinks the margin" if point["Loss"] < max_loss else "Raise max_loss"
+        return f"No design is surely within {max_loss:g}, and this is the nearest. {remedy}."
+    if not is_usable(point):
+        lacks = "does not fit the part" if not point["Fits"] else "misses the rate or latency that is asked for"
+        return f"The cheapest design within {max_loss:g} {lacks}. Ask for less, or raise max_loss."
+    return ""
+
+
+def _result(search: Search, judge: Judge, max_loss: float) -> Quantization:
+    network, samples = search.trial.network, len(search.trial.judged[0])
+    point = _in_firmware(search, judge, _nearest(search, max_loss, judge.least_margin))
+    note, choices = _note(point, judge, max_loss, samples), point["Plan"]["Choices"]
+    places = {node.name: place for place, node in enumerate(network.nodes)}
+    places |= {name: places[node] for name, (node, _) in network.other_weights.items()}
+    layers = [
+        {"Name": name, "Kind": "activation" if name in network.activations else "weights", "Bits": choices[name][0]}
+        | ({"Zeros": point["Zeros"][name]} if name in point["Zeros"] else {})
+        for name in sorted(choices, key=places.__getitem__)
+    ]
+
+    def shown(own: Point) -> Point:
+        figures = {key: own[key] for key in ("Score", "Loss", "Margin", *_ESTIMATED)}
+        bits = {name: choice[0] for name, choice in own["Plan"]["Choices"].items()}
+        return figures | {"Scales": own["Plan"]["Scales"], "Bits": bits, "File": str(search.file(own))}
+
+    return Quantization(
+        model=onnx.load(search.file(point)),
+        hls_config=search.trial.config["HLSConfig"],
+        met=not note,
+        note=note,
+        metric=judge.name,
+        max_loss=max_loss,
+        samples=samples,
+        before={"Score": judge.before} | {key: (search.before or {}).get(key) for key in _ESTIMATED},
+        after=shown(point),
+        layers=layers,
+        points=list(map(shown, search.points)),
+    )

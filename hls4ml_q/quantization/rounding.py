@@ -1,0 +1,116 @@
+"""Scales that minimize the error, and rounding in which later weights make up for the errors of earlier ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+_SAMPLED_VALUES = 1 << 15
+_SHARES = 2 ** -np.arange(0, 3.5, 0.2)  # of the largest value, tried as the end of the range
+_SPARE_RANGE = 1.5  # for wide activations, as later data goes beyond the samples and a bit more costs little
+
+
+class Scales(str, Enum):
+    """Which scales a design has, and so what follows its sums."""
+
+    ANY = "any"  # for each channel: a multiplier, or thresholds
+    SHIFTS = "powers of two"  # for each channel: a choice among shifts, which is wires where a layer is unrolled
+    ONE_SHIFT = "one power of two"  # for each tensor: wires
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The parameters of a Quant node."""
+
+    scale: np.ndarray
+    bits: int
+    signed: bool
+    narrow: bool = False
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        half = 2 ** (self.bits - 1)
+        return (self.narrow - half, half - 1) if self.signed else (0, 2 * half - 1)
+
+    def nearest(self, x: np.ndarray) -> np.ndarray:
+        return np.clip(np.rint(x / self.scale), *self.ends) * self.scale
+
+
+def _best_scales(
+    x: np.ndarray, importance: np.ndarray | float, top: np.ndarray, unit: Grid, any_scale: bool
+) -> np.ndarray:
+    """For each place of `top`, the largest magnitudes, the scale that leaves the least weighted error in `x`."""
+    largest = np.where(top > 0, top, top.max() or 1) / unit.ends[1]
+    tried = (
+        [largest * share for share in _SHARES]
+        if any_scale
+        else [2 ** (np.ceil(np.log2(largest)) - n) for n in range(4)]
+    )
+    axes = tuple(axis for axis, size in enumerate(top.shape) if size == 1)
+    errors = [
+        (np.square(Grid(scale, unit.bits, unit.signed, unit.narrow).nearest(x) - x) * importance).sum(
+            axes, keepdims=True
+        )
+        for scale in tried
+    ]
+    return np.take_along_axis(np.stack(tried), np.argmin(errors, 0)[None], 0)[0].astype(np.float32)
+
+
+def sampled(x: np.ndarray) -> np.ndarray:
+    """Some of its values, with its extremes first."""
+    some = x.ravel() if x.size <= _SAMPLED_VALUES else np.random.default_rng(0).choice(x.ravel(), _SAMPLED_VALUES)
+    return np.concatenate([[x.min(), x.max()], some]).astype(float)
+
+
+def activation_grid(values: np.ndarray, bits: int, any_scale: bool) -> Grid:
+    """`values` are `sampled`."""
+    unit, spare = Grid(np.ones(()), bits, bool(values[0] < 0)), _SPARE_RANGE if bits > 6 else 1
+    x = np.concatenate([spare * values[:2], values[2:]])
+    return Grid(_best_scales(x, 1, np.abs(x).max(keepdims=True), unit, any_scale)[0], bits, unit.signed)
+
+
+def weight_grid(weights: np.ndarray, importance: np.ndarray | float, bits: int, scales: Scales) -> Grid:
+    """For `[group, output, input]`. Two bits are ternary, which needs no multiplier at all."""
+    unit = Grid(np.ones(()), bits, True, narrow=bits == 2)
+    top = np.abs(weights).max(None if scales is Scales.ONE_SHIFT else -1, keepdims=True)
+    return Grid(_best_scales(weights, importance, top, unit, scales is Scales.ANY), bits, True, unit.narrow)
+
+
+class Inputs:
+    """What a matrix's inputs `[group, row, input]` tell of the cost of an error in its weights."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        _, count, inputs = rows.shape
+        self.mean = rows.mean(1, keepdims=True)
+        self._centred = rows - self.mean
+        covariance = self._centred.swapaxes(1, 2) @ self._centred / count
+        variances = np.einsum("gii->gi", covariance)
+        # Few rows leave directions unseen, in which an error would seem to cost nothing.
+        damping = (0.01 + 0.1 * inputs / count) * (variances.mean() or 1)
+        self.covariance = covariance + damping * np.eye(inputs)
+        self.importance = variances[:, None] + damping
+        self._order = np.argsort(-variances.mean(0), kind="stable")
+        self._inverse = np.linalg.inv(self.covariance)
+        self._factor = np.linalg.cholesky(self._inverse[:, self._order][:, :, self._order])
+
+    def refitted(self, weights: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """The weights near these that best give `wanted`, `[group, row, output]`, despite earlier errors."""
+        missing = wanted - self._centred @ weights.swapaxes(1, 2)
+        return weights + (missing.swapaxes(1, 2) @ self._centred / wanted.shape[1]) @ self._inverse
+
+    def rounded(self, weights: np.ndarray, grid: Grid, pruned: float = 0) -> np.ndarray:
+        """An input at a time, as in GPTQ. The share `pruned` of the weights, those that matter least, become zero."""
+        columns, pivots = weights[..., self._order].swapaxes(1, 2), np.einsum("gii->gi", self._factor)
+        least = np.quantile(np.abs(columns) / pivots[..., None], pruned) * pivots if pruned else 0 * pivots
+        errors, result = np.zeros(columns.shape), np.empty_like(weights)
+        for turn, column in enumerate(self._order):
+            wanted = (columns[:, turn, None] - self._factor[:, turn, None, :turn] @ errors[:, :turn]).swapaxes(1, 2)
+            chosen = np.where(np.abs(wanted) < least[:, turn, None, None], 0, grid.nearest(wanted))
+            result[..., column], errors[:, turn] = chosen[..., 0], (wanted - chosen)[..., 0] / pivots[:, turn, None]
+        return result
+
+    def error(self, change: np.ndarray) -> float:
+        """The mean square that a change of the weights leaves in an output."""
+        return float(((change @ self.covariance) * change).sum(-1).mean())

@@ -1,0 +1,107 @@
+"""One design of a search, as its worker builds, estimates and runs it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import onnx
+
+from hls4ml_q.errors import Error
+from hls4ml_q.exploration.point import captured_warnings, converter_modules, import_converters
+from hls4ml_q.ir.layer_graph import LayerGraph
+from hls4ml_q.pipeline import make_design
+from hls4ml_q.quantization.designs import Plan, Quantized
+from hls4ml_q.quantization.export import as_onnx
+from hls4ml_q.quantization.network import Network, Values
+from hls4ml_q.schedule import Schedule
+from hls4ml_q.schedule.resources import Resources
+
+_CHUNK_VALUES = 1 << 22
+
+
+@dataclass(frozen=True)
+class Trial:
+    config: Mapping[str, Any]  # with the float model
+    network: Network
+    fitted: Values
+    judged: list[np.ndarray]
+    plan: Plan | None = None  # None for the float model itself, which is only estimated
+    modules: set[str] = field(default_factory=converter_modules)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    figures: dict[str, Any]  # plain data
+    model: bytes = b""
+    outputs: list[np.ndarray] = field(default_factory=list)
+
+
+def area_of(used: Resources, capacity: Resources) -> float:
+    """The summed shares of the part's LUTs, DSPs and RAMs. Flip-flops come with the LUTs."""
+    return used.share(capacity) - used.ff / capacity.ff
+
+
+def run_trial(trial: Trial) -> Outcome:
+    import_converters(trial.modules)
+    with captured_warnings():  # whoever converts the result gets them
+        try:
+            return _outcome(trial)
+        except Error as problem:
+            return Outcome({"Error": str(problem)})
+
+
+def _outcome(trial: Trial) -> Outcome:
+    if trial.plan is None:
+        return Outcome(_figures(make_design(trial.config).schedule, trial.config))
+    quantized = Quantized(trial.network, trial.plan, trial.fitted)
+    model = as_onnx(quantized.graph, onnx.load_from_string(trial.config["OnnxModel"])).SerializeToString()
+    design = make_design({**trial.config, "OnnxModel": model, "InputShape": None})
+    figures = _figures(design.schedule, trial.config) | {"Areas": _areas(design.schedule, trial.network)}
+    figures |= {"Distortion": quantized.distortion, "Zeros": quantized.zeros}
+    return Outcome(figures, model, _outputs(design.graph, trial.judged))
+
+
+def _figures(schedule: Schedule, config: Mapping[str, Any]) -> dict[str, Any]:
+    assert schedule.device.capacity
+    asked, slack = config["HLSConfig"].get("Model", {}), 1 + 1e-9
+    fast = schedule.own_fps * slack >= asked.get("TargetFPS", 0)
+    prompt = schedule.latency * schedule.clock_period <= asked.get("TargetLatency", np.inf) * slack
+    return {
+        "Area": area_of(schedule.resources, schedule.device.capacity),
+        **schedule.resources.as_dict(),
+        "FPS": schedule.own_fps,
+        "LatencyCycles": schedule.latency,
+        "Fits": bool(schedule.fits),
+        "MeetsTarget": bool(fast and prompt),
+        "Error": None,
+    }
+
+
+def _areas(schedule: Schedule, network: Network) -> dict[str, float]:
+    """By owner. Windows and converters hold codes, so they belong to the activation before them."""
+    assert schedule.device.capacity
+    feeds, weights = network.feeds(), {node: name for name, (node, _) in network.other_weights.items()}
+    weights |= {name: name for name in network.matrices}
+    owners: dict[str, list[str]] = {}
+    areas: dict[str, float] = defaultdict(float)
+    for stage in schedule.stages:
+        node, upstream = stage.layer.node, [name for link in stage.inputs for name in owners.get(link.writer, ())]
+        own = [weights[node]] if node in weights and not stage.layer.only_moves else feeds.get(node) or upstream
+        owners[stage.name] = list(dict.fromkeys(own))
+        for owner in owners[stage.name]:
+            areas[owner] += area_of(stage.resources_with_fifos, schedule.device.capacity) / len(owners[stage.name])
+    return dict(areas)
+
+
+def _outputs(graph: LayerGraph, batches: list[np.ndarray]) -> list[np.ndarray]:
+    """The firmware's, without a compiler."""
+    count, parts = len(batches[0]), []
+    step = count if graph.continuous else max(_CHUNK_VALUES // max(layer.size for layer in graph.layers), 1)
+    for first in range(0, count, step):
+        codes = graph.evaluate([layer.port.encode(x[first : first + step]) for layer, x in zip(graph.inputs, batches)])
+        parts.append([layer.port.decode(codes[layer.name]) for layer in graph.outputs])
+    return [np.concatenate(each) for each in zip(*parts)]
