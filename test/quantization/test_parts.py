@@ -1,0 +1,130 @@
+"""The steps of a search, each against a plainer way to do it."""
+
+import numpy as np
+import onnx
+import pytest
+from checks import verify_lowered
+from graphs import Graph
+
+from hls4ml_q.config.schema import parse_hls_config
+from hls4ml_q.config.settings import Settings
+from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.quantization.designs import Choice, Plan, Quantized
+from hls4ml_q.quantization.equalization import equalize
+from hls4ml_q.quantization.export import as_onnx
+from hls4ml_q.quantization.judging import Judge
+from hls4ml_q.quantization.network import Network
+from hls4ml_q.quantization.rounding import Inputs, Scales, weight_grid
+from hls4ml_q.quantization.sensitivity import options_of
+from hls4ml_q.reference import Reference
+
+RANDOM = np.random.default_rng(0)
+
+
+def residual(g):
+    x = g.Relu(g.batch_norm(g.conv(g.input(2, 6, 6), 4, (3, 3), None, pads=[1] * 4)))
+    branch = g.conv(g.Relu(g.conv(x, 4, (3, 3), None, pads=[1] * 4, group=4)), 4, (1, 1), None)
+    x = g.MaxPool(g.Relu(g.conv(g.Relu(g.Add(x, branch)), 6, (2, 2), None, group=2)), kernel_shape=[2, 2])
+    return g.Relu(g.Add(g.MatMul(g.Flatten(x), g.weights(96, 3, bits=None)), g.noise(3)))
+
+
+def attention(g):
+    x = g.input(4, 6)
+    q, k = (g.MatMul(x, g.weights(6, 6, bits=None)) for _ in range(2))
+    mixed = g.MatMul(g.Softmax(g.MatMul(g.Mul(q, 0.4), g.Transpose(k, perm=[0, 2, 1]))), x)
+    return g.ReduceMean(g.LayerNormalization(g.Add(x, mixed), g.noise(6)), [1])
+
+
+def recurrent(g):
+    weights = [g.weights(1, 9, size, bits=None) for size in (2, 3)]
+    return g.dense(g.Flatten(g.GRU(g.input(4, 2), *weights, layout=1, hidden_size=3)), 2, None)
+
+
+def upsampling(g):
+    return g.ConvTranspose(
+        g.Tanh(g.Add(g.input(2, 5), 30.0 * g.noise(2, 1))), g.weights(2, 3, 2, bits=None), strides=[2]
+    )
+
+
+def prepared(build, config=None):
+    g = Graph()
+    model = g.model(build(g))
+    source = read_model(model)[0]
+    inputs = {port.tensor: RANDOM.normal(size=(200, *port.shape)).astype(np.float32) for port in source.inputs}
+    return model, Network(source, Settings(parse_hls_config(config or {}, "HLSConfig"), source)), inputs
+
+
+def outputs(source, inputs):
+    return dict(Reference(source).stream(list(inputs.values())))[source.outputs[0]]
+
+
+@pytest.mark.parametrize("scales", Scales)
+@pytest.mark.parametrize("build", [residual, attention, recurrent, upsampling])
+def test_a_wide_design_is_the_float_model(build, scales):
+    model, network, inputs = prepared(build)
+    equalize(network, inputs)
+    wanted = outputs(network.source, inputs)
+    np.testing.assert_allclose(network.run(inputs, lambda *_: None)[0], wanted, atol=1e-4)
+    result = as_onnx(Quantized(network, Plan.uniform(network, scales, Choice(12), 12), inputs).graph, model)
+    onnx.checker.check_model(result)
+    np.testing.assert_allclose(outputs(read_model(result)[0], inputs), wanted, atol=0.02 * np.abs(wanted).max())
+    verified = verify_lowered(result, x=inputs["x0"][:20, 0])
+    assert verified.ok and (verified.exact or build in (attention, recurrent)), str(verified)
+
+
+def test_expected_distortions_add_up_to_the_real_one():
+    _, network, inputs = prepared(residual)
+    plan = Plan.uniform(network, Scales.ANY, Choice(5), 6)
+    options = options_of(network, Scales.ANY, inputs)
+    expected = sum(o.distortion for name, own in options.items() for o in own if o.choice == plan.choices[name])
+    assert 1 / 3 < Quantized(network, plan, inputs).distortion / expected < 3
+
+
+def test_what_is_quantized_or_set_is_left_alone():
+    def build(g):
+        x = g.Relu(g.dense(g.quant(g.input(4), 5), 4, 3, name="trained"), name="set")
+        return g.dense(g.Relu(g.dense(x, 4, None, name="told"), name="free"), 2, None, name="last")
+
+    config = {"LayerName": {"set": {"Precision": "fixed<9,3>"}, "told": {"Precision": {"weight": "fixed<6,1>"}}}}
+    network = prepared(build, config)[1]
+    assert (list(network.matrices), network.activations) == (["last"], ["free_quant"])
+
+
+@pytest.mark.parametrize("pruned", [0, 0.5])
+def test_compensated_rounding_beats_the_nearest(pruned):
+    x, weights = RANDOM.normal(size=(1, 2000, 8)) @ RANDOM.normal(size=(8, 24)), RANDOM.normal(size=(1, 16, 24))
+    inputs = Inputs(x)
+    grid = weight_grid(weights, inputs.importance, 3, Scales.ANY)
+    ours = inputs.rounded(weights, grid, pruned)
+    plain = grid.nearest(weights * (np.abs(weights) >= np.quantile(np.abs(weights), pruned)))
+    errors = [np.mean((x[0] @ (each - weights)[0].T) ** 2) for each in (ours, plain)]
+    assert errors[0] < 0.5 * errors[1] and np.mean(ours == 0) > 0.8 * pruned
+    np.testing.assert_array_equal(grid.nearest(ours), ours)
+
+
+def judged(floats, ours, labels=None, task=None, metric=None):
+    judge = Judge([floats], labels, np.arange(len(floats)), None, task, metric)
+    return judge.name, judge([ours])
+
+
+def test_each_kind_of_loss():
+    scores = RANDOM.normal(size=(1000, 4))
+    ours, labels = np.concatenate([-scores[:30], scores[30:]]), scores.argmax(1)
+    for given, task, name in (
+        (labels, None, "accuracy"),
+        (np.eye(4)[labels], None, "accuracy"),
+        (None, "classification", "agreement"),
+    ):
+        found, verdict = judged(scores, ours, given, task)
+        assert (found, verdict.loss) == (name, pytest.approx(0.03))
+        assert verdict.margin == pytest.approx(1.28 * np.sqrt(0.03 * 0.97 / 1000), rel=0.05)
+    for targets in (None, scores):
+        found, verdict = judged(scores, 1.02 * scores, targets)
+        assert (found, verdict.loss) == ("relative error", pytest.approx(0.02))
+
+    def efficiency(labels, outputs):
+        return np.mean(outputs[labels == 0].argmax(1) == 0)
+
+    found, verdict = judged(scores, ours, labels, metric=efficiency)
+    assert (found, verdict.loss) == ("efficiency", pytest.approx(np.mean(np.flatnonzero(labels == 0) < 30)))
+    assert 0.005 < verdict.margin < 0.03
