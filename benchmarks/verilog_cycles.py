@@ -77,7 +77,7 @@ def check(path: Path, folder: str, default_rate: bool = False) -> dict[str, obje
         return result
 
     start = tool_seconds()
-    compile_bench(design.folder, f"{design.name}_axi", trace=False)
+    compile_bench(model._project.description, trace=False)
     seconds = tool_seconds() - start
     frames = min(settling_frames(model._project.description), MAX_CYCLES // estimate["IntervalCycles"])
     free = run(max(frames, MIN_FRAMES))

@@ -59,7 +59,8 @@ def quant(call: Call, x: Array, scale: Array, zero_point: Array, bits: Array) ->
         return _real_value(call, _bipolar(call, steps), scale, zero_point)
     mode = call.get("rounding_mode", "ROUND")
     signs = _bipolar(call, steps.copy()) if signed and np.any(bits == 1) else None
-    codes = _saturated(call, to_integer(call, steps, mode), *_rounded_range(call, mode, bits, signed, narrow))
+    steps = to_integer(call, steps, mode)
+    codes = _saturated(call, steps, *_rounded_range(call, mode, bits, signed, narrow))
     return _real_value(call, codes if signs is None else np.where(bits == 1, signs, codes), scale, zero_point)
 
 

@@ -119,15 +119,18 @@ class _Planner:
         limits = request.catalog.limits
         self.adder_graphs = {each for each in layers if legality.wants_adder_graph(each, self.settings[each], limits)}
         self._offers: dict[Limits, dict[Layer, list[Offer]]] = {}
-        self.hinted = hinted_offers(self._allowed(limits), request.hints) if request.hints else {}
         speed_is_asked = (
             self.target
-            or self.hinted
+            or names.intersection(request.hints)
             or self.adder_graphs
             or self.needs_datapath
             or any(setting(key) for setting in self.settings.values() for key in _SPEED_KEYS)
         )
         self.limits = limits if speed_is_asked or request.settings.model.get("PipelineStyle") else MODEST
+        unrolled = sum(layer.unrolled(layer.widest) for layer in layers if legality.has_weights(layer))
+        # Adder graphs take long to find and to compile, which nobody expects of a large model at its default speed.
+        self._may_unroll = bool(speed_is_asked) or unrolled <= (MODEST.design_operations or 0)
+        self.hinted = hinted_offers(self._allowed(limits), request.hints) if request.hints else {}
         # The design is the fastest that meets the first of these that any design meets.
         self._demands: list[Demand] = [*([] if speed_is_asked else [self._is_modest]), self._is_buildable, _fits]
 
@@ -141,6 +144,8 @@ class _Planner:
         hinted = request.hints.get(layer.name, {}).get("WeightMemory")
         options = layer in self.adder_graphs, pixels, [hinted] if hinted else self._memories
         offers = legality.allowed_offers(layer, self.settings[layer], request.catalog, limits, *options)
+        if not self._may_unroll:
+            offers = [offer for offer in offers if offer.implementation.multiplier != "adders"] or offers
         if not isinstance(layer, HeldMatVec):
             return offers
         bits = port_bits(request.device)
@@ -195,9 +200,9 @@ class _Planner:
         """The model as one circuit: if that is asked for, if it is small and fast, or if no streams keep the target."""
         model, layers = self.request.settings.model, self.topology.graph.layers
         style = "pipeline" if self.needs_datapath else model.get("PipelineStyle")
-        if style == "dataflow" or (self.hinted and not style):
+        if style == "dataflow" or (not style and (self.hinted or not self._may_unroll)):
             return None
-        budget = min(self.budget, _LONGEST_DATAPATH_INTERVAL)
+        budget = min(max(self.budget, 1), _LONGEST_DATAPATH_INTERVAL)
         if obstacle := self._obstacle_to_pipelining():
             if self.plain:
                 raise ConfigError(f"Handshake is false, which needs one fixed-latency circuit, but {obstacle}.")

@@ -76,7 +76,7 @@ def test_the_model_has_every_kernel(tmp_path):
     model, _ = written(tmp_path, 0, board="pynq-z2")
     stages = model._design.schedule.stages
     kinds = {kind.kind for kind in vars(layers).values() if hasattr(kind, "kind")}
-    kinds -= {"flag", "matmul", "recurrent"}  # they have tests of their own
+    kinds -= {"delays", "flag", "held_matvec", "matmul", "recurrent"}  # they have tests of their own
     assert {stage.layer.kind for stage in stages} == kinds | {"convert", "fork", "pack", "unpack"}
     rescales = [stage.layer for stage in stages if isinstance(stage.layer, layers.Rescale)]
     assert any(layer.wraps for layer in rescales)

@@ -146,7 +146,7 @@ def test_a_waveform_and_a_damaged_project(small):
     assert "m_axis_TLAST" in Path(report["CosimReport"]["Waveform"]).read_text()
 
     next(rtl.glob("*weights.mem")).unlink()
-    with pytest.raises(ToolError, match=r"(?s)a memory file is damaged.*Call write\(\)"):
+    with pytest.raises(ToolError, match=r"(?s)is not the project's own.*Call write\(\)"):
         checked_run(small, 1, waveform=True)
     replace_in(rtl / "myproject_core.sv", "endmodule", "wire; endmodule")
     with pytest.raises(ToolError, match=r"(?s)Translating the RTL failed.*myproject_core.sv:\d+"):

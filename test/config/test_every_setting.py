@@ -36,6 +36,7 @@ VALUES = {
     "Preprocessing": [None, {"Scale": 0.5}],
     "FifoDepth": [None, 77],
     "Multiplier": ["dsp", "lut"],
+    "Strategy": ["Latency", "Resource"],  # adder graphs are the default where they pay
     "Shifts": [None, [3]],
 }
 SECTIONS = {"HLSConfig", "WriterConfig", "Model", "LayerType", "LayerName", "Precision"}
@@ -124,7 +125,7 @@ def by_name(**entries):
 
 UNHEEDED = {
     "AxiStream has no effect: the Verilog backend always": {"Backend": "Verilog", "AxiStream": False},
-    "AxiWidth has no effect: AxiStream is false": {"AxiStream": False, "AxiWidth": 64},
+    "AxiWidth has no effect: the design has no AXI top": {"AxiStream": False, "AxiWidth": 64},
     "ClockUncertainty has no effect": {"Backend": "Verilog", "ClockUncertainty": "1ns"},
     "LayerName: Precision.weight of relu has no effect": by_name(relu={"Precision": {"weight": "int4"}}),
     "LayerName: ReuseFactor of fc has no effect": by_name(fc={"ReuseFactor": 2, "PE": 1, "SIMD": 1}),

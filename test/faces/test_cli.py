@@ -135,7 +135,7 @@ def test_a_saved_model(run, name):
 
 
 def test_verify_and_build_fail_on_altered_weights(run):
-    run("convert m.onnx -d prj --io-type io_stream")
+    run("convert m.onnx -d prj --io-type io_stream --target-fps 1e5")
     assert run("verify prj -i x.npy --json")["Ok"] is True
     (path,) = Path("prj/firmware/weights").glob("fc*")
     path.write_text(path.read_text().translate(str.maketrans("12", "21")))

@@ -31,7 +31,9 @@ def test_converting_writes_nothing_and_writing_is_repeatable(tmp_path):
 
 def test_the_firmware_reads_as_a_list_of_layers(tmp_path):
     convert(network(), tmp_path, io_type="io_stream", project_name="top").write()
-    assert re.search(r"nnet::matvec<dense_config>\(x0_out, dense_out\b", (tmp_path / "firmware/top.cpp").read_text())
+    assert re.search(
+        r"nnet::adder_graph<dense_config>\(x0_out, dense_out\b", (tmp_path / "firmware/top.cpp").read_text()
+    )
 
 
 def test_only_our_own_stale_files_are_deleted(tmp_path):

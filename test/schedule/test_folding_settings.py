@@ -116,7 +116,7 @@ def test_a_small_model_is_one_datapath_unless_a_setting_folds_it(keywords, pipel
     ("model", "keywords", "reason"),
     [
         (MODEL, {"io_type": "io_stream"}, "IOType is io_stream"),
-        (MODEL, {"ReuseFactor": 2}, "the settings of layer 'fc0' fold it"),
+        (MODEL, {"Strategy": "Resource"}, "the settings of layer 'fc0' fold it"),
         (mlp(128, 64), {}, "layer 'fc0' is too large to unroll"),
         (mlp(1024, 1, bits=8), {"axi_stream": True}, "a frame of the port 'x' has more than 4096 bits"),
     ],
@@ -124,14 +124,6 @@ def test_a_small_model_is_one_datapath_unless_a_setting_folds_it(keywords, pipel
 def test_a_pipeline_that_cannot_be_built_says_why(model, keywords, reason, caplog):
     assert not schedule_of(model, PipelineStyle="pipeline", **keywords).pipelined
     assert warnings(caplog) == [f"PipelineStyle is pipeline, but the design is a dataflow, because {reason}."]
-
-
-@pytest.mark.parametrize(("asked", "built"), [(1, 1), (2, 1), (8, 16), (16, 16)])
-def test_parallelization_factor_is_one_pixel_or_all(asked, built, caplog):
-    conv = stage(schedule_of(residual(), {"conv": {"ParallelizationFactor": asked}}), "conv")
-    assert conv.multipliers == 36 * built
-    expected = f"Layer 'conv': ParallelizationFactor {asked} is not legal, so {built} is used. Legal values: 1, or all"
-    assert [text[: len(expected)] for text in warnings(caplog)] == [expected] * (asked != built)
 
 
 def test_distributed_arithmetic_builds_its_whole_matrix_whatever_the_target():
@@ -145,7 +137,9 @@ def test_distributed_arithmetic_builds_its_whole_matrix_whatever_the_target():
 def test_distributed_arithmetic_on_too_large_a_matrix_falls_back(caplog):
     schedule = schedule_of(mlp(512, 256), Strategy="distributed_arithmetic")
     assert stage(schedule, "fc0").implementation.multiplier != "adders"
-    assert warnings(caplog) == ["Layer 'fc0' is grouped or too large for distributed_arithmetic, and uses multipliers."]
+    assert warnings(caplog) == [
+        "Layer 'fc0' is grouped, loaded or too large for distributed_arithmetic, and uses multipliers."
+    ]
 
 
 def test_fifo_depth_is_kept_and_warned_of_if_too_small(caplog):

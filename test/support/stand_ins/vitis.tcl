@@ -89,6 +89,9 @@ namespace eval tool {
         foreach key {vendor library name version} option {-vendor -library -ipname -version} {
             append description <spirit:$key>$opt($option)</spirit:$key>
         }
+        foreach {- port} [regexp -all -inline {mode=axis port=(\w+)} [load firmware/$state(top).cpp]] {
+            append description <spirit:busInterface><spirit:name>$port</spirit:name></spirit:busInterface>
+        }
         save $state(solution)/impl/ip/component.xml $description
         save $opt(-output) "an archive"
     }

@@ -121,13 +121,9 @@ namespace eval tool {
                 lappend fields [lindex [regexp -inline "<spirit:$key>(\[^<\]*)" [load $folder/component.xml]] 1]
             }
             lappend state(packaged) [set vlnv [join $fields :]]
-            # Our own IP lists its buses. Those of Vitis follow from the top's pragmas.
             set text [load $folder/component.xml]
-            foreach source [glob -nocomplain firmware/[lindex $fields 2].cpp] {
-                append text [expr {[string match *busInterface* $text] ? "" : [load $source]}]
-            }
             foreach {kind letter} {masters m slaves s} {
-                set found [regexp -all -inline "(?:mode=axis port=|busInterface>\\s*<spirit:name>)(${letter}_\\w+)" $text]
+                set found [regexp -all -inline "busInterface>\\s*<spirit:name>(${letter}_\\w+)" $text]
                 set state($vlnv,$kind) [lsearch -all -inline -not -regexp $found {[=>]|m_overflow}]
             }
         }

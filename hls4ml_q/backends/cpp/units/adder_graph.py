@@ -26,7 +26,7 @@ class AdderGraphUnit(AdderGraph, HlsUnit[MatVec]):
 
     @property
     def members(self) -> str:
-        return adder_graph_members(self.layer)
+        return adder_graph_members(self.layer, by_element=self.wired)
 
     @property
     def logic_levels(self) -> int:
