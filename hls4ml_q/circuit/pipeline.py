@@ -67,6 +67,11 @@ class Pipeline:
                 masks[Tap(tap.node, depth, tap.loaded)] |= mask
         return masks
 
+    def ends_shift_register(self, tap: Tap) -> bool:
+        """A shift register's output is slow, so one plain register stands between it and any logic."""
+        last = tap._replace(depth=tap.depth + 1)
+        return tap.loaded is None and last.depth >= _SHIFT_REGISTER_FROM and last in self._tapped
+
     @property
     def _register_bits(self) -> int:
         return sum(map(int.bit_count, self.registers.values()))
@@ -110,12 +115,12 @@ class Pipeline:
             if tap.loaded is None:
                 taps[tap.node][tap.depth] = mask
         return [
-            (node, last - first)
+            (node, last - first - 1)
             for node, masks in taps.items()
             if max(masks) >= _SHIFT_REGISTER_FROM
             for bit in range(max(masks.values()).bit_length())
             for first, last in pairwise(sorted({0, *(depth for depth, mask in masks.items() if mask >> bit & 1)}))
-            if last - first >= _SHIFT_REGISTER_FROM
+            if last - first > _SHIFT_REGISTER_FROM
         ]
 
 

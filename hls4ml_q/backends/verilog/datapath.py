@@ -112,7 +112,8 @@ class _Writer:
                 high, low = self._span(tap)
                 earlier = self._slice(tap._replace(depth=tap.depth - 1), high, low)
                 load = None if tap.loaded is None else tap.loaded + (tap.depth - 1) * self._pipeline.interval
-                section.logic.append(f"logic [{high}:{low}] {self._name(tap)};")
+                kept = "(* keep *) " * self._pipeline.ends_shift_register(tap)
+                section.logic.append(f"{kept}logic [{high}:{low}] {self._name(tap)};")
                 section.transfers.append(
                     f"{'' if load is None else f'if (valid[{load}]) '}{self._name(tap)} <= {earlier};"
                 )
