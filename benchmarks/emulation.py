@@ -25,10 +25,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from onnx import NodeProto
+from onnx.helper import make_node
 from qonnx.core.modelwrapper import ModelWrapper
-from qonnx.transformation.change_batchsize import ChangeBatchSize
+from qonnx.custom_op.registry import getCustomOp
 from qonnx.transformation.channels_last import ConvertToChannelsLastAndClean
-from qonnx.transformation.fold_constants import FoldConstants
 from qonnx.transformation.gemm_to_matmul import GemmToMatMul
 from qonnx.util.cleanup import cleanup_model
 from tabulate import tabulate
@@ -96,20 +97,66 @@ def theirs(path: Path) -> dict[str, float]:
         return {"setup": time.perf_counter() - start, "rate": rates(input_shape(onnx), model.predict)[0]}
 
 
+def plain_lstm(cell: NodeProto, model: ModelWrapper) -> list[NodeProto]:
+    """ONNX's LSTM for Brevitas's cell, with the batch first and from states of zero."""
+    name = cell.output[0]
+    constants = [model.get_initializer(tensor) for tensor in cell.input[3:15]]
+    # Brevitas's gates are input, forget, cell and output.
+    w, r, b = (np.concatenate([constants[first + gate] for gate in (0, 3, 1, 2)])[None] for first in (0, 4, 8))
+    for suffix, values in ("w", w), ("r", r), ("b", np.concatenate([b, 0 * b], 1)), ("axis", np.array([1])):
+        model.set_initializer(f"{name}_{suffix}", values)
+    return [
+        make_node("Transpose", cell.input[:1], [f"{name}_x"], perm=[1, 0, 2]),
+        make_node("LSTM", [f"{name}_{suffix}" for suffix in "xwrb"], [f"{name}_y"], hidden_size=r.shape[-1]),
+        make_node("Squeeze", [f"{name}_y", f"{name}_axis"], [f"{name}_steps"]),
+        make_node("Transpose", [f"{name}_steps"], [name], perm=[1, 0, 2]),
+    ]
+
+
+def in_floats(path: Path) -> ModelWrapper:
+    """With quantized weights, no other quantizer, and no shape but the inputs'."""
+    model = ModelWrapper(str(path))
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type == "QuantLSTMCell":
+            nodes += plain_lstm(node, model)
+        elif node.op_type not in ("Quant", "IntQuant", "BipolarQuant", "Trunc"):
+            nodes.append(node)
+        elif model.get_initializer(node.input[0]) is None:
+            nodes.append(make_node("Identity", node.input[:1], node.output))
+        else:
+            values = {name: model.get_initializer(name) for name in node.input}
+            getCustomOp(node).execute_node(values, model.graph)
+            model.set_initializer(node.output[0], values[node.output[0]].astype(np.float32))
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    model.graph.ClearField("value_info")
+    for output in model.graph.output:
+        output.type.tensor_type.ClearField("shape")
+    return model
+
+
+def with_open_batch(sizes: list[int]) -> np.ndarray:
+    """The target of a Reshape that was exported for one sample. PyTorch's attention has the batch in axis 1."""
+    axis = sizes.index(1) if 1 in sizes else 1
+    return np.array([*sizes[:axis], 0 if -1 in sizes else -1, *sizes[axis + 1 :]])
+
+
 def runtime(path: Path) -> dict[str, float]:
     import onnxruntime
 
-    onnx = cleanup_model(ModelWrapper(str(path))).transform(FoldConstants(exclude_op_types=[]))
-    for node in onnx.graph.node:
-        if node.op_type in ("Quant", "IntQuant", "BipolarQuant", "Trunc"):
-            node.op_type, node.domain = "Identity", ""
-            del node.input[1:], node.attribute[:]
+    model = in_floats(path)
+    shape = input_shape(model)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "N"
+    for node in model.get_nodes_by_op_type("Reshape"):
+        if (sizes := model.get_initializer(node.input[1])) is not None:
+            model.set_initializer(node.input[1], with_open_batch(sizes.tolist()))
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = onnxruntime.InferenceSession(model.model.SerializeToString(), options)
 
     def rate_at(size: int) -> float:
-        session = onnxruntime.InferenceSession(onnx.transform(ChangeBatchSize(size)).model.SerializeToString(), options)
-        feed = {session.get_inputs()[0].name: frames(size, input_shape(onnx))}
+        feed = {session.get_inputs()[0].name: frames(size, shape)}
         return size * rates([1], lambda calls: [session.run(None, feed) for _ in calls])[0]
 
     return {"rate": max(map(rate_at, (1, 16, 256)))}

@@ -28,7 +28,7 @@ template <class C>
 void delays(stream<typename C::in_t, C::pe> &in, stream<typename C::out_t, C::pe * C::taps> &out) {
 #pragma HLS inline
     typedef typename C::out_t out_t;
-    typedef word<out_t, C::pe * (C::taps - 1)> past_t;
+    typedef word<out_t, C::pe *(C::taps - 1)> past_t;
     constexpr int depth = C::distance / C::pe;
     static past_t past[depth];
 #pragma HLS aggregate variable=past compact=bit

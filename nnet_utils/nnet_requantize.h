@@ -49,16 +49,29 @@ struct by_lookup {
 
 // `(multiplier * x + bias) >> shift` with the parameters of the code's segment, kept from `floor` to `ceiling`.
 struct by_rescaling {
+    // The segment whose start a level of the binary search compares with.
+    template <class C>
+    static int probe_at(int level, int segment) {
+#pragma HLS inline
+        return min(segment + (1 << (C::search_levels - 1 - level)), C::segments - 1);
+    }
+
     template <class C>
     static typename C::out_t apply(typename C::in_t x, int pixel_class, int group, int lane) {
 #pragma HLS inline
-        typedef typename C::accumulator_t accumulator_t;
         int segment = 0;
         for (int level = 0; level < C::search_levels; ++level) {
 #pragma HLS unroll
-            const int probe = min(segment + (1 << (C::search_levels - 1 - level)), C::segments - 1);
+            const int probe = probe_at<C>(level, segment);
             segment = x >= C::starts(pixel_class, probe, group, lane) ? probe : segment;
         }
+        return in_segment<C>(segment, x, pixel_class, group, lane);
+    }
+
+    template <class C>
+    static typename C::out_t in_segment(int segment, typename C::in_t x, int pixel_class, int group, int lane) {
+#pragma HLS inline
+        typedef typename C::accumulator_t accumulator_t;
         accumulator_t total =
             multiply<accumulator_t>(x, C::multiplier(pixel_class, segment, group, lane), typename C::products()) +
             accumulator_t(C::bias(pixel_class, segment, group, lane));
@@ -133,6 +146,30 @@ std::enable_if_t<!is_shuffled<C, C::entries>()> requantize(cpu::tensor<typename 
             for (int i = 0; i < block; ++i)
                 y[i] = typename C::out_t(C::values(pixel_class, entries[i], 0, first + i));
         }
+}
+
+// Each level of a search waits for the one before, so many codes go through it side by side, with no branch.
+template <class C, int Size>
+std::enable_if_t<(C::search_levels > 1)> requantize(cpu::tensor<typename C::in_t, Size> &in,
+                                                    cpu::tensor<typename C::out_t, Size> &out) {
+    const int block = block_of(Size, 256);
+    const typename C::in_t *x = in;
+    typename C::out_t *y = out;
+    for (int first = 0; first < Size; first += block, x += block, y += block) {
+        int segments[block] = {}, classes[block], lanes[block];
+        for (int i = 0; i < block; ++i) {
+            const int pixel = (first + i) / C::channels;
+            classes[i] = int(C::row_class(pixel / C::columns)) + int(C::column_class(pixel % C::columns));
+            lanes[i] = (first + i) % C::channels;
+        }
+        for (int level = 0; level < C::search_levels; ++level)
+            for (int i = 0; i < block; ++i) {
+                const int probe = by_rescaling::probe_at<C>(level, segments[i]);
+                segments[i] += (probe - segments[i]) & -int(x[i] >= C::starts(classes[i], probe, 0, lanes[i]));
+            }
+        for (int i = 0; i < block; ++i)
+            y[i] = by_rescaling::in_segment<C>(segments[i], x[i], classes[i], 0, lanes[i]);
+    }
 }
 #endif
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -32,9 +32,7 @@ from hls4ml_q.lowering.overflows import Overflows
 from hls4ml_q.lowering.ranges import Ranges
 from hls4ml_q.lowering.reloadable import filling, reloadable_form
 from hls4ml_q.lowering.requantizers import MAX_STEPS, choose_form, unsaturated_codes
-from hls4ml_q.lowering.values import CODES, Value
-
-L = TypeVar("L", bound=Layer)
+from hls4ml_q.lowering.values import CODES, L, Value
 
 MAX_FACTOR_WIDTH = 48  # of a tensor that gets multiplied
 MAX_WIDTH_FOR_ROUNDED_FACTORS = 16  # wider codes can make much of a small factor, and so of its rounding

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,11 +15,8 @@ from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import HALF, Affine, Chain, Curve, Quantizer, Round, Smooth, extend, peak
 from hls4ml_q.lowering.chains import bounds
 from hls4ml_q.lowering.octaves import TWO, Octaves, levels, rounded
-from hls4ml_q.lowering.values import Value
+from hls4ml_q.lowering.values import LayerMaker, Value
 from hls4ml_q.passes.approximation import approximate
-
-if TYPE_CHECKING:
-    from hls4ml_q.lowering.builder import Builder
 
 _MOST_OCTAVES = 80  # of an exponential
 _LONGEST_PHASE = 7  # a little more than a period
@@ -45,7 +41,7 @@ def _continued(x: Value, value: Value, skipped: int) -> Value:
     return replace(x, meaning=Palette.combine(joined, x.meaning, value.meaning), waiting=value.waiting)
 
 
-def straightened(builder: Builder, value: Value, quantizers: Palette[Quantizer], origin: Composer) -> Value:
+def straightened(builder: LayerMaker, value: Value, quantizers: Palette[Quantizer], origin: Composer) -> Value:
     """Without its first smooth function, or with a shorter range for that. One table serves all channels."""
     curves = {next((step for step in chain if isinstance(step, Curve)), None) for chain in value.meaning.entries}
     curve = next(step for step in curves if step)
@@ -91,7 +87,7 @@ def _octaves_that_count(value: Value, quantizers: Palette[Quantizer], gain: Frac
     return range(lowest, min(max(Palette.combine(highest, value.meaning, quantizers).entries), lowest + _MOST_OCTAVES))
 
 
-def _exponential(builder: Builder, x: Value, origin: Composer, octaves: range, bits: int = 16) -> Value:
+def _exponential(builder: LayerMaker, x: Value, origin: Composer, octaves: range, bits: int = 16) -> Value:
     """2^f, from segments, times 2^k, from a table."""
     one, step = 2 ** (bits + 2), TWO ** -(bits + 1)
     within = Round("half_ceil", (octaves.start - 1) * one, max(octaves.stop, octaves.start) * one)
@@ -107,7 +103,7 @@ def _exponential(builder: Builder, x: Value, origin: Composer, octaves: range, b
     return builder.remember(y.meaning_lines(Palette.uniform(Affine(step * TWO**reached.start))))
 
 
-def _logarithm(builder: Builder, x: Value, origin: Composer, bits: int) -> Value:
+def _logarithm(builder: LayerMaker, x: Value, origin: Composer, bits: int) -> Value:
     """log(m), from segments, plus k log(2), from a table."""
     parts, step = Octaves(builder, builder.affine(x), origin, bits + 2), TWO ** -(bits + 2)
     offsets = parts.units.map(lambda unit: Fraction(math.log(unit * 2**parts.base)))
@@ -119,7 +115,7 @@ def _logarithm(builder: Builder, x: Value, origin: Composer, bits: int) -> Value
     return builder.remember(y.meaning_lines(offsets.map(lambda offset: Affine(step, offset))))
 
 
-def _phase(builder: Builder, x: Value, origin: Composer, bits: int) -> Value:
+def _phase(builder: LayerMaker, x: Value, origin: Composer, bits: int) -> Value:
     """The angle within one period."""
     step, half = Fraction(2 * math.pi) / 2**bits, 2 ** (bits - 1)
     wrapping = Round("half_ceil", -half, half - 1, overflow="wrap")

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
 from hls4ml_q.ir import layers
 from hls4ml_q.ir.compose import Composer
@@ -14,17 +13,14 @@ from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import HALF, Affine, Minifloat, Number, Polyline, Quantizer, Round, Step, peak
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.chains import bounds
-from hls4ml_q.lowering.values import Value
-
-if TYPE_CHECKING:
-    from hls4ml_q.lowering.builder import Builder
+from hls4ml_q.lowering.values import LayerMaker, Value
 
 TWO = Fraction(2)
 _LONGEST_SHIFT = 24  # in one layer, where it is a multiplier's width
 _NEAREST = Round("half_ceil")
 
 
-def rounded(builder: Builder, x: Value, origin: Composer, *steps: Step, by: Quantizer = _NEAREST) -> Value:
+def rounded(builder: LayerMaker, x: Value, origin: Composer, *steps: Step, by: Quantizer = _NEAREST) -> Value:
     """The codes that `by` makes of `x` after these steps."""
     for step in steps:
         x = x.then(Palette.uniform(step))
@@ -46,7 +42,7 @@ def _least(line: Affine, codes: IntType) -> Fraction:
 class Octaves:
     """An affine `x` as `unit * mantissa * 2 ** shift`. Mantissas lie from `2 ** base` up to `2 ** (base + stride)`."""
 
-    def __init__(self, builder: Builder, x: Value, origin: Composer, base: int, stride: int = 1) -> None:
+    def __init__(self, builder: LayerMaker, x: Value, origin: Composer, base: int, stride: int = 1) -> None:
         self._builder, self._origin, self.base, self.stride = builder, origin, base, stride
         self.units = x.lines.map(lambda line: self._unit(line, x.type))
         lines = Palette.combine(lambda a, unit: Affine(a.gain / unit, round(a.bias / unit)), x.lines, self.units)
@@ -88,7 +84,7 @@ class Octaves:
         return rounded(self._builder, self._whole, self._origin.helper("scale"), table)
 
 
-def rounded_by_octave(builder: Builder, x: Value, kind: Minifloat, origin: Composer) -> Value:
+def rounded_by_octave(builder: LayerMaker, x: Value, kind: Minifloat, origin: Composer) -> Value:
     """Exactly, for a piecewise linear `x`. A value on a jump is the same float on either side of it."""
     starts: list[Number] = [2 ** (kind.mantissa + shift) for shift in range(1, kind.octaves)]
     knots, shifts = (*(-start for start in starts[::-1]), *starts), range(1 - kind.octaves, kind.octaves)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
+from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.ir.palette import Palette, Shape
-from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Step, extend
+from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Quantizer, Round, Step, extend
 from hls4ml_q.ir.types import IntType
+
+L = TypeVar("L", bound=Layer)
 
 CODES: Palette[Chain] = Palette.uniform((IDENTITY,))
 
@@ -56,3 +60,15 @@ class Value:
         return (
             self if shape == self.shape else replace(self, shape=shape, meaning=self.meaning.reshape(self.shape, shape))
         )
+
+
+class LayerMaker(Protocol):
+    """The part of a `Builder` for the code that it calls itself."""
+
+    def add(self, kind: type[L], origin: Composer, inputs: Sequence[Value], **fields: Any) -> L: ...
+    def remember(self, value: Value) -> Value: ...
+    def affine(self, value: Value) -> Value: ...
+    def quantize(self, value: Value, quantizers: Palette[Quantizer], origin: Composer) -> Value: ...
+    def regrid(
+        self, value: Value, grids: Palette[Affine], origin: Composer, rounding: Round | None = None
+    ) -> Value: ...
