@@ -44,7 +44,10 @@ nav:
       - docs/migrating.md
   - Guides:
       - docs/numbers.md
+      - docs/quantize.md
       - docs/folding.md
+      - docs/weights.md
+      - docs/triggers.md
       - docs/vitis.md
       - docs/verilog.md
       - docs/extending.md

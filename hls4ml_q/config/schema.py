@@ -82,7 +82,7 @@ _SHARED: dict[str, Parser] = {
     "WeightMemory": choice("auto", "lut", "block", "ultra", "external"),
     "ReloadableWeights": flag,
     "ConvImplementation": Ignored("convolutions always use line buffers", "LineBuffer"),
-    "Compression": Ignored("synthesis removes zero weights from unfolded layers", False),
+    "Compression": Ignored("zero weights are always left out of an unrolled layer", False),
     "TargetCycles": Ignored("set Model.TargetFPS instead"),
     "TableSize": Ignored(_TABLES, 1024),
 }

@@ -413,7 +413,10 @@ def test_acceptance_vectors(shared):
             np.testing.assert_allclose(got.reshape(wanted.shape), wanted, rtol=0, atol=tolerance, err_msg=path.stem)
 
 
-@pytest.mark.parametrize(("name", "correct"), [("digits_mlp", 352), ("digits_cnn", 353)])
+@pytest.mark.parametrize(
+    ("name", "correct"),
+    [("digits_mlp", 352), ("digits_cnn", 353), ("digits_transformer", 345), ("digits_gru", 346), ("digits_float", 352)],
+)
 def test_examples_have_their_stated_accuracy(name, correct):
     folder = Path(__file__).parents[2] / "example-models"
     with np.load(folder / "digits_test.npz") as data:

@@ -27,6 +27,7 @@ from hls4ml_q.frontend.folding import MAX_FOLDED_GROWTH
 from hls4ml_q.frontend.handlers.resize import MAX_RESIZED_LENGTH
 from hls4ml_q.frontend.handlers.windows import MAX_WINDOWS_SIZE
 from hls4ml_q.host import stages
+from hls4ml_q.host.image import IMAGE_FORMAT_VERSION
 from hls4ml_q.host.port import PORTS_FORMAT_VERSION, Port
 from hls4ml_q.ir.types import OVERFLOW_MODES, ROUNDING_MODES
 from hls4ml_q.project.archive import ARCHIVE_FORMAT_VERSION
@@ -67,7 +68,8 @@ def test_keywords_and_results_are_documented(model):
 def test_the_stated_versions_are_current():
     stated = re.findall(r"\| (\d+) \|$", section("formats.md", "File formats"), re.MULTILINE)
     current = [PROJECT_FORMAT_VERSION, ARCHIVE_FORMAT_VERSION, PORTS_FORMAT_VERSION]
-    assert list(map(int, stated)) == [*current, CONFIG_FORMAT_VERSION, DEVICES_FORMAT_VERSION, RECORD_FORMAT_VERSION]
+    current += [CONFIG_FORMAT_VERSION, DEVICES_FORMAT_VERSION, RECORD_FORMAT_VERSION, IMAGE_FORMAT_VERSION]
+    assert list(map(int, stated)) == current
 
 
 def test_every_file_of_a_project_and_field_of_a_port_is_documented(model):
