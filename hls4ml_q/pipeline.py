@@ -10,6 +10,7 @@ from hls4ml_q import choices
 from hls4ml_q.backends.base import Design
 from hls4ml_q.backends.registry import get_backend
 from hls4ml_q.backends.units import Target
+from hls4ml_q.backends.vhdl import check_vhdl_name
 from hls4ml_q.config.project import ProjectConfig
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.errors import ConfigError, Remedy
@@ -43,8 +44,9 @@ def make_design(top_level: Mapping[str, Any]) -> Design:
 
     with working("Reading the model (step 1 of 3)", only_if_long=True):
         original, onnx = read_model(keys["OnnxModel"], keys.get("InputShape"))
-    source = apply_settings(original, Settings(keys["HLSConfig"], original, CONVERTERS))
+    source = apply_settings(original, first := Settings(keys["HLSConfig"], original, CONVERTERS))
     settings = Settings(keys["HLSConfig"], source, CONVERTERS)  # now with the nodes that were added
+    settings.count_as_read(given for given in first.given if given.read and given.key == "Skip")
     asked = choices.fingerprints(keys, onnx)
     earlier = choices.still_valid(keys.pop("Chosen", {}), asked)
     settings.pinned_precisions = earlier.get("Precisions", {})
@@ -77,6 +79,7 @@ def _wants_axi(keys: Mapping[str, Any], device: Device, always: bool) -> bool:
         if loads or keys.get("AxiStream"):
             wanted = "AxiStream" if keys.get("AxiStream") else "loading weights"
             raise ConfigError(f"Handshake is false, which gives a top of plain wires, but {wanted} needs the AXI top.")
+        check_vhdl_name(keys["ProjectName"])
         return False
     if loads and not always and keys.get("AxiStream") is False:
         raise ConfigError("weights that are reloadable, in UltraRAM or external need the AXI top. Remove AxiStream.")

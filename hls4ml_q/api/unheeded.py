@@ -81,6 +81,13 @@ _SCOPES = {
 def warn_of_unheeded(design: Design) -> None:
     for place, reason in (*_top_level(design), *_target(design), *_hls_config(design)):
         log.warning("%s has no effect: %s.", place, reason)
+    for stage, _, setting in _settings_by_stage(design):
+        built, asked = stage.implementation, setting("ReuseFactor") or 1
+        if 1 < built.reuse < asked:
+            cause = "no output has more weights that are not zero"
+            log.warning(
+                "Layer %r cannot have ReuseFactor %d, as %s, so %d is used.", stage.name, asked, cause, built.reuse
+            )
 
 
 def _top_level(design: Design) -> Iterator[tuple[str, str]]:
@@ -123,8 +130,6 @@ def _followed(design: Design) -> set[Given]:
         for key, scope in _SCOPES.items():
             if (candidates := settings.candidates(key, *names)) and scope.holds(stage, setting):
                 followed |= {given for given in candidates if given.value == candidates[0].value}
-    for node in design.source.nodes:
-        settings.get("Skip", node.name)  # was read before the source graph had its present form
     for given in settings.given:
         whole_model = given.level == "Model" and not given.key.startswith("Precision.")
         if given.key not in _SCOPES and (given.read or whole_model):

@@ -9,7 +9,7 @@ from functools import singledispatchmethod
 
 import numpy as np
 
-from hls4ml_q.circuit import arithmetic, products
+from hls4ml_q.circuit import arithmetic, products, ranking
 from hls4ml_q.circuit.bits import Word, first_phase
 from hls4ml_q.circuit.netlist import Circuit, Fabric
 from hls4ml_q.circuit.operations import Instance, Receive
@@ -29,6 +29,7 @@ from hls4ml_q.ir.layers import (
     Requantize,
     Rescale,
     Thresholds,
+    TopK,
     Window,
 )
 from hls4ml_q.ir.types import IntType
@@ -37,6 +38,7 @@ Tensor = list[Value]
 Function = Line | Steps | Tabulated | Interpolated
 
 _MOST_COMPARED_AT_ONCE = 5
+_MOST_RANKED = 16  # classes, of which every pair takes a comparator
 
 
 @dataclass(frozen=True)
@@ -233,6 +235,13 @@ class _Builder:
         return self._in_turns(
             _rows(x, length), sharing.turns, lambda x: [reduced(x[c :: len(channels)]) for c in channels]
         )
+
+    @build.register
+    def _top_k(self, layer: TopK, sharing: Sharing, x: Tensor) -> Tensor:
+        if layer.k > 1 and layer.classes > _MOST_RANKED:
+            return self._instance(layer, x)
+        vectors = _rows(self.settled(x), layer.classes)
+        return [value for vector in vectors for value in ranking.best(self.circuit, vector, layer)]
 
     @build.register
     def _requantize(self, layer: Requantize, sharing: Sharing, x: Tensor) -> Tensor:

@@ -170,11 +170,17 @@ def report(args: Namespace) -> int:
     return 0
 
 
+def _check_writable(*files: str | None) -> None:
+    """Before a long search."""
+    for path in map(Path, filter(None, files)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise DataError(f"cannot write {path}. Give a file in a folder that exists.")
+
+
 def quantize(args: Namespace) -> int:
     given, path = sources.read_config(args), Path(args.output)
     _check_not_an_input(path, [str(given.get("OnnxModel")), *args.data, args.labels])
-    if path.is_dir() or not path.parent.is_dir():
-        raise DataError(f"cannot write {path}. Give a file in a folder that exists.")
+    _check_writable(args.output, args.plot)
     options = {"executor": args.scheduler, "workers": args.workers, "resume": not args.restart, "progress": True}
     found = quantize_config(
         given, args.data, args.labels, args.max_loss, None, args.task, args.seed, Path(args.dir), **options
@@ -190,6 +196,7 @@ def quantize(args: Namespace) -> int:
 
 
 def explore(args: Namespace) -> int:
+    _check_writable(args.plot)
     found = exploration.explore(
         sources.read_config(args),
         args.target_fps,

@@ -70,6 +70,12 @@ class Settings:
         general = (same for level in (self._model, *self._types.values()) for same in level.values())
         return [given for some in (*general, *self._entries.values()) for given in some]
 
+    def count_as_read(self, others: Iterable[Given]) -> None:
+        """For what was followed before the source graph had its present form."""
+        places = {(given.level, given.owner, given.key) for given in others}
+        for given in self.given:
+            given.read |= (given.level, given.owner, given.key) in places
+
     def adopt_names(self, layers: Iterable[str]) -> None:
         """Read these names as the layers' own, even where one looks like a node's alias, as `fc0_act` does."""
         own = set(layers)

@@ -19,7 +19,7 @@ from hls4ml_q.host.stages import apply_stages
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layer_graph import Probe
-from hls4ml_q.ir.layers import Binary, Layer, Requantize
+from hls4ml_q.ir.layers import Binary, Concat, Layer, Reduce, Requantize, Window
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import Affine, Chain, Curve, Minifloat, Quantizer, Round, cast_steps, describe, extend, peak
 from hls4ml_q.ir.types import MAX_WIDTH, IntType, Precision
@@ -102,9 +102,8 @@ class Builder:
         steps = _STEPS_WORTH_STORING if origin.approximation else MAX_STEPS
         follows_sum = isinstance(value.layer, Binary) and functions.is_uniform  # narrow_sums can then shorten both
         if movable := value.layer in self.movable:
-            form = reloadable_form(
-                functions, value.shape, value.type, steps, value.grown, factors, partial(self._pinned, origin.node)
-            )
+            by_channel, pinned = value.grown or _is_joined(value.layer), partial(self._pinned, origin.node)
+            form = reloadable_form(functions, value.shape, value.type, steps, by_channel, factors, pinned)
         else:
             form = choose_form(functions, value.shape, value.type, steps, follows_sum)
         if form is None:
@@ -297,3 +296,8 @@ def _finest_gap(value: Value) -> Fraction | None:
     values = np.unique([apply_stages(describe(chain), every) for chain in value.meaning.entries])
     gap = np.diff(values).min(initial=1)
     return Fraction(2) ** (math.frexp(gap)[1] - 2) if gap > np.abs(values).max() * 2.0**-44 else None
+
+
+def _is_joined(layer: Layer) -> bool:
+    """Whether its channels come from several tensors, whose scales may part even if they are equal now."""
+    return _is_joined(layer.inputs[0]) if isinstance(layer, Window | Reduce) else isinstance(layer, Concat)

@@ -12,6 +12,7 @@ from hls4ml_q.errors import ModelError
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Input, Layer, MatVec, Output, Requantize, Rescale
 from hls4ml_q.ir.types import IntType
+from hls4ml_q.lowering.chains import MULTIPLIER_BITS
 
 _NOT_BUILT = ("name", "node", "inputs", "approximation", "declared", "port")
 _SCALED = ("multiplier", "bias", "tie")
@@ -98,6 +99,8 @@ def _loaded(old: Layer, name: str, values: np.ndarray) -> np.ndarray:
     if declared | found != declared:
         if name in _SCALED:
             raise _MisfitError(f"has scales that grew past their room: its {name} takes {found}, not {declared}")
+        if name == "weights" and found.width > MULTIPLIER_BITS:
+            raise _MisfitError("has inputs of several scales, and was built for one. Put a quantizer before it")
         built = old.weight_type.width if isinstance(old, MatVec) else declared.width
         raise _MisfitError(f"has {name} of {(found | IntType(declared.low, 0)).width} bits, and {built} were built")
     if isinstance(old, MatVec) and old.bipolar and not values.all():
@@ -117,6 +120,8 @@ def _difference(old: Layer, name: str, value: Any) -> str:
         return f"gives codes from {value.low} to {value.high}, and was built for {old.type.low} to {old.type.high}"
     if isinstance(value, np.ndarray) and not old.declared:
         return f"has other {name} values, and is not reloadable"
+    if name == "fill":
+        return "pads with another code, as its input has another zero point"
     return f"differs in its {name}, which is part of the hardware"
 
 

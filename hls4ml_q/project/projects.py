@@ -19,6 +19,7 @@ from hls4ml_q.errors import RESTORE, ProjectError
 from hls4ml_q.host.port import Interface
 from hls4ml_q.project.contents import describe, project_files
 from hls4ml_q.project.folder import MANIFEST, Manifest, found_digests, read_manifest, reading, replace_files, writing
+from hls4ml_q.project.recipe import WEIGHTS_MODEL
 from hls4ml_q.system.files import replacing
 
 log = logging.getLogger(__name__)
@@ -86,7 +87,17 @@ class ConvertedProject(Project):
                 if self._is_in(description.folder):
                     yield description
                     return
+                self._warn_of_other_weights(description.folder)
             self._write(files := files or self._files())
+
+    def _warn_of_other_weights(self, folder: Path) -> None:
+        loaded = (manifest := read_manifest(folder)) and manifest.files.get(WEIGHTS_MODEL)
+        if loaded and self._manifest and loaded != self._manifest.files.get(WEIGHTS_MODEL):
+            log.warning(
+                "%s held weights that were loaded elsewhere, and now gets this model's own. To use those, "
+                "call load_weights on this model.",
+                folder,
+            )
 
     def _is_in(self, folder: Path) -> bool:
         if not self._manifest or read_manifest(folder) != self._manifest:

@@ -13,7 +13,7 @@ import numpy as np
 from hls4ml_q.errors import ConfigError, DataError
 from hls4ml_q.host.port import Port
 from hls4ml_q.ir.layer_graph import sample_shape
-from hls4ml_q.ir.source import SourceGraph, SourceInput
+from hls4ml_q.ir.source import CONTINUOUS_DOMAIN, SourceGraph, SourceInput
 from hls4ml_q.reference import Reference
 from hls4ml_q.samples.batches import require_finite
 from hls4ml_q.samples.data_files import read_labels, read_samples
@@ -52,7 +52,12 @@ class Samples:
         shape = sample_shape(examples[configured.outputs[0]].shape[1:])
         self.labels = None if labels is None else _checked_labels(labels, count, shape)
 
-        parts = [self._run(rows, ()) for rows in np.array_split(np.arange(count), math.ceil(count / most))]
+        # A signal is cut in two, and each piece starts from zeros, as it does in the firmware.
+        is_signal = any(node.domain == CONTINUOUS_DOMAIN for node in configured.nodes)
+        order = np.arange(count) if is_signal else np.random.default_rng(seed).permutation(count)
+        fitted, rest = np.split(order, [min(round(count * _FITTED_SHARE), _MOST_FITTED, most)])
+        pieces = [fitted, rest] if is_signal else np.array_split(np.arange(count), math.ceil(count / most))
+        parts = [self._run(rows, ()) for rows in pieces]
         stacks = [np.concatenate([part[tensor] for part in parts]) for tensor in configured.outputs]
         self.floats = [y.reshape(count, *sample_shape(y.shape[1:])) for y in stacks]
         for tensor, y in zip(configured.outputs, self.floats):
@@ -61,8 +66,6 @@ class Samples:
                     f"the float model's output {tensor!r} is {y[tuple(places[0])]} for sample {places[0, 0]}."
                 )
 
-        order = np.random.default_rng(seed).permutation(count)
-        fitted, rest = np.split(order, [min(round(count * _FITTED_SHARE), _MOST_FITTED, most)])
         self.judged_rows = np.sort(rest)
         self.judged = [batch[self.judged_rows] for batch in self.batches]
         entries = _entries(source, configured)
@@ -87,7 +90,7 @@ def _checked_labels(given: Any, count: int, shape: tuple[int, ...]) -> np.ndarra
     try:
         labels = read_labels(Path(given), shape) if isinstance(given, str | os.PathLike) else np.asarray(given)
     except ValueError as problem:
-        raise DataError(f"the labels are not an array of numbers: {problem}") from None
+        raise DataError(f"the labels are not one array of numbers, for the first output: {problem}") from None
     if labels.dtype.kind not in "biuf":
         raise DataError(f"the labels are {labels.dtype} values. Give each class's number, as the model counts them.")
     if labels.shape[:1] != (count,):

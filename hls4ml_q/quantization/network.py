@@ -116,6 +116,12 @@ class Network:
         """The first output's softmax, sigmoid or ranking, which shows that it decides among classes."""
         return next((node for node in self._endings(self.source.outputs[0]) if node.op in _ENDINGS), None)
 
+    @property
+    def other_heads(self) -> list[int]:
+        """The numbers of the outputs that are no other view of the first one's scores."""
+        first, *others = map(self._scores_of, self.source.outputs)
+        return [number for number, scores in enumerate(others, 1) if scores != first]
+
     def _scores_of(self, tensor: str) -> str:
         """Logits show an error better than the probabilities that they saturate to."""
         endings = [node for node in self._endings(tensor) if node.op in _ENDINGS]

@@ -29,7 +29,7 @@ from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.frontend.surgery import apply_settings
 from hls4ml_q.quantization.data import Samples
 from hls4ml_q.quantization.equalization import equalize
-from hls4ml_q.quantization.judging import DEVIATIONS, Judge, Metric
+from hls4ml_q.quantization.judging import Judge, Metric
 from hls4ml_q.quantization.network import Network
 from hls4ml_q.quantization.result import Quantization
 from hls4ml_q.quantization.search import DESIGNS, Search, is_usable
@@ -118,7 +118,7 @@ def quantize_config(
         raise ModelError("every tensor of the model has a quantizer or a precision already. Convert it as it is.")
     samples = Samples(source, configured, data, labels, seed)
     ending = configured.nodes[-1] if "TopK" in settings.model else network.ending
-    judge = Judge(samples.floats, samples.labels, samples.judged_rows, ending, task, metric)
+    judge = Judge(samples.floats, samples.labels, samples.judged_rows, ending, task, metric, network.other_heads)
     equalize(network, samples.fitted)
 
     # A metric has no name that tells whether it changed, but what it makes of some wrong outputs does.
@@ -159,9 +159,10 @@ def _nearest(search: Search, max_loss: float, least_margin: float) -> Point:
 
 def _note(point: Point, judge: Judge, max_loss: float, samples: int) -> str:
     if judge.least_margin > max_loss:
+        needed = math.ceil(round(samples * judge.least_margin / max_loss, 6))
         return (
             f"{samples:,} samples are too few to tell a loss of {max_loss:g}, so this is the most accurate design. "
-            f"Give enough for at least {math.ceil(DEVIATIONS / max_loss):,} to be judged, or raise max_loss."
+            f"Give enough for at least {needed:,} to be judged, or raise max_loss."
         )
     if point["Loss"] + point["Margin"] > max_loss:
         remedy = "Give more samples, which shrinks the margin" if point["Loss"] < max_loss else "Raise max_loss"

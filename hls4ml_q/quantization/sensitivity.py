@@ -15,7 +15,8 @@ from hls4ml_q.quantization.rounding import Inputs, Scales, activation_grid, samp
 
 WIDTHS = [Choice(bits) for bits in (2, 3, 4, 5, 6, 7, 8, 10, 12, 16)]
 _PRUNED = [Choice(bits, share) for bits in (2, 3, 4, 5, 6) for share in (0.5, 0.7, 0.85)]
-_TRIED = Choice(4)  # is run through the network. The others count by their own error beside its
+_TRIED = [Choice(4), Choice(3), Choice(2)]
+_TELLING_SHARE = 1e-3  # of the largest error
 _TRIED_SAMPLES = 192
 _TRIED_OUTPUTS = 32
 
@@ -50,10 +51,17 @@ def options_of(network: Network, scales: Scales, inputs: Values) -> dict[str, li
     few, options = {tensor: x[:_TRIED_SAMPLES] for tensor, x in inputs.items()}, {}
     for name, (changed, change) in changes.items():
         scores = network.run(few, lambda node, x, n=changed, c=change: c(node, x) if node.name == n else None)  # type: ignore[misc]
-        error = next(option.distortion for option in errors[name] if option.choice == _TRIED)
+        error = _telling(errors[name]).distortion
         gain = distortion(scores, wanted) / error if error else 1
         options[name] = [Option(each.choice, each.distortion * gain, each.digits) for each in errors[name]]
     return options
+
+
+def _telling(options: list[Option]) -> Option:
+    """The one that is run through the network. The others count by their error beside its, so it must have one."""
+    by_choice, worst = {each.choice: each for each in options}, max(options, key=lambda each: each.distortion)
+    tried = (by_choice[choice] for choice in _TRIED)
+    return next((each for each in tried if each.distortion > _TELLING_SHARE * worst.distortion), worst)
 
 
 def _digits(codes: np.ndarray) -> float:
@@ -65,7 +73,8 @@ def _activation(x: np.ndarray, any_scale: bool) -> tuple[list[Option], Change]:
     values = sampled(x)
     grids = {choice: activation_grid(values, choice.bits, any_scale) for choice in WIDTHS}
     options = [Option(choice, np.mean(np.square(grid.nearest(values) - values))) for choice, grid in grids.items()]
-    return options, lambda node, x: {node.outputs[0]: grids[_TRIED].nearest(x[node.inputs[0]])}
+    tried = grids[_telling(options).choice]
+    return options, lambda node, x: {node.outputs[0]: tried.nearest(x[node.inputs[0]])}
 
 
 def _matrix(network: Network, matrix: Matrix, x: np.ndarray, scales: Scales) -> tuple[list[Option], Change]:
@@ -75,7 +84,9 @@ def _matrix(network: Network, matrix: Matrix, x: np.ndarray, scales: Scales) -> 
     for choice in WIDTHS + _PRUNED:
         rounded = inputs.rounded(some, grid := grids[choice.bits], choice.pruned)
         options.append(Option(choice, inputs.error(rounded - some), _digits(rounded / grid.scale)))
-    tried = inputs.rounded(matrix.weights, weight_grid(matrix.weights, inputs.importance, _TRIED.bits, scales))
+    choice = _telling(options).choice
+    grid = weight_grid(matrix.weights, inputs.importance, choice.bits, scales)
+    tried = inputs.rounded(matrix.weights, grid, choice.pruned)
     shift = ((matrix.weights - tried) * inputs.mean).sum(-1).reshape(-1, *[1] * len(matrix.kernel)).astype(np.float32)
     return options, lambda node, x: {node.outputs[0]: network.float_step(node, x, tried)[node.outputs[0]] + shift}
 
@@ -86,5 +97,5 @@ def _other_weights(network: Network, tensor: str) -> tuple[list[Option], Change]
     for choice, grid in grids.items():
         rounded = grid.nearest(weights.ravel())
         options.append(Option(choice, np.mean(np.square(rounded - weights.ravel())), _digits(rounded / grid.scale)))
-    tried = {tensor: grids[_TRIED].nearest(weights.ravel()).reshape(weights.shape)}
+    tried = {tensor: grids[_telling(options).choice].nearest(weights.ravel()).reshape(weights.shape)}
     return options, lambda node, x: network.step(node, x, tried)

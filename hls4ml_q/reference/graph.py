@@ -98,7 +98,7 @@ class Reference:
                 run_node, plain, opset=self.graph.opset, constant=constant, dtype=self.dtype, tie_width=tie_width
             )
             if any(flags := [name in stacked for name in node.inputs]):
-                results = run_in_turn(node, inputs, run) if continues else run_stacked(node, inputs, flags, run)
+                results = (run_in_turn if continues else run_stacked)(node, inputs, flags, run)
                 values.update(zip(node.outputs, results))
                 del results
                 stacked.update(filter(None, node.outputs))

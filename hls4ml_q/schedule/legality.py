@@ -141,7 +141,7 @@ def allowed_offers(
 def asks_for_folding(layer: Layer, setting: Setting, insisted: bool) -> bool:
     """Whether a setting needs the layer between streams. Where one circuit is `insisted` on, a Strategy does not."""
     full = layer.widest
-    if layer.declared or setting("Pixels") or setting("FifoDepth"):
+    if setting("Pixels") or setting("FifoDepth"):
         return True
     if full not in _given(layer, setting, list(layer.foldings_up_to(1))):
         return True

@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 _BEAT_WIDTHS = (32, 64, 128, 256, 512, 1024)
 _LONGEST_DATAPATH_INTERVAL = 64
+_SHORT_INTERVAL, _SMALL_CIRCUIT = 8, 2048  # in cycles, and in products
 _STREAMED_WRAPPER_CYCLES = 8  # that the processes of an AXI top take at least
 _SPEED_KEYS = (*legality.KNOBS, "ReuseFactor", "ParallelizationFactor")
 
@@ -127,9 +128,9 @@ class _Planner:
             or any(setting(key) for setting in self.settings.values() for key in _SPEED_KEYS)
         )
         self.limits = limits if speed_is_asked or request.settings.model.get("PipelineStyle") else MODEST
-        unrolled = sum(layer.unrolled(layer.widest) for layer in layers if legality.has_weights(layer))
+        self._unrolled = sum(layer.unrolled(layer.widest) for layer in layers if legality.has_weights(layer))
         # Adder graphs take long to find and to compile, which nobody expects of a large model at its default speed.
-        self._may_unroll = bool(speed_is_asked) or unrolled <= (MODEST.design_operations or 0)
+        self._may_unroll = bool(speed_is_asked) or self._unrolled <= (MODEST.design_operations or 0)
         self.hinted = hinted_offers(self._allowed(limits), request.hints) if request.hints else {}
         # The design is the fastest that meets the first of these that any design meets.
         self._demands: list[Demand] = [*([] if speed_is_asked else [self._is_modest]), self._is_buildable, _fits]
@@ -211,7 +212,8 @@ class _Planner:
                 log.warning("%s, but the design is a dataflow, because %s.", key, obstacle)
             return None
         interval = interval_of(share(layers, self.settings, budget))
-        if not style and max(interval, self.budget) > 1 and not self._prefers_sharing(interval):
+        must_be_smaller = not style and max(interval, self.budget) > 1 and not self._prefers_sharing(interval)
+        if must_be_smaller and not self._may_beat_streams:
             return None
         wrapped = self._wrapper(self.topology.interface(self._ends, self._beat_bits(interval)), interval)
         spare = wrapped[0] if wrapped else _STREAMED_WRAPPER_CYCLES * self.request.axi
@@ -221,7 +223,19 @@ class _Planner:
         datapath = DatapathPlanner(layers, self.settings, self.request.catalog).plan(budget, most)
         choices = {layer: datapath.offer(layer) for layer in self.topology.layers}
         schedule = self._assemble(choices, "io_parallel", datapath.pipeline)
+        if must_be_smaller and self._share(schedule) >= self._share(self._sized(self.folded())):
+            return None
         return self._sized(schedule) if style or self._meets(self._demands[0], schedule) else None
+
+    @property
+    def _may_beat_streams(self) -> bool:
+        """At a short interval, a small model's counters and FIFOs can outweigh what folding saves."""
+        small = self._unrolled <= _SMALL_CIRCUIT and self.request.device.capacity is not None
+        return small and bool(self.target) and self.budget <= _SHORT_INTERVAL
+
+    def _share(self, schedule: Schedule) -> float:
+        assert schedule.device.capacity
+        return schedule.resources.share(schedule.device.capacity)
 
     @property
     def _ends(self) -> Choices:
@@ -253,6 +267,8 @@ class _Planner:
             if not self.limits.unfolds(layer, layer in self.adder_graphs):
                 return f"layer {layer.name!r} is too large to unroll"
         for layer, setting in self.settings.items():
+            if layer.declared:
+                return f"layer {layer.name!r} has reloadable weights"
             if legality.asks_for_folding(layer, setting, self.needs_datapath):
                 return f"the settings of layer {layer.name!r} fold it"
         for layer in (*self.topology.graph.inputs, *self.topology.graph.outputs) if self.request.axi else ():

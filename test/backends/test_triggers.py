@@ -12,6 +12,8 @@ from graphs import Graph, random_inputs
 from rtl_checks import assert_lint_clean, assert_sound, checked_run, needs_verilator, quick_compiles  # noqa: F401
 from schedules import convert, mlp, stage, warnings
 
+from hls4ml_q import ConfigError
+
 PLAIN = {"backend": "Verilog", "Handshake": False}
 
 
@@ -100,6 +102,32 @@ def test_the_axi_top_adds_two_cycles_and_bears_stalls(rate, tmp_path):
     assert_sound(wrapped, latency=0)
     plain = convert(deep_sets(), Handshake=False, **keywords)
     assert wrapped.estimate()["LatencyCycles"] == plain.estimate()["LatencyCycles"] + 2
+
+
+@needs_verilator
+def test_rankings_are_part_of_the_circuit_and_break_ties_by_index(tmp_path):
+    g = Graph()
+    x = g.quant(g.input(12), 2)  # so most frames have ties
+    outputs = [g.ArgMax(x, axis=1), g.ArgMin(x, axis=1), *g.TopK(x, [3], axis=1, outputs=2)]
+    model = convert(g.model(*outputs), output_dir=tmp_path, clock_period=25, **PLAIN)
+    model.write()
+    assert set(checked_run(model, 200).latencies.tolist()) == {1}
+
+
+def test_a_slower_target_never_gives_a_small_model_a_larger_design():
+    fast, slower = (convert(mlp(3, 4, 3), backend="Verilog", TargetFPS=rate).estimate() for rate in (2e8, 7e7))
+    assert slower["LUT"] <= fast["LUT"] and slower["DSP"] <= fast["DSP"]
+
+
+def test_a_reuse_factor_beyond_the_weights_says_what_is_built(caplog):
+    convert(pruned(4), ReuseFactor=16, Multiplier="dsp", **PLAIN)
+    assert ["so 4 is used" in text for text in warnings(caplog)] == [True]
+
+
+@pytest.mark.parametrize("name", ["Signal", "reset"])
+def test_a_name_that_vhdl_reserves_is_refused(name):
+    with pytest.raises(ConfigError, match="reserved in the VHDL"):
+        convert(deep_sets(), project_name=name, **PLAIN)
 
 
 def test_the_c_simulation_of_a_shared_datapath_equals_predict(tmp_path):

@@ -109,7 +109,7 @@ def reloadable(tmp_path):
     return model
 
 
-def test_the_command_loads_weights_that_the_folder_and_a_saved_model_keep(tmp_path, reloadable, capsys):
+def test_the_command_loads_weights_that_the_folder_and_a_saved_model_keep(tmp_path, reloadable, capsys, caplog):
     folder, path = tmp_path / "prj", tmp_path / "new.onnx"
     path.write_bytes(retrained(cnn()).SerializeToString())
     edited = folder / "firmware/myproject.cpp"
@@ -122,6 +122,8 @@ def test_the_command_loads_weights_that_the_folder_and_a_saved_model_keep(tmp_pa
     wanted = convert(retrained(cnn()), tmp_path / "plain").predict(x)
     np.testing.assert_allclose(linked.predict(x), wanted, rtol=1e-6)
     np.testing.assert_array_equal(saved.predict(x), linked.predict(x))
+    reloadable.predict(x)
+    assert "weights that were loaded elsewhere" in caplog.text + capsys.readouterr().err
 
 
 def test_a_refusal_changes_no_file(tmp_path, reloadable):

@@ -128,3 +128,11 @@ def test_a_layer_that_is_not_causal_is_named(words):
     with pytest.raises(ModelError) as caught:
         lowered(g.model(REFUSED[words](g, quant(g, g.input(2, 8)))), ENDLESS)
     assert words in str(caught.value)
+
+
+def test_verify_takes_a_state_of_zeros_that_is_made_from_a_shape():
+    g = Graph()
+    x = g.Transpose(quant(g, g.input(3, 1)), perm=[1, 0, 2])
+    zeros = g.Expand(np.zeros(2, np.float32), g.Concat(g.Shape(x, start=1), [2], axis=0))
+    _, last = g.node("RNN", x, g.weights(1, 2, 1), g.weights(1, 2, 2), None, None, zeros, hidden_size=2, outputs=2)
+    assert verify_lowered(g.model(last), ENDLESS, np.random.default_rng(0).uniform(-1, 1, (4, 3, 1))).ok

@@ -6,6 +6,7 @@ from checks import approximations, assert_exact, convert, evaluate
 from graphs import Graph, lowered
 from op_cases import qcdq
 
+import hls4ml_q
 from hls4ml_q import ConfigError
 from hls4ml_q.frontend.reader import read_model
 from hls4ml_q.reference import Reference
@@ -111,10 +112,12 @@ def test_the_quantizer_of_a_softmax_is_dropped_with_it(form):
     assert_exact(model, camera(TopK=2))
 
 
-def test_skip_by_type():
+def test_skip_by_type(caplog):
     model = classifier(lambda g, y: g.Softmax(y))
     assert approximations(model, camera())
     assert not approximations(model, {**camera(), "LayerType": {"Softmax": {"Skip": True}}})
+    hls4ml_q.convert_from_onnx_model(model, hls_config={**camera(), "LayerType": {"Softmax": {"Skip": True}}})
+    assert "no effect" not in caplog.text
 
 
 @pytest.mark.parametrize(

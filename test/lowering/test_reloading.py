@@ -84,3 +84,13 @@ def test_the_usual_heads_take_scales_that_are_no_longer_powers_of_two(head):
     y = g.Gemm(g.quant(g.input(8), 4, 0.25), g.quant(g.noise(8, 5), 4, 0.125), np.arange(5) / 8)
     first = g.model(g.node(head, y, **({"axis": 1} if head != "Relu" else {})))
     assert reloaded(first, retrained(first)).ok
+
+
+def test_joined_tensors_may_part_in_scale_before_a_quantizer():
+    def model(*scales):
+        g = Graph()
+        x = g.quant(g.input(4), 5)
+        joined = g.Concat(*(g.quant(g.Relu(g.dense(x, 2)), 4, scale, signed=False) for scale in scales), axis=1)
+        return g.model(g.dense(g.quant(joined, 4, 0.25, signed=False), 2))
+
+    assert reloaded(model(0.25, 0.25), model(0.25, 0.5)).ok

@@ -6,6 +6,7 @@ import pytest
 from checks import verify_lowered
 from graphs import Graph
 
+from hls4ml_q import DataError
 from hls4ml_q.config.schema import parse_hls_config
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.frontend.reader import read_model
@@ -128,3 +129,31 @@ def test_each_kind_of_loss():
     found, verdict = judged(scores, ours, labels, metric=efficiency)
     assert (found, verdict.loss) == ("efficiency", pytest.approx(np.mean(np.flatnonzero(labels == 0) < 30)))
     assert 0.005 < verdict.margin < 0.03
+
+
+def test_scores_that_decide_alone_are_held_to_their_threshold():
+    chances = RANDOM.uniform(size=(1000, 3))
+    ours = np.concatenate([1 - chances[:30], chances[30:]])
+    for count in (1, 3):
+        _, verdict = judged(chances[:, :count], ours[:, :count], (chances[:, :count] > 0.5).astype(int))
+        assert (verdict.score, verdict.loss) == pytest.approx((0.97, 0.03))
+
+
+def test_another_head_must_stay_near_the_float_model():
+    scores, boxes = RANDOM.normal(size=(2, 1000, 4))
+    judge = Judge([scores, boxes], scores.argmax(1), np.arange(1000), None, None, None, [1])
+    assert judge([scores, 1.5 * boxes]).loss == pytest.approx(0.5)
+
+
+def test_a_metric_of_few_decisions_has_a_margin_and_must_give_a_number():
+    scores = np.eye(8)
+    _, verdict = judged(scores, scores, np.arange(8), metric=lambda labels, y: np.mean(y.argmax(1) == labels))
+    assert verdict.loss == 0 and verdict.margin > 0.1
+    with pytest.raises(DataError, match="one number"):
+        judged(scores, scores, np.arange(8), metric=lambda labels, y: y.argmax(1) == labels)
+
+
+def test_labels_that_the_float_model_misses_are_warned_of(caplog):
+    scores = RANDOM.normal(size=(100, 4))
+    judged(scores, scores, scores.argmin(1))
+    assert "commonest label" in caplog.text

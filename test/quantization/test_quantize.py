@@ -122,3 +122,14 @@ def test_bad_data_is_refused_before_any_work(model, words, tmp_path):
     with pytest.raises(hls4ml_q.DataError, match=words):
         quantize(model, tmp_path / "search", *BAD[words])
     assert not (tmp_path / "search").exists()
+
+
+def test_a_signal_is_judged_in_one_piece(tmp_path):
+    g = Graph()
+    slopes = g.Conv(g.input(1, 16), np.float32([[[0, -0.93, 0.93]], [[0.71, -0.71, 0]]]), pads=[2, 0])
+    model, config = g.model(g.Conv(g.Relu(slopes), np.float32([[[1.1], [-0.6]]]))), {"Model": {"Continuous": True}}
+    x = np.sin(np.arange(16 * 60, dtype=np.float32) / 7).reshape(-1, 1, 16)
+    result = quantize(model, tmp_path, x, None, 0.05, hls_config=config)
+    wanted, ours = (evaluate(each, x[-result.samples :], hls_config=config) for each in (model, result.model))
+    assert result.met
+    assert result.after["Loss"] == pytest.approx(np.linalg.norm(ours - wanted) / np.linalg.norm(wanted), abs=1e-3)
