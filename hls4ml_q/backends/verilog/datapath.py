@@ -154,7 +154,10 @@ class _Writer:
     @_write.register
     def _table(self, operation: operations.Table, node: int, section: _Section) -> None:
         bits = len(self._nodes[node].operands[0])
-        contents = _joined([f"{1 << bits}'h{plane:x}" for plane in reversed(operation.planes)])
+        places = (int(f"{place:0{bits}b}"[::-1], 2) for place in reversed(range(1 << bits)))
+        text = "".join(str(plane >> place & 1) for place in places for plane in reversed(operation.planes))
+        size = 1 << bits
+        contents = _joined([f"{size}'h{int(text[at : at + size], 2):x}" for at in range(0, len(text), size)])
         module = f"nnet_table #({bits}, {len(operation.planes)}, {contents})"
         self._instantiate(node, module, f".address({self._operands(node)[0]})", section)
 

@@ -14,6 +14,7 @@ SYNTHESIS_FOLDER = "synth"
 _SHARE_INVERTERS = "opt_merge -share_all t:INV"  # Yosys gives each register its own inverter of the reset
 # Later versions of synth_xilinx map LUTs with abc9, which takes over half as many again. Mapping first leaves it none.
 _MAP_LUTS = ("opt_expr -mux_undef -noclkinv", "abc -luts 2:2,3,6:5,10,20")
+_FLATTEN = ("setattr -mod -unset keep_hierarchy", "flatten")  # what was mapped apart
 
 _LOGIC = "w:* t:LUT* t:INV t:MUXF* t:CARRY*"
 _PATH_FILE = "longest_path.txt"
@@ -47,7 +48,7 @@ def synthesize(folder: Path, top: str, device: Device, echo: bool = False) -> di
     `LogicDepth` counts the LUTs, wide multiplexers and carry cells on the longest path between registers or memories.
     """
     command = f"synth_xilinx -family {device.family} -top {top} -flatten -noiopad -noclkbuf"  # as IP: with no pins
-    script = [f"{command} -run :map_luts", *_MAP_LUTS, f"{command} -run map_luts:", _SHARE_INVERTERS]
+    script = [f"{command} -run :map_luts", *_MAP_LUTS, f"{command} -run map_luts:", *_FLATTEN, _SHARE_INVERTERS]
     script.append(f"tee -q -o ../{SYNTHESIS_FOLDER}/{_PATH_FILE} ltp {_LOGIC}")
     mapped = run_yosys(Path(folder), SYNTHESIS_FOLDER, script, echo)
     path = re.search(r"length=(-?\d+)", (Path(folder) / SYNTHESIS_FOLDER / _PATH_FILE).read_text("utf-8", "replace"))
