@@ -14,7 +14,6 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from hls4ml_q.api.conversion import get_supported_onnx_layers
 from hls4ml_q.errors import ConfigError, ModelError
 from hls4ml_q.frontend.batch_rules import RULES, Subscripts
 from hls4ml_q.frontend.registry import CONVERTERS, Constant, Converter, NodeContext, Unsupported
@@ -76,14 +75,12 @@ def register_op(
     per_sample: bool = False,
     verilog_template: str | os.PathLike[str] | None = None,
 ) -> None:
-    """Make ONNX nodes of this type, in any domain, convertible. A later call for the same type replaces this one.
+    """Make ONNX nodes of this type, in any domain, convertible, in place of a built-in op or an earlier call.
 
     `template`, `header` and `verilog_template` are paths. `reference(*inputs, **attributes)` gives the op's real
     values; an op of the ONNX standard needs none. A node with other attributes than `attributes` is refused.
     `per_sample` promises that the op treats each place on axis 0 alike and apart, so that the axis can be a batch.
     """
-    if op_type in get_supported_onnx_layers() and not CONVERTERS[op_type].any_domain:
-        raise ConfigError(f"register_op: {op_type!r} is built in. Give your op another name.")
     kind = _checked_kind(layer)
     header_text, templates = _read(header, "header"), {f"cpp/layers/{kind}.h.j2": _read(template, "template")}
     if verilog_template is not None:
@@ -96,8 +93,8 @@ def register_op(
         USER_OPS[op_type] = lambda call, *inputs: np.asarray(reference(*inputs, **call.node.attributes))
     if per_sample:
         RULES[op_type] = _by_sample
-    elif RULES.get(op_type) is _by_sample:
-        del RULES[op_type]
+    else:
+        RULES.pop(op_type, None)
     convert = partial(_import, channels_last=channels_last, layer=layer, converter=converter)
     names = attributes.split() if isinstance(attributes, str) else attributes
     CONVERTERS[op_type] = Converter(convert, tuple(names), notes="", any_domain=True)

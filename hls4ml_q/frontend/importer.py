@@ -13,13 +13,12 @@ from hls4ml_q.frontend.dtypes import FLOAT, as_integers, result_dtypes
 from hls4ml_q.frontend.folding import ConstantFolder
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE
 from hls4ml_q.frontend.plugins import load_plugins
-from hls4ml_q.frontend.registry import CONVERTERS, Constant, NodeContext, Unsupported
+from hls4ml_q.frontend.registry import CONVERTERS, Constant, NodeContext, Unsupported, converter_of
 from hls4ml_q.frontend.stand_ins import stand_ins
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.ops import Op, OpGraph, Placed
-from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, QONNX_DOMAINS, SourceGraph, SourceNode
+from hls4ml_q.ir.source import SourceGraph, SourceNode
 
-_KNOWN_DOMAINS = ("", CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, *QONNX_DOMAINS, "com.microsoft")
 _MAX_LISTED = 100
 _GENERIC_REMEDY = "Replace it with supported ops, cut the model before it, or add it with hls4ml_q.extend.register_op"
 REMEDIES = {
@@ -33,7 +32,7 @@ REMEDIES = {
 
 
 def import_graph(source: SourceGraph) -> OpGraph:
-    load_plugins({node.op for node in source.nodes} - CONVERTERS.keys())
+    load_plugins(source.nodes)
     inputs = tuple(
         ops.Input(node=p.name, tensor=p.tensor, shape=p.shape, datatype=p.datatype, order=(*range(len(p.shape)),))
         for p in source.inputs
@@ -101,8 +100,7 @@ class NodeConverter:
 
 
 def _check_support(node: SourceNode) -> None:
-    converter = CONVERTERS.get(node.op)
-    if converter is None or not (node.domain in _KNOWN_DOMAINS or converter.any_domain):
+    if (converter := converter_of(node)) is None:
         remedy = next((remedy for op_types, remedy in REMEDIES.items() if node.op in op_types), _GENERIC_REMEDY)
         raise Unsupported(f"this op{f' of the domain {node.domain!r}' if node.domain else ''} is unsupported. {remedy}")
     if unknown := sorted(set(node.attributes) - set(converter.attributes)):

@@ -11,7 +11,7 @@ import numpy as np
 from hls4ml_q.frontend.dtypes import FLOAT, integer_range
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.ops import Op
-from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, SourceNode
+from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, QONNX_DOMAINS, SourceNode
 from hls4ml_q.ir.types import IntType
 
 INFINITY = 2.0**128  # stands for it: the first number past float32
@@ -137,6 +137,12 @@ class Converter:
 
 
 CONVERTERS: dict[str, Converter] = {}
+_KNOWN_DOMAINS = ("", CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, *QONNX_DOMAINS, "com.microsoft")
+
+
+def converter_of(node: SourceNode) -> Converter | None:
+    converter = CONVERTERS.get(node.op)
+    return converter if converter and (node.domain in _KNOWN_DOMAINS or converter.any_domain) else None
 
 
 def converts(*op_types: str, attributes: str = "") -> Callable[[Convert], Convert]:

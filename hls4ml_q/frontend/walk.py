@@ -9,7 +9,7 @@ import numpy as np
 from hls4ml_q.errors import ModelError
 from hls4ml_q.frontend.importer import NodeConverter
 from hls4ml_q.frontend.plugins import load_plugins
-from hls4ml_q.frontend.registry import CONVERTERS, Constant, Unsupported
+from hls4ml_q.frontend.registry import Constant, Unsupported
 from hls4ml_q.frontend.stand_ins import stand_in, stand_ins
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.source import Branch, SourceGraph, SourceNode
@@ -23,7 +23,7 @@ class Walk:
     """Nodes that cannot be converted are passed over: the importer reports them."""
 
     def __init__(self, source: SourceGraph) -> None:
-        load_plugins({node.op for node in source.nodes} - CONVERTERS.keys())
+        load_plugins(source.nodes)
         self.source, self._constants, self._converter = source, dict(source.constants), NodeConverter(source.opset)
         self.values: dict[str, Op | Constant] = {name: Constant(value) for name, value in source.constants.items()}
         self.values |= {port.tensor: stand_in(port.name, port.tensor, port.shape) for port in source.inputs}

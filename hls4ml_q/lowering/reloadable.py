@@ -13,7 +13,7 @@ import numpy as np
 from hls4ml_q.ir.layers import Thresholds
 from hls4ml_q.ir.layers.matvec import BIPOLAR
 from hls4ml_q.ir.palette import Shape
-from hls4ml_q.ir.steps import Chain, Count, Number, Polyline, Quantizer, Round, peak
+from hls4ml_q.ir.steps import Chain, Count, Minifloat, Number, Polyline, Quantizer, Round, peak
 from hls4ml_q.ir.types import MAX_WIDTH, IntType
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS
 from hls4ml_q.lowering.functions import Ramps
@@ -49,6 +49,8 @@ def declared_weights(codes: np.ndarray, bits: int | None) -> IntType:
 def _limits(quantizer: Quantizer) -> IntType | None:
     if isinstance(quantizer, Count):
         return IntType(0, len(quantizer.thresholds))
+    if isinstance(quantizer, Minifloat):
+        return IntType(-quantizer.largest, quantizer.largest)
     assert isinstance(quantizer, Round)
     return None if quantizer.low is None or quantizer.high is None else IntType(quantizer.low, quantizer.high)
 

@@ -89,6 +89,13 @@ def _fits(schedule: Schedule) -> bool:
     return schedule.fits is not False
 
 
+def _without_adder_graphs(offers: list[Offer]) -> list[Offer]:
+    """Nor LUT products at their foldings, which take several times the area."""
+    ways = [offer.implementation for offer in offers]
+    unrolled = {way.folding for way in ways if way.multiplier == "adders"}
+    return [offer for offer, way in zip(offers, ways) if way.multiplier == "dsp" or way.folding not in unrolled]
+
+
 def _first(intervals: list[int], passes: Callable[[int], bool]) -> int | None:
     """Halve the rate until an interval passes, then look between the last two rates."""
     slow = fast = 0
@@ -146,7 +153,7 @@ class _Planner:
         options = layer in self.adder_graphs, pixels, [hinted] if hinted else self._memories
         offers = legality.allowed_offers(layer, self.settings[layer], request.catalog, limits, *options)
         if not self._may_unroll:
-            offers = [offer for offer in offers if offer.implementation.multiplier != "adders"] or offers
+            offers = _without_adder_graphs(offers) or offers
         if not isinstance(layer, HeldMatVec):
             return offers
         bits = port_bits(request.device)

@@ -119,6 +119,8 @@ def test_ops_between_convolutions_with_uneven_scales_and_offsets(parts):
     onnx_model = g.model(g.conv(blended, 2, (2, 2)), g.CumSum(x, -1, name="sum"))
     model = hls4ml_q.convert_from_onnx_model(onnx_model, io_type="io_stream", board="pynq-z2")
 
+    assert "running_sum" in model.summary()  # in place of the built-in CumSum
+
     samples = np.random.default_rng(1).normal(size=(8, 2, 4, 5))
     result = model.verify(samples)
     assert result.ok and result.exact
@@ -178,7 +180,6 @@ def blend_of(eq=False, **members):
 @pytest.mark.parametrize(
     ("op_type", "changes", "message"),
     [
-        ("Conv", {}, "'Conv' is built in"),
         ("Mine", {"layer": dict}, "must be a subclass of Layer"),
         ("Mine", {"layer": type("Undecorated", (Blend,), {})}, "with @dataclass"),
         ("Mine", {"layer": blend_of(eq=True)}, "eq=False"),

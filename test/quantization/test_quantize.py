@@ -66,7 +66,7 @@ def test_the_result_is_exact_cheaper_and_keeps_its_accuracy_on_new_samples(model
 
 
 def test_qonnx_runs_the_result(found):
-    wrapped, x = ModelWrapper(found[0].model), tabular(10, 2)
+    wrapped, x = ModelWrapper(found[0].model, make_deepcopy=True), tabular(10, 2)
     onnx.checker.check_model(found[0].model)
     theirs = [next(iter(execute_onnx(wrapped, {"x0": sample[None]}).values()))[0] for sample in x]
     np.testing.assert_allclose(evaluate(found[0].model, x), theirs, atol=1e-4)

@@ -104,7 +104,8 @@ def test_many_legal_layers_together_can_be_too_much_for_hls(caplog):
     model = mlp(*[64] * 9)
     assert convert(model).estimate()["Multipliers"] == 8 * 2048
     assert not warnings(caplog)
-    assert convert(model, ReuseFactor=1).estimate()["Multipliers"] == 8 * 4096
+    fastest = convert(model, ReuseFactor=1)
+    assert fastest.estimate()["IntervalCycles"] == 1
     (warning,) = warnings(caplog)
     assert "operations, the most in layer 'fc0'. Above about 25,000, Vitis HLS warns" in warning
 

@@ -126,7 +126,7 @@ def test_a_vanishing_target_gives_the_slowest_design():
 
 @pytest.mark.parametrize("luts", [1500, 2500, 6000])
 def test_a_target_beyond_the_part_gives_the_fastest_design_that_fits(luts, tmp_path, caplog):
-    convert = partial(schedules.convert, Multiplier="lut")
+    convert = partial(schedules.convert, Multiplier="lut", PipelineStyle="dataflow")
     model, large = mlp(32, 32, 8), small_part(tmp_path)
     rates = [2e8 / 2**power for power in range(1, 11)]
     fitting = [e for rate in rates if (e := convert(model, TargetFPS=rate, **large).estimate())["LUT"] <= luts]

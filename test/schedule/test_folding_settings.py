@@ -158,7 +158,11 @@ def test_the_axi_stream_is_the_boards_or_else_the_narrowest_that_keeps_up():
     assert width() is width(board="Pynq-Z1", axi_stream=False) is None
     assert [width(board=board) for board in ("Pynq-Z1", "ZCU104")] == [64, 128]
     assert width(board="Pynq-Z1", axi_width=256) == 256
-    assert [width(axi_stream=True, TargetFPS=2e8 / cycles) for cycles in (1, 4, 256)] == [512, 128, 32]
+    assert [width(axi_stream=True, io_type="io_stream", TargetFPS=2e8 / cycles) for cycles in (1, 4, 256)] == [
+        512,
+        128,
+        32,
+    ]
 
 
 def test_an_axi_stream_narrower_than_a_value_is_refused():

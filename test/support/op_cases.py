@@ -67,7 +67,7 @@ def blocked(g, x, name):
 
 
 def scatter(g, x, data, reduction):
-    indices = g.rng.integers(-5, 5, (1, 4, 5, 6))
+    indices = g.rng.integers(-5, 5, x.shape)
     return g.ScatterElements(data, indices, g.quant(x, 4, 0.5), axis=2, reduction=reduction)
 
 
