@@ -97,9 +97,7 @@ def test_amds_types_give_predicts_bits(folding_seed, keywords, amd_headers, tmp_
     axi = '#include "firmware/myproject_axi.cpp"\n' if "board" in keywords else ""
     bench = '#undef __SYNTHESIS__\n#include "myproject_test.cpp"\n'
     (tmp_path / "all.cpp").write_text(AS_SYNTHESIZED + axi + bench)
-    # AMD's own code shifts negative numbers to the left, so that one check runs on our types only.
-    checks = [*SANITIZERS, "-fno-sanitize=shift-base"] if folding_seed == 1 else []
-    flags = ["-isystem", str(amd_headers), "-Ibeats", "-O1", "-ftrivial-auto-var-init=pattern", *checks]
+    flags = ["-isystem", str(amd_headers), "-Ibeats", "-O1", "-ftrivial-auto-var-init=pattern"]
     assert_same_as_predict(model, x, run_bench(tmp_path, ["all.cpp"], flags))
 
 

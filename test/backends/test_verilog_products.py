@@ -23,8 +23,11 @@ def assert_exact_at_the_ends(model):
 
 
 @pytest.mark.parametrize(("seed", "board", "clock"), [(0, "Pynq-Z2", 10), (1, "ZCU104", 4), (2, "ZCU104", 2)])
-def test_folded_products(seed, board, clock, tmp_path):
-    onnx, config = dense_layers(seed)
+@pytest.mark.parametrize("multiplier", ["dsp", "lut"])
+def test_folded_products(multiplier, seed, board, clock, tmp_path):
+    onnx, config = dense_layers(
+        seed, [multiplier], RANGES if multiplier == "dsp" else RANGES[seed::3]
+    )  # LUTs are alike
     keywords = {"backend": "Verilog", "io_type": "io_stream", "board": board, "clock_period": clock}
     assert_exact_at_the_ends(convert(onnx, tmp_path, config, **keywords))
 
@@ -38,6 +41,6 @@ def test_pixels_that_share_their_weights(multiplier, board, tmp_path):
 
 @pytest.mark.parametrize(("multiplier", "board"), [("dsp", "ZCU104"), ("lut", "Pynq-Z2")])
 def test_several_pixels_between_streams(multiplier, board, tmp_path):
-    onnx = image_layers(1, RANGES[1::3])
+    onnx = image_layers(1, RANGES[1::3] if multiplier == "dsp" else [RANGES[1], RANGES[-1]])
     keywords = {"backend": "Verilog", "io_type": "io_stream", "board": board, "clock_period": 10}
     assert_exact_at_the_ends(convert(onnx, tmp_path, with_several_pixels(onnx, multiplier), **keywords))
