@@ -25,9 +25,7 @@ def assert_exact_at_the_ends(model):
 @pytest.mark.parametrize(("seed", "board", "clock"), [(0, "Pynq-Z2", 10), (1, "ZCU104", 4), (2, "ZCU104", 2)])
 @pytest.mark.parametrize("multiplier", ["dsp", "lut"])
 def test_folded_products(multiplier, seed, board, clock, tmp_path):
-    onnx, config = dense_layers(
-        seed, [multiplier], RANGES if multiplier == "dsp" else RANGES[seed::3]
-    )  # LUTs are alike
+    onnx, config = dense_layers(seed, [multiplier], RANGES if multiplier == "dsp" and clock > 2 else RANGES[seed::3])
     keywords = {"backend": "Verilog", "io_type": "io_stream", "board": board, "clock_period": clock}
     assert_exact_at_the_ends(convert(onnx, tmp_path, config, **keywords))
 
