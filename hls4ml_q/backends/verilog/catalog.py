@@ -20,7 +20,7 @@ class VerilogCatalog(UnitCatalog[RtlUnit[Layer]]):
     users_unit = UsersUnit
 
     def fifo(self, bits: int, depth: int) -> Resources:
-        return Fifo(bits, depth).resources
+        return Fifo(bits, depth, self.target).resources
 
     def wrapper(self, interface: Interface, interval: int) -> tuple[int, Resources]:
         """Registers gather a frame's beats, and a FIFO of two frames holds the results until their beats have left."""
@@ -30,4 +30,4 @@ class VerilogCatalog(UnitCatalog[RtlUnit[Layer]]):
         bits_in, bits_out = (sum(port.size * port.width for port in ports) for ports in sides)
         picking = multiplexer(beats_out) * bits_out / beats_out
         control = logic(6 + beats_in + 2 * levels(beats_out) + 2 * levels(interval))
-        return beats_in + beats_out, Fifo(bits_out + 1, 2).resources + control + Resources(lut=picking, ff=bits_in)
+        return beats_in + beats_out, self.fifo(bits_out + 1, 2) + control + Resources(lut=picking, ff=bits_in)

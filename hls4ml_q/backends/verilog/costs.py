@@ -9,12 +9,15 @@ import itertools
 import math
 from functools import cache
 
+import numpy as np
+
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog.parts import Memory, Multiplier, Rom, luts_for_a_bit
 from hls4ml_q.host.image import RECORD_BITS
 from hls4ml_q.schedule.resources import ULTRA_DEPTH, Resources, ultra_rams
 
 _SMOOTH_TABLE = 0.6  # the samples of a function minimize better than weights do
+_SMALL_TABLE = 512  # values; a larger one is not searched for bits that repeat
 _DSP_PIECE = 17  # bits of a factor that each further DSP takes
 DSP_PRODUCT_FROM = 9  # bits; a narrower part of a product stays in LUTs
 
@@ -52,7 +55,7 @@ def _blocks(bits: int, depth: int, writable: bool) -> Resources:
     return Resources(lut=bits * multiplexer(slices), bram=blocks)
 
 
-def _loaded_cost(table: Rom) -> Resources:
+def _loaded_cost(table: Rom, target: Target) -> Resources:
     """Each column is a memory, with a comparison of the address."""
     memory, rows = table.memory, math.ceil(table.memory.depth / table.fold)
     whole, rest = divmod(memory.bits * table.fold, RECORD_BITS)
@@ -60,39 +63,48 @@ def _loaded_cost(table: Rom) -> Resources:
     for bits, count in ((RECORD_BITS, whole), (rest, bool(rest))):
         column = Memory(bits, rows, style=memory.style or ("block" if memory.block else "lut"))
         cost += (
-            (Resources(lut=2) + (ram_cost(column) if memory.depth > 1 else Resources())) * count
+            (Resources(lut=2) + (ram_cost(column, target) if memory.depth > 1 else Resources())) * count
             if count
             else Resources()
         )
     return cost * memory.copies
 
 
-def rom_cost(table: Rom) -> Resources:
+def varying_bits(rows: np.ndarray, bits: int) -> int:
+    """How many columns of a small table need logic: those that change, and are not another or its inverse."""
+    columns = (rows[..., None] >> np.arange(bits) & 1).astype(bool).reshape(len(rows), -1)
+    return len({column.tobytes() for column in (columns ^ columns[0]).T if column.any()})
+
+
+def rom_cost(table: Rom, target: Target) -> Resources:
     memory = table.memory
     if table.loaded:
-        return _loaded_cost(table)
+        return _loaded_cost(table, target)
     if memory.block:
         held = Resources(ff=memory.bits * (table.time > 1))
         return (_blocks(memory.bits, memory.depth, False) + held) * memory.copies
     columns = min(memory.bits, 2 ** min(memory.depth, 16) - 2)  # a shallow table has few that differ
+    if memory.depth > 2 and not table.index_bits and table.values.size <= _SMALL_TABLE:
+        columns = varying_bits(table.values.reshape(-1, table.lanes), table.type.width)
     each = _SMOOTH_TABLE * math.ceil(memory.depth / 64) if table.index_bits else luts_for_a_bit(memory.depth)
     luts = columns * each if memory.depth > 2 else 0
     return Resources(lut=luts, ff=columns * bool(table.time)) * memory.copies
 
 
-def lut_ram_cost(bits: int, depth: int, one_address: bool = False) -> Resources:
-    """Of four LUTs, one only writes unless reads and writes share an address."""
-    banks, bits_in_four = math.ceil(depth / 64), (4 if one_address else 3) * (2 if depth <= 32 else 1)
+def lut_ram_cost(bits: int, depth: int, target: Target, one_address: bool = False) -> Resources:
+    """Of a slice's LUTs, one only writes unless reads and writes share an address."""
+    luts = 4 if target.family == "xc7" else 8
+    banks, bits_in_slice = math.ceil(depth / 64), (luts - (not one_address)) * (2 if depth <= 32 else 1)
     selects = 0 if one_address else bits * multiplexer(banks)
-    return Resources(lut=4 * math.ceil(bits / bits_in_four) * banks + selects)
+    return Resources(lut=luts * math.ceil(bits / bits_in_slice) * banks + selects)
 
 
-def ram_cost(ram: Memory, one_address: bool = False) -> Resources:
+def ram_cost(ram: Memory, target: Target, one_address: bool = False) -> Resources:
     """Without its read register."""
     if ram.ultra:
         slices = math.ceil(ram.depth / ULTRA_DEPTH)
         return Resources(lut=ram.bits * multiplexer(slices) + slices, uram=ultra_rams(ram.bits, ram.depth)) * ram.copies
-    each = _blocks(ram.bits, ram.depth, True) if ram.block else lut_ram_cost(ram.bits, ram.depth, one_address)
+    each = _blocks(ram.bits, ram.depth, True) if ram.block else lut_ram_cost(ram.bits, ram.depth, target, one_address)
     return each * ram.copies
 
 
@@ -107,8 +119,10 @@ def multiplier_cost(each: Multiplier, target: Target) -> Resources:
     if each.shifts:
         return Resources(lut=each.bits * multiplexer(each.rows), ff=each.bits * each.registers)
     if not each.dsp:
-        rows = each.rows - 1 if each.rows > 2 else each.registers * 0.7
-        return Resources(lut=wide * rows * 1.45, ff=each.bits * each.registers)
+        one_adder = max(each.a.width, each.b.width) * each.registers
+        return Resources(
+            lut=wide * (each.rows - 1) * 1.45 if each.rows > 2 else one_adder, ff=each.bits * each.registers
+        )
     offsets = itertools.product(_dsp_pieces(wide, target.dsp_bits), _dsp_pieces(narrow, 18))
     dsps = sum(each.bits - a - b >= DSP_PRODUCT_FROM for a, b in offsets)
     return Resources(lut=max(dsps - 1, 0) * _DSP_PIECE, ff=each.bits * (dsps > 1 or not dsps_add(target)), dsp=dsps)

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog.costs import logic, lut_ram_cost, multiplexer, ram_cost
 from hls4ml_q.backends.verilog.parts import DEEPEST_LUT_RAM, LUTS_PER_BLOCK, Memory, levels
 from hls4ml_q.schedule.resources import Resources
@@ -19,6 +20,7 @@ _DEEPEST_SHIFT = 1024
 class Fifo:
     bits: int
     depth: int
+    target: Target
 
     @cached_property
     def _forms(self) -> dict[str, Resources]:
@@ -49,13 +51,13 @@ class Fifo:
     @property
     def _ring(self) -> Resources:
         pointer = levels(self.depth)
-        return Resources(lut=5 + 3 * pointer, ff=2 + 4 * pointer) + lut_ram_cost(self.bits, 1 << pointer)
+        return Resources(lut=5 + 3 * pointer, ff=2 + 4 * pointer) + lut_ram_cost(self.bits, 1 << pointer, self.target)
 
     @property
     def _blocks(self) -> Resources:
         pointer = levels(self.depth)
         control = Resources(lut=7 * pointer, ff=3 + 3 * pointer)
-        return control + ram_cost(Memory(self.bits, self.depth)) + logic(self.bits)
+        return control + ram_cost(Memory(self.bits, self.depth), self.target) + logic(self.bits)
 
     @property
     def resources(self) -> Resources:

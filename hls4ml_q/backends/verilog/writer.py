@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import jinja2
@@ -65,7 +66,8 @@ class _Writer:
         self.benches: dict[str, str] = {}  # by path within the project
 
     def _render(self, template: str, **context: Any) -> str:
-        helpers = {"number": literals.number, "word": literals.word, "levels": levels, "Fifo": Fifo}
+        fifo = partial(Fifo, target=self._catalog.target)
+        helpers = {"number": literals.number, "word": literals.word, "levels": levels, "Fifo": fifo}
         names: dict[str, Any] = {"project": self._project, "modules": self._module_names, "loading": self._loading}
         names |= {"has_records": bool(self._loading), "fetches": self._schedule.fetches}
         return render(f"verilog/{template}.sv.j2", **names, **helpers, **context)

@@ -77,7 +77,7 @@ class RtlUnit(Unit[AnyLayer]):
     def resources(self) -> Resources:
         products = (multiplier_cost(each, self.target) * each.count for each in self.multipliers)
         handshake = Resources() if self.wired else _HANDSHAKE
-        return sum([*map(rom_cost, self.tables), *products], self.datapath + handshake)
+        return sum([*(rom_cost(table, self.target) for table in self.tables), *products], self.datapath + handshake)
 
 
 class UsersUnit(RtlUnit[Layer]):

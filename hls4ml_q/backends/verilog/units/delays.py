@@ -26,4 +26,8 @@ class DelaysUnit(RtlUnit[Delays]):
     def datapath(self) -> Resources:
         ram = self.rams[0]
         registers = Resources(lut=ram.bits, ff=ram.bits * (not ram.block) + self.folding.pe * self.layer.type.width)
-        return registers + logic(2 * levels(ram.depth) + 2) + (ram_cost(ram) if ram.depth > 1 else Resources())
+        return (
+            registers
+            + logic(2 * levels(ram.depth) + 2)
+            + (ram_cost(ram, self.target) if ram.depth > 1 else Resources())
+        )

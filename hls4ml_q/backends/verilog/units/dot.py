@@ -311,7 +311,7 @@ class MatVecUnit(DotUnit):
 
     @property
     def _memory(self) -> Resources:
-        return sum((ram_cost(ram) for ram in self.rams if ram.depth > 1), Resources())
+        return sum((ram_cost(ram, self.target) for ram in self.rams if ram.depth > 1), Resources())
 
 
 class ReduceUnit(DotUnit):
@@ -378,4 +378,6 @@ class ReduceUnit(DotUnit):
 
     @property
     def _memory(self) -> Resources:
-        return sum((ram_cost(ram) + Resources(lut=ram.bits, ff=ram.bits) for ram in self.rams), Resources())
+        return sum(
+            (ram_cost(ram, self.target) + Resources(lut=ram.bits, ff=ram.bits) for ram in self.rams), Resources()
+        )

@@ -64,4 +64,9 @@ class HeldUnit(MatVecUnit):
         (image, sums), word = self.rams, self.folding.parallelism * self.layer.weight_type.width
         steering = image.bits * self.layer.geometry.fills + sums.bits * sums.block / 2
         registers = Resources(lut=steering, ff=3 * (word + image.bits) + sums.bits)
-        return ram_cost(image, one_address=True) + ram_cost(sums) + registers + logic(levels(image.depth * sums.depth))
+        return (
+            ram_cost(image, self.target, one_address=True)
+            + ram_cost(sums, self.target)
+            + registers
+            + logic(levels(image.depth * sums.depth))
+        )

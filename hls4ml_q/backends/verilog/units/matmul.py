@@ -82,5 +82,5 @@ class MatMulUnit(RtlUnit[MatMul]):
         total = (tree + Resources(lut=1.5 * y, ff=y) * (self.turns > 1)) * self.lanes.outputs[0]
         if self.wired:
             return total
-        memories = (ram_cost(ram) if ram.depth > 1 else Resources(ff=ram.bits) for ram in self.rams)
+        memories = (ram_cost(ram, self.target) if ram.depth > 1 else Resources(ff=ram.bits) for ram in self.rams)
         return sum(memories, total + Resources(lut=24 + self.banks, ff=24 + simd * x))

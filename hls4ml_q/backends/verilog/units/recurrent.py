@@ -58,7 +58,7 @@ class RecurrentUnit(Cell, RtlUnit[Recurrent]):
         pe, total = self.folding.pe, sum((unit.resources for unit in self.units.values()), _CONTROL)
         for x, kind in self.memories:
             lanes, row, bits = self.lanes_of(kind), self.row_of(kind), x.type.width
-            bank = ram_cost(Memory(pe * bits, x.size // row)) if x.size > row else Resources(ff=pe * bits)
+            bank = ram_cost(Memory(pe * bits, x.size // row), self.target) if x.size > row else Resources(ff=pe * bits)
             total += bank * (row // pe) + Resources(lut=lanes * bits * max(math.ceil((row // lanes - 1) / 3), 1))
         for sweep in self.layer.sweeps:
             total += Resources(ff=self.registers)

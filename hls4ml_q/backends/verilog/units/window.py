@@ -11,7 +11,8 @@ from typing import cast
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import logic, multiplexer, ram_cost
+from hls4ml_q.backends.units import Target
+from hls4ml_q.backends.verilog.costs import logic, multiplexer, ram_cost, varying_bits
 from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.backends.walks import Walk, first_address, line_walks, ring_walks
@@ -82,9 +83,8 @@ def _walk_cost(walk: Walk) -> Resources:
     cost = Resources(lut=1.5 * counted + 2 * levels(walk.entries), ff=counted + levels(walk.entries))
     for table in walk.tables.values():
         rows = table.reshape(-1, table.shape[2])
-        bits = (rows[..., None] >> np.arange(int(table.max()).bit_length()) & 1).reshape(len(rows), -1)
-        varying = {column.tobytes() for column in (bits ^ bits[0]).T if column.any()}
-        cost += Resources(lut=len(varying) * math.ceil(len(rows) / 64) * (len(rows) > 4))
+        varying = varying_bits(rows, int(table.max()).bit_length())
+        cost += Resources(lut=varying * math.ceil(len(rows) / 64) * (len(rows) > 4))
     return cost
 
 
@@ -110,7 +110,7 @@ class RingUnit(WalkingUnit):
         ((bits, depth),) = self.buffers
         if self.is_ultra(bits, depth):
             return [self.buffer(bits, depth)]
-        costs = {ram: _ring_cost(ram) for ram in (Memory(bits, 1 << levels(depth)), Memory(bits, depth))}
+        costs = {ram: _ring_cost(ram, self.target) for ram in (Memory(bits, 1 << levels(depth)), Memory(bits, depth))}
         return [min(costs, key=lambda ram: costs[ram].lut + _LUTS_PER_BLOCK * costs[ram].bram)]
 
     @property
@@ -126,13 +126,13 @@ class RingUnit(WalkingUnit):
         ring, pixel = self.ring, self.folding.simd * self.layer.type.width
         counters = sum(map(levels, (ring.parts, ring.rows.kernel, ring.columns.kernel, ring.pace.share.denominator)))
         picks = sum(multiplexer(lane.distinct) or self.layer.geometry.fills for lane in self.choices["column"])
-        return _ring_cost(self.rams[0]) + logic(1.5 * counters) + Resources(lut=picks * pixel)
+        return _ring_cost(self.rams[0], self.target) + logic(1.5 * counters) + Resources(lut=picks * pixel)
 
 
-def _ring_cost(ram: Memory) -> Resources:
+def _ring_cost(ram: Memory, target: Target) -> Resources:
     address = levels(ram.depth)
     adders = 3.5 if ram.depth == 1 << address else 6.5
-    return ram_cost(ram) + Resources(lut=adders * address, ff=3 * address + ram.bits * (not ram.block))
+    return ram_cost(ram, target) + Resources(lut=adders * address, ff=3 * address + ram.bits * (not ram.block))
 
 
 class LineBufferUnit(WalkingUnit):
@@ -193,5 +193,5 @@ class LineBufferUnit(WalkingUnit):
             6 + 3 * levels(plan.turns)
         )
         for ram in self.rams:
-            cost += ram_cost(ram) + Resources(lut=1.5 * levels(ram.depth), ff=ram.bits * (not ram.block))
+            cost += ram_cost(ram, self.target) + Resources(lut=1.5 * levels(ram.depth), ff=ram.bits * (not ram.block))
         return cost + self._registers * (pixel * len(rows))
