@@ -85,7 +85,7 @@ def test_every_op_takes_part():
             y = build(g, name)
         except ModelError:  # the case is written for a batch of one
             continue
-        if y.shape[0] == 2 and not name.startswith(("Concat on", "ScatterElements")):  # random for each sample
+        if y.shape[0] == 2 and not name.startswith(("Concat on", "Scatter")):  # their constants differ by sample
             assert has_batch(g, y), name
 
 
