@@ -81,6 +81,8 @@ def measure(path: Path, backend: str, synth: bool, scratch: Path) -> None:
         plain = hls4ml_q.convert_from_onnx_model(path, scratch / f"plain{width}", hls_config=single, **options)
         if loss(plain, "") <= MAX_LOSS:
             break
+    else:
+        raise SystemExit(f"{path.stem}: no single width meets the limit, so there is nothing to compare with")
     print(f"  one width: {width} bits, unseen loss {loss(plain, 'unseen_'):.4f}, area {estimated(plain):.4f}")
     print(f"  ratio of areas {estimated(ours) / estimated(plain):.2f}", flush=True)
     if synth:

@@ -50,6 +50,7 @@ class Builder:
         self.probes: dict[str, Probe] = {}
         self.homes: dict[str, str] = {}
         self.unquantized: dict[str, None] = {}
+        self.reordered: dict[Layer, str] = {}  # named after its reader, such a layer holds this node's result
         self.notes: dict[str, str] = {}  # approximations that have no layer of their own, by source node
         self.tensors: dict[Value, tuple[str, View | None]] = {}  # the source tensor that a value is, and its view
         self.movable: set[Layer] = set()  # what their codes mean can change with reloaded weights
@@ -73,6 +74,10 @@ class Builder:
             self._unused_names.remove(origin.node)
             return origin.node
         return self._names.unique(f"{origin.node}_{origin.role or fallback}".strip("_"))
+
+    def producer(self, value: Value) -> str:
+        """The node on which a `Precision` would cast this value."""
+        return value.node if value.waiting else self.reordered.get(value.layer, value.node)
 
     def add(self, kind: type[L], origin: Composer, inputs: Sequence[Value], **fields: Any) -> L:
         layers = tuple(value.layer for value in inputs)
@@ -209,7 +214,7 @@ class Builder:
         unquantized = any(value.unquantized for value in values) or (smooth and fitting.integer > FRACTION_BITS)
         if not unquantized and not smooth:
             return [self.cast(value, fitting, ROUNDED_MULTIPLIERS) for value in values]
-        self.unquantized |= dict.fromkeys(value.node for value in values)
+        self.unquantized |= dict.fromkeys(map(self.producer, values))
         if not (precision := (configured := self.settings.default("result"))):
             integer = self._guesses.integer_bits(values, peak(ends)) if unquantized else fitting.integer
             width = max(integer + FRACTION_BITS, WIDTH)
@@ -218,11 +223,12 @@ class Builder:
         results = [replace(self.cast(value, precision, reason), unquantized=True) for value in values]
         scaling, rounding, _ = cast_steps(precision)
         for value, result in zip(values, results):
+            node = self.producer(value)
             if configured:
                 scaled = value.then(Palette.uniform(scaling))
-                self.overflows.watch(scaled, Palette.uniform(rounding), result.layer, value.node, str(precision))
+                self.overflows.watch(scaled, Palette.uniform(rounding), result.layer, node, str(precision))
             elif precision.integer < fitting.integer and result.layer is not value.layer:
-                self.overflows.guard(result.layer, value.node, precision)
+                self.overflows.guard(result.layer, node, precision)
         return results
 
     def one_scale(self, value: Value, axis: int) -> Value:

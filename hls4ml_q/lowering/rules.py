@@ -42,6 +42,8 @@ def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -
         value = values[op] = builder.remember(lower_op(op, builder, *(values[source] for source in op.inputs)))
         layer = value.layer
         builder.homes.setdefault(op.node, layer.name)
+        if op.role == "reorder" and layer is not values[op.inputs[0]].layer:
+            builder.reordered[layer] = builder.producer(values[op.inputs[0]])
         if tensors[op]:
             builder.tensors[value] = tensors[op][0]
         elif isinstance(op, ops.Reshape) and (shown := builder.tensors.get(values[op.inputs[0]])):

@@ -48,19 +48,19 @@ def calibrate(source: SourceGraph, hls_config: dict[str, Any], data: Any) -> Non
 
     `hls_config` is as `config_from_onnx_model` generates it. The first candidate that keeps the outputs within
     `verify`'s tolerance on the data is taken: one step for each tensor, then one for each channel, then more bits.
+    No setting reaches the values inside a node, such as a norm. Where the model's default type spoils those, it goes.
     """
     given = parse_hls_config(hls_config, "HLSConfig").get("Model", {}).get("Precision", {})
     calibration = _Calibration(source, given, data)
     results = []
-    for width, by_channel in product(WIDTHS[:1] if "default" in given else WIDTHS, (False, True)):
-        if by_channel or not calibration.loses_a_feature(width):
-            layers = calibration.candidate(width, by_channel)
-            results.append((result := calibration.check(layers), layers))
-            if result.ok:
-                break
+    for layers, precisions in calibration.candidates():
+        results.append((result := calibration.check(layers, precisions), layers, precisions))
+        if result.ok:
+            break
     else:
-        result, layers = min(results, key=lambda tried: tried[0].max_error)
+        result, layers, precisions = min(results, key=lambda tried: tried[0].max_error)
         log.warning("The calibrated model is off on its own data, at layer %r: %s", result.first_mismatch, result.cause)
+    hls_config["Model"]["Precision"] |= dict.fromkeys(given.keys() - precisions.keys(), "auto")
     for name, settings in layers.items():
         own = hls_config.setdefault("LayerName", {}).setdefault(name, {})
         own |= {**settings, "Precision": {**own.get("Precision", {}), **settings["Precision"]}}
@@ -78,12 +78,21 @@ class _Calibration:
         self._peaks: dict[str, np.ndarray] = {}
         self._measure(graph.unquantized)
 
-    def loses_a_feature(self, width: int) -> bool:
+    def candidates(self) -> Iterator[tuple[LayerSettings, dict[str, str]]]:
+        """The layers' settings and the model's precisions, from the cheapest on."""
+        given = self._precisions
+        for width, by_channel in product(WIDTHS[:1] if "default" in given else WIDTHS, (False, True)):
+            if by_channel or not self._loses_a_feature(width):
+                yield (layers := self._candidate(width, by_channel)), given
+                if "default" in given and set(self._lower(layers).unquantized) - {p.name for p in self._source.inputs}:
+                    yield layers, {role: text for role, text in given.items() if role != "default"}
+
+    def _loses_a_feature(self, width: int) -> bool:
         """Whether one step for a whole input would leave one of its channels fewer than half of the bits."""
         inputs = [self._peaks[port.name] for port in self._source.inputs if port.name in self._peaks]
         return any(_shifts(peaks).max() + _CHANNEL_HEADROOM_BITS > self._width("result", width) / 2 for peaks in inputs)
 
-    def candidate(self, width: int, by_channel: bool) -> LayerSettings:
+    def _candidate(self, width: int, by_channel: bool) -> LayerSettings:
         layers: LayerSettings = defaultdict(lambda: {"Precision": {}})
         automatic = self._settings({}).automatic
 
@@ -102,24 +111,25 @@ class _Calibration:
                 layers[op.node] |= {"EqualizeWeights": True} if by_channel else {}
         if by_channel and (further := set(self._lower(layers).unquantized) - self._peaks.keys()):
             self._measure(further)  # steps that differ can call for casts that one step did not
-            return self.candidate(width, by_channel)
+            return self._candidate(width, by_channel)
         return dict(layers)
 
-    def check(self, layers: LayerSettings) -> Verification:
+    def check(self, layers: LayerSettings, precisions: dict[str, str]) -> Verification:
         stride = -(-len(self._batches[0]) * self._values // _CHECKED_VALUES)
-        return verify(self._source, self._lower(layers), x=[batch[::stride] for batch in self._batches])
+        return verify(self._source, self._lower(layers, precisions), x=[batch[::stride] for batch in self._batches])
 
     def _width(self, role: str, otherwise: int) -> int:
         given = self._precisions.get(role, self._precisions.get("default"))
         return Precision.parse(given).width if given else otherwise
 
-    def _settings(self, layers: LayerSettings) -> Settings:
-        precisions = {"default": str(Precision(WIDTHS[0], 6)), **self._precisions}
+    def _settings(self, layers: LayerSettings, precisions: dict[str, str] | None = None) -> Settings:
+        if precisions is None:  # with a default, the outputs are cast too
+            precisions = {"default": str(Precision(WIDTHS[0], 6)), **self._precisions}
         return Settings({"Model": {"Precision": precisions}, "LayerName": dict(layers)}, self._source, CONVERTERS)
 
-    def _lower(self, layers: LayerSettings) -> LayerGraph:
+    def _lower(self, layers: LayerSettings, precisions: dict[str, str] | None = None) -> LayerGraph:
         with _without_warnings():  # they are about the very precisions that get replaced
-            return optimize(self._ops, self._settings(layers))
+            return optimize(self._ops, self._settings(layers, precisions))
 
     def _measure(self, names: Iterable[str]) -> None:
         """The largest magnitude in each channel of these nodes and inputs."""

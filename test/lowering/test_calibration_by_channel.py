@@ -61,3 +61,24 @@ def test_bad_shifts(shifts):
     g = Graph()
     with pytest.raises(ConfigError, match="Shifts"):
         lowered(g.model(divided(g)), {"LayerName": {"x": {"Precision": "fixed<16,6>", "Shifts": shifts}}})
+
+
+def normed(g):
+    return g.LayerNormalization(g.MatMul(g.input(4, 6, name="x"), g.noise(6, 8) * 20), np.ones(8))
+
+
+def reordered(g):
+    sums = g.MatMul(g.input(4, 6, name="x"), g.noise(6, 8) * 20)
+    return g.MatMul(g.Transpose(sums, perm=[0, 2, 1]), g.noise(4, 3))
+
+
+@pytest.mark.parametrize("build", [normed, reordered])
+@pytest.mark.parametrize("default", [None, "fixed<16,2>"])
+def test_no_value_is_left_to_the_range_of_the_default(build, default, tmp_path, caplog):
+    g = Graph()
+    model, data = g.model(build(g)), g.noise(100, 4, 6) * 3
+    config = config_from_onnx_model(model, default_precision=default, calibration_data=data)
+    assert convert(model, tmp_path, config).verify(data)
+    assert "off on its own data" not in caplog.text
+    assert config["Model"]["Precision"]["default"] == (default if default and build is reordered else "auto")
+    assert config["LayerName"]["x"]["Precision"]["result"].startswith("fixed<16,")
