@@ -53,8 +53,8 @@ def calibrate(source: SourceGraph, hls_config: dict[str, Any], data: Any) -> Non
     given = parse_hls_config(hls_config, "HLSConfig").get("Model", {}).get("Precision", {})
     calibration = _Calibration(source, given, data)
     results = []
-    for layers, precisions in calibration.candidates():
-        results.append((result := calibration.check(layers, precisions), layers, precisions))
+    for graph, layers, precisions in calibration.candidates():
+        results.append((result := calibration.check(graph), layers, precisions))
         if result.ok:
             break
     else:
@@ -69,7 +69,8 @@ def calibrate(source: SourceGraph, hls_config: dict[str, Any], data: Any) -> Non
 class _Calibration:
     def __init__(self, source: SourceGraph, precisions: dict[str, str], data: Any) -> None:
         self._source, self._precisions, self._ops = source, precisions, import_graph(source)
-        graph = self._lower({})
+        self._with_default = {"default": str(Precision(WIDTHS[0], 6)), **precisions}  # so that outputs are cast too
+        graph = self._lower({}, self._with_default)
         ports = [layer.port for layer in graph.inputs]
         self._batches = read_samples(data, ports, "input")
         for port, batch in zip(ports, self._batches):
@@ -78,14 +79,17 @@ class _Calibration:
         self._peaks: dict[str, np.ndarray] = {}
         self._measure(graph.unquantized)
 
-    def candidates(self) -> Iterator[tuple[LayerSettings, dict[str, str]]]:
-        """The layers' settings and the model's precisions, from the cheapest on."""
+    def candidates(self) -> Iterator[tuple[LayerGraph, LayerSettings, dict[str, str]]]:
+        """Each graph with its layers' settings and its model's precisions, from the cheapest on."""
         given = self._precisions
         for width, by_channel in product(WIDTHS[:1] if "default" in given else WIDTHS, (False, True)):
             if by_channel or not self._loses_a_feature(width):
-                yield (layers := self._candidate(width, by_channel)), given
-                if "default" in given and set(self._lower(layers).unquantized) - {p.name for p in self._source.inputs}:
-                    yield layers, {role: text for role, text in given.items() if role != "default"}
+                layers = self._candidate(width, by_channel)
+                graph = self._lower(layers, given)
+                yield graph, layers, given
+                if "default" in given and set(graph.unquantized) - {port.name for port in self._source.inputs}:
+                    others = {role: text for role, text in given.items() if role != "default"}
+                    yield self._lower(layers, others), layers, others
 
     def _loses_a_feature(self, width: int) -> bool:
         """Whether one step for a whole input would leave one of its channels fewer than half of the bits."""
@@ -94,7 +98,7 @@ class _Calibration:
 
     def _candidate(self, width: int, by_channel: bool) -> LayerSettings:
         layers: LayerSettings = defaultdict(lambda: {"Precision": {}})
-        automatic = self._settings({}).automatic
+        automatic = self._settings({}, self._precisions).automatic
 
         def choose(name: str, role: str, largest: float, signed: bool = True) -> None:
             chosen = automatic(self._width(role, width), math.frexp(largest)[1] + signed)
@@ -109,25 +113,23 @@ class _Calibration:
             if isinstance(op, ops.Dense) and not op.weight_bits and (by_channel or not on_grid(op)):
                 choose(op.node, "weight", float(np.abs(op.weights).max()))
                 layers[op.node] |= {"EqualizeWeights": True} if by_channel else {}
-        if by_channel and (further := set(self._lower(layers).unquantized) - self._peaks.keys()):
+        if by_channel and (further := set(self._lower(layers, self._with_default).unquantized) - self._peaks.keys()):
             self._measure(further)  # steps that differ can call for casts that one step did not
             return self._candidate(width, by_channel)
         return dict(layers)
 
-    def check(self, layers: LayerSettings, precisions: dict[str, str]) -> Verification:
+    def check(self, graph: LayerGraph) -> Verification:
         stride = -(-len(self._batches[0]) * self._values // _CHECKED_VALUES)
-        return verify(self._source, self._lower(layers, precisions), x=[batch[::stride] for batch in self._batches])
+        return verify(self._source, graph, x=[batch[::stride] for batch in self._batches])
 
     def _width(self, role: str, otherwise: int) -> int:
         given = self._precisions.get(role, self._precisions.get("default"))
         return Precision.parse(given).width if given else otherwise
 
-    def _settings(self, layers: LayerSettings, precisions: dict[str, str] | None = None) -> Settings:
-        if precisions is None:  # with a default, the outputs are cast too
-            precisions = {"default": str(Precision(WIDTHS[0], 6)), **self._precisions}
+    def _settings(self, layers: LayerSettings, precisions: dict[str, str]) -> Settings:
         return Settings({"Model": {"Precision": precisions}, "LayerName": dict(layers)}, self._source, CONVERTERS)
 
-    def _lower(self, layers: LayerSettings, precisions: dict[str, str] | None = None) -> LayerGraph:
+    def _lower(self, layers: LayerSettings, precisions: dict[str, str]) -> LayerGraph:
         with _without_warnings():  # they are about the very precisions that get replaced
             return optimize(self._ops, self._settings(layers, precisions))
 
