@@ -1,5 +1,5 @@
 # tclsh vitis.tcl LAUNCHER ARGUMENTS. The test bench really runs; the reports hold made-up figures.
-#   STAND_IN_BENCH  where the compiled test bench is kept between runs
+#   STAND_IN_BENCH  where each design's compiled test bench is kept between runs
 source [file join [file dirname [info script]] commands.tcl]
 
 namespace eval tool {
@@ -30,7 +30,7 @@ namespace eval tool {
 
     proc run_bench {folder arguments} {
         variable state
-        set bench $::env(STAND_IN_BENCH)
+        set bench $::env(STAND_IN_BENCH)[zlib crc32 [exec cat {*}$state(design) {*}[lsort [glob firmware/*.h]]]]
         if {![file exists $bench]} {
             exec g++ {*}$state(flags) -Ifirmware/nnet_utils/cpu {*}$state(design) {*}$state(bench) -o $bench 2>@1
         }
