@@ -99,11 +99,6 @@ class Feed:
         """With a DMA that writes no faster than AMD measured it."""
         return min(self.most, _DMA_WRITE_SHARE * self._port_rate / self._bytes[1])
 
-    @property
-    def fewest_cycles(self) -> int:
-        """A design with a shorter interval gains nothing."""
-        return math.floor(1e9 / self.clock_period / self.most * (1 + 1e-9))
-
     def keeps_up_with(self, interval: int) -> bool:
         return 1e9 / self.clock_period / interval <= self.safe * (1 + 1e-9)
 
@@ -139,13 +134,14 @@ class Feed:
             )
         return held_back
 
-
-def warn_of_beat_width(board: Board | None, beat_bits: int | None, slot_bits: int) -> None:
-    if board and board.memory_port_bits and beat_bits and beat_bits > max(board.memory_port_bits, slot_bits):
-        log.warning(
-            "AxiWidth %d gains nothing on %s, whose memory port moves %d bits a cycle. Leave it out.",
-            *(beat_bits, board.name, board.memory_port_bits),
-        )
+    def warn_of_beat_width(self) -> None:
+        beat_bits, port_bits = self.interface.beat_bits, self.board.memory_port_bits
+        assert beat_bits and port_bits
+        if beat_bits > max(port_bits, *(port.slot_bits for port in (*self.interface.inputs, *self.interface.outputs))):
+            log.warning(
+                "AxiWidth %d gains nothing on %s, whose memory port moves %d bits a cycle. Leave it out.",
+                *(beat_bits, self.board.name, port_bits),
+            )
 
 
 def rate_at(estimate: Mapping[str, Any], clock_period: float, interval: int) -> float:

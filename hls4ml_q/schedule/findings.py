@@ -64,6 +64,14 @@ def warn_of_rate(
     )
 
 
+def warn_of_board(schedule: Schedule, target: float | None) -> bool:
+    """Returns whether the board holds the rate back. With weights in its DDR, `warn_of_bandwidth` tells that."""
+    if not (feed := schedule.feed):
+        return False
+    feed.warn_of_beat_width()
+    return not schedule.fetches and feed.warn_of_rate(target or schedule.own_fps, schedule.own_fps)
+
+
 def warn_of_latency(schedule: Schedule, target: float) -> None:
     if (reached := schedule.latency * schedule.clock_period) <= target * (1 + 1e-9):
         return

@@ -59,7 +59,8 @@ class Request:
 def plan(graph: LayerGraph, request: Request) -> Schedule:
     planner = _roomy_planner(graph, request)
     schedule, tried = planner.schedule, list(planner.tried.values())
-    if planner.target and schedule.interval > planner.budget:
+    held_back = findings.warn_of_board(schedule, planner.target)
+    if planner.target and schedule.interval > planner.budget and not held_back:
         findings.warn_of_rate(schedule, planner.target, planner.fewest_cycles, planner.settings, tried)
     elif planner.target:
         findings.warn_of_bandwidth(schedule, planner.target)
@@ -140,7 +141,8 @@ class _Planner:
         self._may_unroll = bool(speed_is_asked) or self._unrolled <= (MODEST.design_operations or 0)
         self.hinted = hinted_offers(self._allowed(limits), request.hints) if request.hints else {}
         # The design is the fastest that meets the first of these that any design meets.
-        self._demands: list[Demand] = [*([] if speed_is_asked else [self._is_modest]), self._is_buildable, _fits]
+        by_default = [] if speed_is_asked else [self._is_modest_and_fed, self._is_modest]
+        self._demands: list[Demand] = [*by_default, self._is_buildable, _fits]
 
     def _allowed(self, limits: Limits) -> dict[Layer, list[Offer]]:
         if limits not in self._offers:
@@ -198,6 +200,9 @@ class _Planner:
             return False
         least = sum(stage.layer.unrolled(Folding()) for stage in schedule.stages)
         return schedule.operations <= max(MODEST.design_operations or 0, 2 * least) and self._is_buildable(schedule)
+
+    def _is_modest_and_fed(self, schedule: Schedule) -> bool:
+        return (not schedule.feed or schedule.feed.keeps_up_with(schedule.interval)) and self._is_modest(schedule)
 
     def _meets(self, demand: Demand, schedule: Schedule) -> bool:
         """FIFOs take long to size, and only add to the cost."""

@@ -180,7 +180,7 @@ def test_without_a_target_a_model_that_never_fits_comes_as_close_as_it_can(tmp_p
 
 
 def test_the_core_is_no_faster_than_its_axi_stream():
-    schedule = schedule_of(mlp(256, 64), board="Pynq-Z1")
+    schedule = schedule_of(mlp(256, 64), board="Pynq-Z1", TargetFPS=1e8)
     assert schedule.interval == stage(schedule, "axi_in").cycles == stage(schedule, "fc0").cycles == 16
 
 
