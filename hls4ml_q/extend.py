@@ -15,8 +15,8 @@ import jinja2
 import numpy as np
 
 from hls4ml_q.errors import ConfigError, ModelError
-from hls4ml_q.frontend.batch_rules import RULES, Subscripts
 from hls4ml_q.frontend.registry import CONVERTERS, Constant, Converter, NodeContext, Unsupported
+from hls4ml_q.frontend.traits import Subscripts
 from hls4ml_q.ir.layers import Folding, Lanes, Layer, Timing
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette, Shape
@@ -91,13 +91,10 @@ def register_op(
     USER_OPS.pop(op_type, None)
     if reference:
         USER_OPS[op_type] = lambda call, *inputs: np.asarray(reference(*inputs, **call.node.attributes))
-    if per_sample:
-        RULES[op_type] = _by_sample
-    else:
-        RULES.pop(op_type, None)
     convert = partial(_import, channels_last=channels_last, layer=layer, converter=converter)
     names = attributes.split() if isinstance(attributes, str) else attributes
-    CONVERTERS[op_type] = Converter(convert, tuple(names), notes="", any_domain=True)
+    axes = _by_sample if per_sample else None
+    CONVERTERS[op_type] = Converter(convert, tuple(names), notes="", any_domain=True, axes=axes)
 
 
 def _by_sample(context: NodeContext) -> Subscripts:

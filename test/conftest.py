@@ -8,7 +8,6 @@ import pytest
 from graph_checks import checked
 
 from hls4ml_q import lowering, passes
-from hls4ml_q.frontend.batch_rules import RULES
 from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.reference.call import USER_OPS
 from hls4ml_q.system.templating import USER_HEADERS, USER_TEMPLATES
@@ -55,7 +54,7 @@ def folder(tmp_path):
 def own_registry():
     """Ops that the test registers are gone after it."""
     with ExitStack() as stack:
-        for table in CONVERTERS, RULES, USER_OPS, USER_TEMPLATES, USER_HEADERS:
+        for table in CONVERTERS, USER_OPS, USER_TEMPLATES, USER_HEADERS:
             stack.enter_context(mock.patch.dict(table))
         yield
 

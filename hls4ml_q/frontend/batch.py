@@ -11,10 +11,11 @@ from functools import partial
 import numpy as np
 
 from hls4ml_q.errors import ModelError
-from hls4ml_q.frontend.batch_rules import RULES, Subscripts, first_axis
+from hls4ml_q.frontend.axis_rules import first_axis
 from hls4ml_q.frontend.importer import import_graph
-from hls4ml_q.frontend.registry import CONVERTERS, Constant, NodeContext, Unsupported
+from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converter_of, has_trait
 from hls4ml_q.frontend.stand_ins import stand_in
+from hls4ml_q.frontend.traits import Subscripts, Trait
 from hls4ml_q.frontend.walk import Walk, resolve_branches
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Shape
@@ -25,7 +26,6 @@ log = logging.getLogger(__name__)
 
 OPEN = 0  # the size of a first axis that the file leaves open
 _TRIAL_SIZE = 13  # for such an axis
-_RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
 
 
 class _UnprovenError(Exception):
@@ -94,7 +94,7 @@ class _Proof(Walk):
         try:
             if node.op in ("Shape", "Size"):
                 return self._with_constants(node, {0: _no_data(self._shape(node.inputs[0]))})
-            follow = self._through_reshape if node.op in _RESHAPES else self._through_rule
+            follow = self._through_reshape if has_trait(node, Trait.RESHAPE) else self._through_rule
             return self._with_constants(node, follow(node))
         except (Unsupported, ModelError, ValueError, IndexError, TypeError) as problem:
             raise _UnprovenError(node, f"cannot be followed ({problem})") from None
@@ -136,14 +136,16 @@ class _Proof(Walk):
         return {}
 
     def _through_rule(self, node: SourceNode) -> dict[int, np.ndarray]:
-        if node.op not in RULES and node.op in CONVERTERS:
+        converter = converter_of(node)
+        rule = converter.axes if converter else first_axis  # an op without a converter is refused anyway
+        if rule is None:
             raise _UnknownOpError(node, "is not known to keep samples apart")
         saved = [
             stand_in(node.name, tensor, self._shape(tensor)) if isinstance(value, Op) else value
             for tensor, value in zip(node.inputs, self.operands(node))
         ]
         context = NodeContext(node, saved, self.source.opset)
-        subscripts = RULES.get(node.op, first_axis)(context)  # an op without a converter is refused anyway
+        subscripts = rule(context)
         label, blocks, length = self._batch_label(node, subscripts)
         for position, tensor in enumerate(node.outputs):
             own = list(subscripts.outputs[min(position, len(subscripts.outputs) - 1)])

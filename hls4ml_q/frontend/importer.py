@@ -14,6 +14,7 @@ from hls4ml_q.frontend.folding import ConstantFolder
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE
 from hls4ml_q.frontend.plugins import load_plugins
 from hls4ml_q.frontend.registry import CONVERTERS, Constant, NodeContext, Unsupported, converter_of
+from hls4ml_q.frontend.schemas import type_faults
 from hls4ml_q.frontend.stand_ins import stand_ins
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.ops import Op, OpGraph, Placed
@@ -111,7 +112,11 @@ def _check_support(node: SourceNode) -> None:
 def _convert(context: NodeContext) -> Sequence[Op]:
     try:
         converted = CONVERTERS[context.node.op].convert(context)
-    except (ValueError, IndexError, TypeError, ZeroDivisionError) as problem:  # NumPy's word on malformed nodes
+    except (TypeError, AttributeError) as problem:
+        if (fault := next(type_faults(context), None)) is None:
+            raise  # the node is sound, so the fault is the converter's
+        raise Unsupported(f"{fault}. Export the model again") from problem
+    except (ValueError, IndexError, ZeroDivisionError) as problem:  # NumPy's word on malformed nodes
         shapes = [np.shape(o.value) if isinstance(o, Constant) else o and o.shape for o in context.operands]
         remedy = "Export it again, and convert that file as saved: a graph transformation may have broken it"
         raise Unsupported(f"its inputs {shapes} and attributes do not fit ({problem}). {remedy}") from problem

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hls4ml_q.frontend.dtypes import FLOAT, integer_range
+from hls4ml_q.frontend.traits import Subscripts, Trait
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, QONNX_DOMAINS, SourceNode
@@ -126,6 +127,7 @@ class NodeContext:
 
 
 Convert = Callable[[NodeContext], Op | Sequence[Op]]
+AxisRule = Callable[[NodeContext], Subscripts]
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,9 @@ class Converter:
     attributes: tuple[str, ...]  # all that it implements; any other is refused
     notes: str
     any_domain: bool = False  # a user's op, which may come in a domain of their own
+    axes: AxisRule | None = None
+    traits: Trait = Trait.NONE
+    weights: tuple[int, ...] = ()
 
 
 CONVERTERS: dict[str, Converter] = {}
@@ -145,12 +150,30 @@ def converter_of(node: SourceNode) -> Converter | None:
     return converter if converter and (node.domain in _KNOWN_DOMAINS or converter.any_domain) else None
 
 
-def converts(*op_types: str, attributes: str = "") -> Callable[[Convert], Convert]:
-    """Register a converter. The first line of its docstring goes into the manual's table of ops."""
+def has_trait(node: SourceNode, traits: Trait) -> bool:
+    """Whether the node's op has any of these."""
+    converter = converter_of(node)
+    return converter is not None and bool(converter.traits & traits)
+
+
+def converts(
+    *op_types: str,
+    attributes: str = "",
+    axes: AxisRule | None = None,
+    traits: Trait = Trait.NONE,
+    weights: Sequence[int] = (),
+) -> Callable[[Convert], Convert]:
+    """Register a converter. The first line of its docstring goes into the manual's table of ops.
+
+    `axes` is a rule of `axis_rules.py`. Without one, no axis of the op can be a batch, or time under `Continuous`.
+    `weights` are the positions of the inputs that `quantize` takes for weights when they are constant.
+    Stack the decorator for ops that share a converter but differ in these.
+    """
 
     def register(convert: Convert) -> Convert:
         notes = (convert.__doc__ or "").strip().partition("\n")[0]
-        CONVERTERS.update(dict.fromkeys(op_types, Converter(convert, tuple(attributes.split()), notes)))
+        converter = Converter(convert, tuple(attributes.split()), notes, axes=axes, traits=traits, weights=(*weights,))
+        CONVERTERS.update(dict.fromkeys(op_types, converter))
         return convert
 
     return register

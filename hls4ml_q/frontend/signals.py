@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hls4ml_q.errors import ModelError
-from hls4ml_q.frontend.batch_rules import RULES
 from hls4ml_q.frontend.handlers.windows import spans
 from hls4ml_q.frontend.importer import import_graph
-from hls4ml_q.frontend.registry import Constant, NodeContext
+from hls4ml_q.frontend.registry import Constant, NodeContext, converter_of, has_trait
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.frontend.walk import Walk
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.ops import Op
@@ -21,9 +21,6 @@ from hls4ml_q.reference import run_node
 
 log = logging.getLogger(__name__)
 
-_WINDOWS = ("Conv", "MaxPool", "AveragePool")
-_CELLS = ("RNN", "GRU", "LSTM", "QuantLSTMCell")
-_RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
 _WHOLE_FRAME = "works along the time axis, so it needs the whole signal"
 
 
@@ -56,7 +53,8 @@ def as_endless(source: SourceGraph, names: Names) -> SourceGraph:
                 return proof.edited(names)
         except _NotCausalError as problem:
             problems.append(problem)
-    if not any(node.op in _WINDOWS + _CELLS and source.varies(node) for node in source.nodes) or not problems:
+    remembers = any(has_trait(node, Trait.WINDOW | Trait.RECURRENT) and source.varies(node) for node in source.nodes)
+    if not remembers or not problems:
         log.warning("HLSConfig.Model.Continuous has no effect: no layer looks back in time.")
         return source
     likeliest = max(problems, key=lambda each: (_WHOLE_FRAME not in str(each), source.nodes.index(each.node)))
@@ -77,7 +75,7 @@ class _Causality(Walk):
         self.run()
         for tensor in self.source.outputs:
             self._require_plain(self._times.get(tensor))
-        return bool(self._pasts) or any(node.op in _CELLS for node in self._edits)
+        return bool(self._pasts) or any(has_trait(node, Trait.RECURRENT) for node in self._edits)
 
     def edited(self, names: Names) -> SourceGraph:
         nodes = []
@@ -101,11 +99,11 @@ class _Causality(Walk):
 
     def _follow(self, context: NodeContext, time: _Time) -> list[_Time | None]:
         op = context.node.op
-        if op in _RESHAPES:
+        if has_trait(context.node, Trait.RESHAPE):
             return [self._through_reshape(context, time)]
-        if op in _CELLS:
+        if has_trait(context.node, Trait.RECURRENT):
             return [self._through_cell(context, time)]
-        if op in _WINDOWS:
+        if has_trait(context.node, Trait.WINDOW):
             space = range(2 - context.channels_last, len(context.shape(0)) - context.channels_last)
             if axes := sorted(time.axes.intersection(space)):
                 return [self._through_window(context, time, axes[-1], space)]
@@ -141,9 +139,10 @@ class _Causality(Walk):
     def _through_rule(self, context: NodeContext, time: _Time) -> list[_Time | None] | None:
         """None unless the node treats each sample by itself, and all alike."""
         node = context.node
-        if node.op not in RULES:
+        converter = converter_of(node)
+        if converter is None or converter.axes is None:
             return None
-        subscripts = RULES[node.op](context)
+        subscripts = converter.axes(context)
         inputs = [dict(enumerate(labels)) for labels in subscripts.inputs] + [{}] * len(node.inputs)
         timed = {place: self._times[tensor] for place, tensor in enumerate(node.inputs) if tensor in self._times}
         labels = set.intersection(*({inputs[place].get(axis) for axis in own.axes} for place, own in timed.items()))

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hls4ml_q.frontend.order import execution_order
+from hls4ml_q.frontend.registry import has_trait
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.source import QONNX_DOMAINS, SourceGraph, SourceNode
 from hls4ml_q.quantization.matrices import Matrix
-from hls4ml_q.quantization.network import MOVES, Network, Values, distortion
+from hls4ml_q.quantization.network import Network, Values, distortion
 from hls4ml_q.quantization.rounding import Grid, Inputs, Scales, activation_grid, sampled, weight_grid
 
 
@@ -43,7 +45,8 @@ def takes_any_scale(network: Network, activation: SourceNode, scales: Scales) ->
 
     def only_multiplied(tensor: str) -> bool:
         return all(
-            node and (node.name in network.matrices or (node.op in MOVES and only_multiplied(node.outputs[0])))
+            node
+            and (node.name in network.matrices or (has_trait(node, Trait.MOVE) and only_multiplied(node.outputs[0])))
             for node in network.readers(tensor)
         )
 

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from hls4ml_q.frontend.registry import has_trait
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.source import SourceNode
 from hls4ml_q.quantization.matrices import Matrix
-from hls4ml_q.quantization.network import MOVES, Network, Values
+from hls4ml_q.quantization.network import Network, Values
 
 _HOMOGENEOUS = ("Relu", "LeakyRelu", "PRelu", "MaxPool", "GlobalMaxPool")  # f(a * x) = a * f(x)
 _LARGEST_FACTOR = 8  # between a hidden channel and the usual one; a nearly silent channel tells little
@@ -90,7 +92,7 @@ def _channels_read(network: Network, numbers: Values) -> dict[Matrix, np.ndarray
                 readers[matrix] = np.maximum(rows.max(1).astype(int) - 1, 0)
             elif (
                 node
-                and node.op in MOVES
+                and has_trait(node, Trait.MOVE)
                 and node.name not in network.activations
                 and _keeps_channels(network, node, numbers)
             ):

@@ -10,7 +10,8 @@ from functools import partial
 import numpy as np
 
 from hls4ml_q.config.settings import Settings
-from hls4ml_q.frontend.batch_rules import RULES, elementwise
+from hls4ml_q.frontend.registry import converter_of, has_trait
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.source import SourceGraph, SourceNode
 from hls4ml_q.quantization.matrices import Matrix
@@ -19,15 +20,7 @@ from hls4ml_q.reference.stacks import run_stacked
 
 Values = dict[str, np.ndarray]  # by tensor, with the samples along a first axis
 
-MOVES = {"Identity", "Dropout", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "MaxPool", "GlobalMaxPool"}
-_SELECTIONS = {"Slice", "Split", "Gather", "Pad", "DepthToSpace", "SpaceToDepth"}
-_RANKINGS = {"ArgMax", "ArgMin", "TopK"}
-_QUANTIZERS = {"Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc", "MultiThreshold", "DequantizeLinear"}
-_LINES = {"Add", "Sub", "Mul", "Div", "BatchNormalization"}
-_ENDINGS = {"Softmax", "LogSoftmax", "Sigmoid", *_RANKINGS}
-# The inputs that are weights, where a layer is no `Matrix`.
-_WEIGHT_INPUTS = {"LSTM": (1, 2), "GRU": (1, 2), "RNN": (1, 2), "Gather": (0,), "Einsum": range(9)}
-_WEIGHT_INPUTS |= dict.fromkeys(["Conv", "ConvTranspose", "MatMul", "Gemm"], (0, 1))
+_ENDING = Trait.PROBABILITY | Trait.RANKING
 
 
 class Network:
@@ -58,8 +51,7 @@ class Network:
         return [tensor for tensor in dict.fromkeys(node.inputs) if tensor and tensor not in self.constants]
 
     def is_pointwise(self, node: SourceNode) -> bool:
-        broadcasts = RULES.get(node.op) is elementwise or node.op in ("BatchNormalization", "QuantizeLinear")
-        return (broadcasts or node.op in _QUANTIZERS) and len(self.varying_inputs(node)) == 1
+        return has_trait(node, Trait.POINTWISE) and len(self.varying_inputs(node)) == 1
 
     def exchange(self, old: SourceNode, *new: SourceNode) -> None:
         self.nodes[(place := self.nodes.index(old)) : place + 1] = new
@@ -103,9 +95,8 @@ class Network:
         """The last nodes before an output, as far as they only squash, rank or relabel scores."""
         nodes: list[SourceNode] = []
         while (node := self.producer(tensor)) and len(inputs := self.varying_inputs(node)) == 1:
-            if node.op not in {*_ENDINGS, "Identity", "Cast", "Reshape"} and inputs != [*node.inputs[1:2]] * (
-                node.op == "Gather"
-            ):
+            looks_up_labels = node.op == "Gather" and inputs == [node.inputs[1]]
+            if not (has_trait(node, _ENDING) or node.op in ("Identity", "Cast", "Reshape") or looks_up_labels):
                 break
             nodes.append(node)
             (tensor,) = inputs
@@ -114,7 +105,7 @@ class Network:
     @property
     def ending(self) -> SourceNode | None:
         """The first output's softmax, sigmoid or ranking, which shows that it decides among classes."""
-        return next((node for node in self._endings(self.source.outputs[0]) if node.op in _ENDINGS), None)
+        return next((node for node in self._endings(self.source.outputs[0]) if has_trait(node, _ENDING)), None)
 
     @property
     def other_heads(self) -> list[int]:
@@ -124,15 +115,14 @@ class Network:
 
     def _scores_of(self, tensor: str) -> str:
         """Logits show an error better than the probabilities that they saturate to."""
-        endings = [node for node in self._endings(tensor) if node.op in _ENDINGS]
+        endings = [node for node in self._endings(tensor) if has_trait(node, _ENDING)]
         return endings[-1].inputs[0] if endings else tensor
 
     def _find_weights(self, settings: Settings) -> None:
         quantized = self._quantized_constants()
         for node in list(self.nodes):
-            places = [
-                p for p in _WEIGHT_INPUTS.get(node.op, ()) if node.inputs[p:] and node.inputs[p] in self.constants
-            ]
+            declared = converter.weights if (converter := converter_of(node)) else ()
+            places = [p for p, tensor in enumerate(node.inputs) if p in declared and tensor in self.constants]
             places = [p for p in places if node.inputs[p] not in quantized and self._is_float(node.inputs[p])]
             if not places or settings.forced(node.name, "weight"):
                 continue
@@ -152,7 +142,7 @@ class Network:
     def _quantized_constants(self) -> set[str]:
         tensors: set[str] = set()
         for node in self.source.nodes:
-            if not self.source.varies(node) and (node.op in _QUANTIZERS or tensors.intersection(node.inputs)):
+            if not self.source.varies(node) and (has_trait(node, Trait.QUANTIZER) or tensors.intersection(node.inputs)):
                 tensors.update(node.outputs)
         return tensors
 
@@ -164,7 +154,12 @@ class Network:
                 for given in settings.given
                 if given.owner in (line.name, line.onnx_name, line.op)
             )
-            if named or line.op not in _LINES or line.inputs.count(tensor) > 1 or not self.is_pointwise(line):
+            if (
+                named
+                or not has_trait(line, Trait.AFFINE)
+                or line.inputs.count(tensor) > 1
+                or not self.is_pointwise(line)
+            ):
                 return
             shape = self.examples[tensor].shape
             inputs = [
@@ -192,12 +187,14 @@ class Network:
         scales = (
             node.op in ("Mul", "Div") and node.inputs[1] in self.constants and self.constants[node.inputs[1]].size == 1
         )
-        return scales or node.op in MOVES | _SELECTIONS
+        return scales or has_trait(node, Trait.MOVE | Trait.SELECTION)
 
     def _place_activations(self, settings: Settings) -> None:
         """Before every product, sum or function of several values, and as early as the data allows."""
-        passive = {"Concat", *_RANKINGS}
-        computing = [n for n in self.nodes if not (n.op in passive or self.is_pointwise(n) or self._only_moves(n))]
+        passive = Trait.JOIN | Trait.RANKING
+        computing = [
+            n for n in self.nodes if not (has_trait(n, passive) or self.is_pointwise(n) or self._only_moves(n))
+        ]
         wanted = [tensor for node in computing for tensor in self.varying_inputs(node)]
         wanted += [tensor for tensor in self.source.outputs if self._ends_in_a_function(tensor)]
         places = dict.fromkeys(self._earliest(tensor) for tensor in wanted if self._is_float(tensor))
@@ -211,7 +208,7 @@ class Network:
     def _ends_in_a_function(self, tensor: str) -> bool:
         """Without a quantizer, that would be approximate. A sum of products is exact as it is."""
         node = self.producer(self._earliest(tensor))
-        return node is not None and self.is_pointwise(node) and node.op not in {*_LINES, "Cast"}
+        return node is not None and self.is_pointwise(node) and not has_trait(node, Trait.AFFINE) and node.op != "Cast"
 
     def _earliest(self, tensor: str) -> str:
         while (node := self.producer(tensor)) and self._only_moves(node):
@@ -221,7 +218,7 @@ class Network:
     def _is_settled(self, tensor: str, settings: Settings) -> bool:
         """By a quantizer of the model's, or by the user's precision, with no sum since."""
         while node := self.producer(tensor):
-            if node.op in _QUANTIZERS or settings.forced(node.name, "result"):
+            if has_trait(node, Trait.QUANTIZER) or settings.forced(node.name, "result"):
                 return True
             if not (self.is_pointwise(node) or self._only_moves(node)):
                 return False

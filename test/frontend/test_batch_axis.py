@@ -13,9 +13,9 @@ from op_cases import CASES, build
 from random_network import AnyAxisNetwork
 
 from hls4ml_q import ModelError
-from hls4ml_q.frontend import batch_rules
-from hls4ml_q.frontend.batch_rules import Subscripts
+from hls4ml_q.frontend.axis_rules import first_axis
 from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.reference import saved
 
 
@@ -90,7 +90,7 @@ def test_every_op_takes_part():
 
 
 def test_an_op_without_a_rule_is_taken_to_mix(monkeypatch, caplog):
-    monkeypatch.delitem(batch_rules.RULES, "Relu")
+    monkeypatch.setitem(CONVERTERS, "Relu", replace(CONVERTERS["Relu"], axes=None))
     g = Graph(batch=3)
     with caplog.at_level(logging.INFO):
         assert not has_batch(g, g.Relu(g.quant(g.input(4)), name="relu"))
@@ -98,7 +98,7 @@ def test_an_op_without_a_rule_is_taken_to_mix(monkeypatch, caplog):
 
 
 def test_verify_does_not_trust_the_proof(monkeypatch):
-    monkeypatch.setitem(batch_rules.RULES, "ReduceSum", lambda context: Subscripts(["n"], ["n"]))
+    monkeypatch.setitem(CONVERTERS, "ReduceSum", replace(CONVERTERS["ReduceSum"], axes=first_axis))
     g = Graph(batch=3)
     x = g.quant(g.input(4))
     assert not verify_lowered(g.model(g.Sub(x, g.Expand(g.ReduceSum(x, [0]), [3, 4])))).ok

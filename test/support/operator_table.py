@@ -40,11 +40,13 @@ def _tables():
     ops = defaultdict(list)
     for op, converter in CONVERTERS.items():
         if not converter.any_domain:
-            ops[converter].append(op)
+            ops[converter.convert].append(op)
     rows = {title: [] for title in FAMILIES.values()}
-    for converter, names in ops.items():
-        attributes = ", ".join(f"`{name}`" for name in converter.attributes[:_MOST_ATTRIBUTES])
-        attributes += " and the like" * (len(converter.attributes) > _MOST_ATTRIBUTES)
+    for names in ops.values():
+        converter = CONVERTERS[names[0]]
+        known = list(dict.fromkeys(name for op in sorted(names) for name in CONVERTERS[op].attributes))
+        attributes = ", ".join(f"`{name}`" for name in known[:_MOST_ATTRIBUTES])
+        attributes += " and the like" * (len(known) > _MOST_ATTRIBUTES)
         family = converter.convert.__module__.rpartition(".")[2]
         rows[FAMILIES[family]].append((", ".join(sorted(names)), attributes, converter.notes))
     sections = [_section(title, ("Op", "Attributes", "Notes"), sorted(own)) for title, own in rows.items()]

@@ -9,6 +9,7 @@ from functools import reduce
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.contraction import Term, contract, operand
 from hls4ml_q.frontend.handlers.movement import concat
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
@@ -146,7 +147,7 @@ class _Mask:
         return build.binary("mul", shares, build.reduce("max", counts, [3]))
 
 
-@converts("Attention", attributes=_ATTRIBUTES)
+@converts("Attention", attributes=_ATTRIBUTES, axes=axis_rules.attention)
 def attention(context: NodeContext) -> list[Op]:
     """With grouped heads, a cache, windows, and masks and lengths that are constant or vary."""
     build, query = context.build, _by_head(context, 0, "q_num_heads")

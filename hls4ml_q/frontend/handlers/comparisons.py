@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.elementwise import apply, float32, operand_of
 from hls4ml_q.frontend.handlers.quantizers import NONNEGATIVE, NONZERO
 from hls4ml_q.frontend.registry import NodeContext, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
@@ -44,14 +46,14 @@ def _tensor_and_constant(context: NodeContext) -> tuple[Op, np.ndarray]:
     return context.tensor(1), a
 
 
-@converts("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+@converts("Greater", "GreaterOrEqual", "Less", "LessOrEqual", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def compare(context: NodeContext) -> Op:
     """With a constant or another tensor, broadcasting. The result is 0 or 1."""
     side = 1 if context.node.op.startswith("Greater") == isinstance(context.operand(0), Op) else -1
     return _beyond(context, *_tensor_and_constant(context), side)
 
 
-@converts("Equal", "Xor")
+@converts("Equal", "Xor", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def equal(context: NodeContext) -> Op:
     """As Greater."""
     x, value = _tensor_and_constant(context)
@@ -60,21 +62,21 @@ def equal(context: NodeContext) -> Op:
     return context.build.elementwise(x, Palette.of(value).map(lambda c: Affine(1, -c)), *NONZERO, result)
 
 
-@converts("And", "Or", "Not")
+@converts("And", "Or", "Not", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def logic(context: NodeContext) -> Op:
     if context.node.op == "Not":
         return context.build.elementwise(context.tensor(), Affine(-1, 1))
     return apply(context, "min" if context.node.op == "And" else "max", operand_of(context, 0), operand_of(context, 1))
 
 
-@converts("ThresholdedRelu", attributes="alpha")
+@converts("ThresholdedRelu", attributes="alpha", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def thresholded_relu(context: NodeContext) -> Op:
     x, build = context.tensor(), context.build
     above = build.helper("test").elementwise(x, Affine(1, -float32(context, "alpha", 1)), Round("ceil", 0, 1))
     return build.binary("mul", x, above)
 
 
-@converts("Where")
+@converts("Where", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def where(context: NodeContext) -> Op:
     """With a constant condition, such as a mask, or a computed one. It is exact."""
     if isinstance(context.operand(0), Op):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.attention_ops import MatMul
@@ -124,7 +125,7 @@ def matrix_product(context: NodeContext, transposed: tuple[bool, bool]) -> Op:
     return contract(context.build, terms, _stacked(max(len(term.axes) for term in terms) - 2) + matrix)
 
 
-@converts("Einsum", attributes="equation")
+@converts("Einsum", attributes="equation", axes=axis_rules.einsum, weights=range(9))
 def einsum(context: NodeContext) -> Op:
     """Any equation, of any number of tensors and constants."""
     equation = context.required("equation")

@@ -10,8 +10,10 @@ from functools import reduce
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.division import integer_quotient
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.attention_ops import MINUS_INFINITY, Power
 from hls4ml_q.ir.compose import Composer
@@ -37,18 +39,21 @@ def float32(context: NodeContext, name: str, default: float) -> Fraction:
     return Fraction(value)
 
 
-@converts(*_PLAIN, attributes=_LEGACY)
+@converts("Sigmoid", attributes=_LEGACY, axes=axis_rules.elementwise, traits=Trait.POINTWISE | Trait.PROBABILITY)
+@converts(
+    *(op for op in _PLAIN if op != "Sigmoid"), attributes=_LEGACY, axes=axis_rules.elementwise, traits=Trait.POINTWISE
+)
 def plain_activation(context: NodeContext) -> Op:
     """Exact when a quantizer follows. Abs, Neg and Relu need none."""
     return context.build.elementwise(context.tensor(), _PLAIN[context.node.op])
 
 
-@converts("LeakyRelu", attributes=f"alpha {_LEGACY}")
+@converts("LeakyRelu", attributes=f"alpha {_LEGACY}", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def leaky_relu(context: NodeContext) -> Op:
     return context.build.elementwise(context.tensor(), Polyline.leaky(float32(context, "alpha", 0.01)))
 
 
-@converts("PRelu", attributes=_LEGACY)
+@converts("PRelu", attributes=_LEGACY, axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def prelu(context: NodeContext) -> Op:
     """With a constant slope, per tensor, channel or element."""
     x, slope = context.tensor(), context.constant(1)
@@ -58,19 +63,19 @@ def prelu(context: NodeContext) -> Op:
     return context.build.elementwise(x, Palette.of(slope).map(Polyline.leaky))
 
 
-@converts("HardSigmoid", attributes=f"alpha beta {_LEGACY}")
+@converts("HardSigmoid", attributes=f"alpha beta {_LEGACY}", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def hard_sigmoid(context: NodeContext) -> Op:
     line = Affine(float32(context, "alpha", 0.2), float32(context, "beta", 0.5))
     return context.build.elementwise(context.tensor(), line, _UNIT)
 
 
-@converts("Elu", attributes=f"alpha {_LEGACY}")
+@converts("Elu", attributes=f"alpha {_LEGACY}", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def elu(context: NodeContext) -> Op:
     """Exact when a quantizer follows."""
     return context.build.elementwise(context.tensor(), Smooth("elu", float(float32(context, "alpha", 1))))
 
 
-@converts("Celu", attributes="alpha")
+@converts("Celu", attributes="alpha", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def celu(context: NodeContext) -> Op:
     """Exact when a quantizer follows."""
     if (alpha := float32(context, "alpha", 1)) <= 0:
@@ -78,21 +83,21 @@ def celu(context: NodeContext) -> Op:
     return context.build.elementwise(context.tensor(), Affine(1 / alpha), Smooth("elu"), Affine(alpha))
 
 
-@converts("Selu", attributes=f"alpha gamma {_LEGACY}")
+@converts("Selu", attributes=f"alpha gamma {_LEGACY}", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def selu(context: NodeContext) -> Op:
     """Exact when a quantizer follows."""
     alpha, gamma = float32(context, "alpha", 1.6732632423543772), float32(context, "gamma", 1.0507009873554805)
     return context.build.elementwise(context.tensor(), Smooth("elu", float(alpha)), Affine(gamma))
 
 
-@converts("Gelu", attributes="approximate")
+@converts("Gelu", attributes="approximate", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def gelu(context: NodeContext) -> Op:
     """Both forms. Exact when a quantizer follows."""
     name = "gelu" if context.option("approximate", "none", "tanh") == "none" else "gelu_tanh"
     return context.build.elementwise(context.tensor(), Smooth(name))
 
 
-@converts("Clip", attributes=f"min max {_LEGACY}")
+@converts("Clip", attributes=f"min max {_LEGACY}", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def clip(context: NodeContext) -> Op:
     """With constant bounds."""
     bounds = [context.optional(position, name) for position, name in ((1, "min"), (2, "max"))]
@@ -142,7 +147,15 @@ def operand_of(context: NodeContext, position: int, masks: bool = False) -> Op |
     return operand if isinstance(operand, Op) else context.constant(position)
 
 
-@converts("Add", "Sub", "Mul", "Div", attributes=f"broadcast axis {_LEGACY}")
+@converts(
+    "Add",
+    "Sub",
+    "Mul",
+    "Div",
+    attributes=f"broadcast axis {_LEGACY}",
+    axes=axis_rules.elementwise,
+    traits=Trait.POINTWISE | Trait.AFFINE,
+)
 def arithmetic(context: NodeContext) -> Op:
     """With a constant or another tensor, broadcasting. A division by a tensor of floats is approximate."""
     a, b = (operand_of(context, position, masks=context.node.op == "Add") for position in (0, 1))
@@ -154,7 +167,7 @@ def arithmetic(context: NodeContext) -> Op:
     return apply(context, context.node.op.lower(), a, b)
 
 
-@converts("Sum", "Mean", "Max", "Min", attributes=_LEGACY)
+@converts("Sum", "Mean", "Max", "Min", attributes=_LEGACY, axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def variadic(context: NodeContext) -> Op:
     """Of any number of tensors and constants, broadcasting."""
     kind = {"Max": "max", "Min": "min"}.get(context.node.op, "add")
@@ -167,7 +180,12 @@ def variadic(context: NodeContext) -> Op:
     return context.build.elementwise(total, mean) if context.node.op == "Mean" else total
 
 
-@converts("BatchNormalization", attributes=f"epsilon momentum training_mode is_test spatial {_LEGACY}")
+@converts(
+    "BatchNormalization",
+    attributes=f"epsilon momentum training_mode is_test spatial {_LEGACY}",
+    axes=axis_rules.batch_normalization,
+    traits=Trait.POINTWISE | Trait.AFFINE,
+)
 def batch_normalization(context: NodeContext) -> Op:
     """In inference mode."""
     context.option("training_mode", 0)

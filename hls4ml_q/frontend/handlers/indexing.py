@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.elementwise import operand_of
 from hls4ml_q.frontend.handlers.movement import check_length
 from hls4ml_q.frontend.handlers.reductions import product
@@ -37,7 +38,8 @@ def _addressed(context: NodeContext) -> np.ndarray:
     return np.asarray(numbers[(*batches, *np.moveaxis(indices, -1, 0))])
 
 
-@converts("GatherElements", "GatherND", attributes="axis batch_dims")
+@converts("GatherElements", attributes="axis", axes=axis_rules.by_element)
+@converts("GatherND", attributes="batch_dims", axes=axis_rules.by_slice)
 def gather(context: NodeContext) -> Op:
     """With constant indices."""
     places = _addressed(context)
@@ -63,7 +65,8 @@ def _from_operands(build: Composer, operands: list[Op | np.ndarray], places: np.
     return build.elementwise(y, Palette.of(constants).map(lambda value: Affine(1, value)))
 
 
-@converts("ScatterElements", "ScatterND", "Scatter", attributes="axis reduction")
+@converts("ScatterElements", "Scatter", attributes="axis reduction", axes=axis_rules.by_element)
+@converts("ScatterND", attributes="reduction")
 def scatter(context: NodeContext) -> Op:
     """With constant indices, and any reduction. Without one, the last update of an element counts."""
     build, shape, targets = context.build, context.shape(0), _addressed(context)

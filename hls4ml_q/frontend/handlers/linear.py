@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.contraction import matrix_product
 from hls4ml_q.frontend.handlers.movement import check_length
 from hls4ml_q.frontend.handlers.windows import (
@@ -19,6 +20,7 @@ from hls4ml_q.frontend.handlers.windows import (
     window,
 )
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.geometry import FILL
 from hls4ml_q.ir.ops import Op
@@ -61,13 +63,13 @@ def _product(context: NodeContext, transposed: tuple[bool, bool]) -> Op:
     return build.reshape(y, extra_axes + y.shape)
 
 
-@converts("MatMul")
+@converts("MatMul", axes=axis_rules.matmul, weights=(0, 1))
 def matmul(context: NodeContext) -> Op:
     """Of any ranks, broadcasting. Either side may be constant, also with a matrix for each place in a batch."""
     return _product(context, (False, False))
 
 
-@converts("Gemm", attributes="alpha beta transA transB broadcast")
+@converts("Gemm", attributes="alpha beta transA transB broadcast", axes=axis_rules.gemm, weights=(0, 1))
 def gemm(context: NodeContext) -> Op:
     """A or B may be constant, and so may C."""
     y = _product(context, (bool(context.attribute("transA")), bool(context.attribute("transB"))))
@@ -96,7 +98,9 @@ def _check_kernel(context: NodeContext, kernel: tuple[int, ...]) -> tuple[int, .
     return kernel
 
 
-@converts("Conv", attributes=f"{WINDOW_ATTRIBUTES} group")
+@converts(
+    "Conv", attributes=f"{WINDOW_ATTRIBUTES} group", axes=axis_rules.first_axis, traits=Trait.WINDOW, weights=(0, 1)
+)
 def conv(context: NodeContext) -> Op:
     """Of any rank, with any stride, dilation, groups and padding."""
     x, weights = image(context, context.channels_last), context.constant(1)
@@ -105,7 +109,12 @@ def conv(context: NodeContext) -> Op:
     return _convolve(context, x, taps, weights.reshape(context.attribute("group", 1), -1, *weights.shape[1:]))
 
 
-@converts("ConvTranspose", attributes=f"{WINDOW_ATTRIBUTES} group output_padding output_shape")
+@converts(
+    "ConvTranspose",
+    attributes=f"{WINDOW_ATTRIBUTES} group output_padding output_shape",
+    axes=axis_rules.first_axis,
+    weights=(0, 1),
+)
 def conv_transpose(context: NodeContext) -> Op:
     """Of any rank, with any stride, dilation, groups and padding."""
     x, weights = image(context, channels_last=False), context.constant(1)

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.embedding import embedding
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE
 from hls4ml_q.frontend.registry import INFINITY, NodeContext, Unsupported, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.geometry import FILL
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
@@ -28,12 +30,23 @@ def _stand_in(x: Op) -> np.ndarray:
     return np.broadcast_to(np.int8(0), x.shape)
 
 
-@converts("Identity", "DebugMarker", attributes="export_debug_name")
+@converts(
+    "Identity",
+    "DebugMarker",
+    attributes="export_debug_name",
+    axes=axis_rules.elementwise,
+    traits=Trait.POINTWISE | Trait.MOVE,
+)
 def identity(context: NodeContext) -> Op:
     return context.tensor()
 
 
-@converts("Dropout", attributes="ratio seed is_test consumed_inputs")
+@converts(
+    "Dropout",
+    attributes="ratio seed is_test consumed_inputs",
+    axes=axis_rules.elementwise,
+    traits=Trait.POINTWISE | Trait.MOVE,
+)
 def dropout(context: NodeContext) -> list[Op]:
     """In inference mode, where it does nothing."""
     if (training := context.optional(2)) is not None and training.any():
@@ -41,7 +54,7 @@ def dropout(context: NodeContext) -> list[Op]:
     return [context.tensor(), context.build.helper("mask").elementwise(context.tensor(), Affine(0, 1))]
 
 
-@converts("Reshape", attributes="allowzero shape")
+@converts("Reshape", attributes="allowzero shape", traits=Trait.RESHAPE | Trait.MOVE)
 def reshape(context: NodeContext) -> Op:
     """To a constant shape. It moves no data."""
     x, copies = context.tensor(), not context.attribute("allowzero")
@@ -51,13 +64,13 @@ def reshape(context: NodeContext) -> Op:
     return context.build.reshape(x, _stand_in(x).reshape(shape).shape)
 
 
-@converts("Flatten", attributes="axis")
+@converts("Flatten", attributes="axis", traits=Trait.RESHAPE | Trait.MOVE)
 def flatten(context: NodeContext) -> Op:
     x, axis = context.tensor(), context.attribute("axis", 1)
     return context.build.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
 
 
-@converts("Squeeze", "Unsqueeze", attributes="axes")
+@converts("Squeeze", "Unsqueeze", attributes="axes", traits=Trait.RESHAPE | Trait.MOVE)
 def squeeze(context: NodeContext) -> Op:
     x, given = context.tensor(), context.optional(1, "axes")
     axes = None if given is None else tuple(given.ravel().tolist())
@@ -65,7 +78,7 @@ def squeeze(context: NodeContext) -> Op:
     return context.build.reshape(x, result.shape)
 
 
-@converts("Transpose", attributes="perm")
+@converts("Transpose", attributes="perm", axes=axis_rules.transpose, traits=Trait.MOVE)
 def transpose(context: NodeContext) -> Op:
     """Free where the next layer can read the data as it lies."""
     x = context.tensor()
@@ -74,7 +87,7 @@ def transpose(context: NodeContext) -> Op:
     return context.build.transpose(x, [context.axis(axis) for axis in order])
 
 
-@converts("DepthToSpace", attributes="blocksize mode")
+@converts("DepthToSpace", attributes="blocksize mode", axes=axis_rules.first_axis, traits=Trait.SELECTION)
 def depth_to_space(context: NodeContext) -> Op:
     """In both modes."""
     x, block, build = context.tensor(), context.required("blocksize"), context.build
@@ -88,7 +101,7 @@ def depth_to_space(context: NodeContext) -> Op:
     return build.reshape(moved, (batch, channels, height * block, width * block))
 
 
-@converts("SpaceToDepth", attributes="blocksize mode")
+@converts("SpaceToDepth", attributes="blocksize mode", axes=axis_rules.first_axis, traits=Trait.SELECTION)
 def space_to_depth(context: NodeContext) -> Op:
     x, block, build = context.tensor(), context.required("blocksize"), context.build
     batch, channels, height, width = x.shape
@@ -98,7 +111,7 @@ def space_to_depth(context: NodeContext) -> Op:
     return build.reshape(moved, (batch, channels * block**2, height // block, width // block))
 
 
-@converts("Pad", attributes="mode pads paddings value")
+@converts("Pad", attributes="mode pads paddings value", axes=axis_rules.pad, traits=Trait.SELECTION)
 def pad(context: NodeContext) -> Op:
     """With a constant (also an infinite one), or by reflecting, repeating or wrapping the edge. Negative pads crop."""
     x, mode = context.tensor(), context.option("mode", "constant", "reflect", "edge", "wrap")
@@ -122,7 +135,7 @@ def _padded(size: int, before: int, after: int, mode: Any) -> np.ndarray:
     return np.pad(kept, (max(before, 0), max(after, 0)), mode)
 
 
-@converts("Slice", attributes="starts ends axes")
+@converts("Slice", attributes="starts ends axes", axes=axis_rules.slice_, traits=Trait.SELECTION)
 def slice_(context: NodeContext) -> Op:
     """With constant bounds and any step."""
     x, starts, ends = context.tensor(), context.constant(1, "starts").tolist(), context.constant(2, "ends").tolist()
@@ -134,7 +147,7 @@ def slice_(context: NodeContext) -> Op:
     return context.build.gather(x, places)
 
 
-@converts("Split", attributes="axis split num_outputs")
+@converts("Split", attributes="axis split num_outputs", axes=axis_rules.split, traits=Trait.SELECTION)
 def split(context: NodeContext) -> list[Op]:
     """Along any axis, into constant sizes."""
     x, axis, count = context.tensor(), context.axis(context.attribute("axis", 0)), len(context.node.outputs)
@@ -145,7 +158,7 @@ def split(context: NodeContext) -> list[Op]:
     return [context.build.gather(x, {axis: np.arange(start, end)}) for start, end in pairwise([0, *ends])]
 
 
-@converts("Gather", attributes="axis")
+@converts("Gather", attributes="axis", axes=axis_rules.gather, traits=Trait.SELECTION, weights=(0,))
 def gather(context: NodeContext) -> Op:
     """With constant indices, or as an embedding: from a constant table, by indices that vary."""
     if isinstance(context.operand(1), Op):
@@ -155,7 +168,7 @@ def gather(context: NodeContext) -> Op:
     return context.build.reshape(y, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
 
-@converts("Expand")
+@converts("Expand", axes=axis_rules.expand)
 def expand(context: NodeContext) -> Op:
     """To a constant shape."""
     x = context.tensor()
@@ -164,7 +177,7 @@ def expand(context: NodeContext) -> Op:
     return context.build.broadcast(x, shape)
 
 
-@converts("Tile")
+@converts("Tile", axes=axis_rules.tile)
 def tile(context: NodeContext) -> Op:
     """With constant repeats."""
     x, repeats = context.tensor(), context.constant(1).tolist()
@@ -173,7 +186,7 @@ def tile(context: NodeContext) -> Op:
     return context.build.gather(x, {axis: np.tile(np.arange(size), count) for axis, (size, count) in axes})
 
 
-@converts("Concat", attributes="axis")
+@converts("Concat", attributes="axis", axes=axis_rules.concat, traits=Trait.JOIN)
 def concat(context: NodeContext) -> Op:
     """On any axis, of any number of tensors and constants."""
     tensors = [operand for operand in context.operands if isinstance(operand, Op)]

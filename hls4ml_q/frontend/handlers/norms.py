@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.elementwise import apply, float32, operand_of, raised
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.ir.ops import Op
@@ -36,7 +37,9 @@ def _scaled(context: NodeContext, y: Op, parameters: Sequence[Op | np.ndarray]) 
     return y
 
 
-@converts("LayerNormalization", "RMSNormalization", attributes="axis epsilon stash_type")
+@converts(
+    "LayerNormalization", "RMSNormalization", attributes="axis epsilon stash_type", axes=axis_rules.layer_normalization
+)
 def layer_norm(context: NodeContext) -> list[Op]:
     """Approximate. The scale and bias may vary."""
     x, first = context.tensor(), context.axis(context.attribute("axis", -1))
@@ -45,7 +48,12 @@ def layer_norm(context: NodeContext) -> list[Op]:
     return [_scaled(context, y, parameters), mean, factor]
 
 
-@converts("GroupNormalization", "InstanceNormalization", attributes="num_groups epsilon stash_type consumed_inputs")
+@converts(
+    "GroupNormalization",
+    "InstanceNormalization",
+    attributes="num_groups epsilon stash_type consumed_inputs",
+    axes=axis_rules.first_axis,
+)
 def group_norm(context: NodeContext) -> Op:
     """Approximate."""
     x, build = context.tensor(), context.build

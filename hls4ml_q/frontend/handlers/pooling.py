@@ -10,12 +10,16 @@ from functools import reduce
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.windows import WINDOW_ATTRIBUTES, Span, image, restore_layout, spans, window
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.geometry import FILL
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import Affine, Round
+
+_MAX_ATTRIBUTES = f"{WINDOW_ATTRIBUTES} ceil_mode storage_order"
 
 
 def _pool(context: NodeContext, kind: str, x: Op, taps: Sequence[np.ndarray]) -> Op:
@@ -32,7 +36,8 @@ def _inside(taps: np.ndarray) -> np.ndarray:
     return inside
 
 
-@converts("MaxPool", "MaxPoolNHWC", attributes=f"{WINDOW_ATTRIBUTES} ceil_mode storage_order")
+@converts("MaxPool", attributes=_MAX_ATTRIBUTES, axes=axis_rules.first_axis, traits=Trait.WINDOW | Trait.MOVE)
+@converts("MaxPoolNHWC", attributes=_MAX_ATTRIBUTES, axes=axis_rules.first_axis)
 def max_pool(context: NodeContext) -> Op:
     """Of any rank, without the Indices output."""
     channels_last = context.channels_last or context.node.op == "MaxPoolNHWC"
@@ -47,7 +52,12 @@ def max_pool(context: NodeContext) -> Op:
     return restore_layout(context, _pool(context, "max", x, all_taps), channels_last)
 
 
-@converts("AveragePool", attributes=f"{WINDOW_ATTRIBUTES} ceil_mode count_include_pad")
+@converts(
+    "AveragePool",
+    attributes=f"{WINDOW_ATTRIBUTES} ceil_mode count_include_pad",
+    axes=axis_rules.first_axis,
+    traits=Trait.WINDOW,
+)
 def average_pool(context: NodeContext) -> Op:
     """Of any rank. The divisor is exact at the borders too."""
     x, ceil_mode = image(context, context.channels_last), bool(context.attribute("ceil_mode"))
@@ -67,7 +77,8 @@ def average_pool(context: NodeContext) -> Op:
     return restore_layout(context, y, context.channels_last)
 
 
-@converts("GlobalAveragePool", "GlobalMaxPool")
+@converts("GlobalAveragePool", axes=axis_rules.first_axis)
+@converts("GlobalMaxPool", axes=axis_rules.first_axis, traits=Trait.MOVE)
 def global_pool(context: NodeContext) -> Op:
     x, build = context.tensor(), context.build
     space = [axis - context.channels_last for axis in range(2, len(x.shape))]
@@ -76,7 +87,7 @@ def global_pool(context: NodeContext) -> Op:
     return build.elementwise(build.reduce("sum", x, space), Affine(Fraction(1, math.prod(x.shape[a] for a in space))))
 
 
-@converts("QuantAvgPool2d", attributes="kernel stride ibits obits signed data_layout")
+@converts("QuantAvgPool2d", attributes="kernel stride ibits obits signed data_layout", axes=axis_rules.first_axis)
 def quant_avg_pool(context: NodeContext) -> Op:
     """FINN's pool: a sum of integers, shifted right to `obits`."""
     channels_last = context.option("data_layout", "NCHW", "NHWC") == "NHWC"

@@ -6,8 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.elementwise import operand_of, raised
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
@@ -18,19 +20,19 @@ _WIDEST_POWER = 4  # of an exponent whose results fit 126 bits for any argument
 _MOST_FACTORS = 64
 
 
-@converts("Sqrt", "Reciprocal", attributes="consumed_inputs")
+@converts("Sqrt", "Reciprocal", attributes="consumed_inputs", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def root(context: NodeContext) -> Op:
     """Exact when a quantizer follows. Outside its domain it gives 0, and conversion warns if that can happen."""
     return raised(context.build, context.tensor(), HALF if context.node.op == "Sqrt" else Fraction(-1))
 
 
-@converts("Log", attributes="consumed_inputs")
+@converts("Log", attributes="consumed_inputs", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def logarithm(context: NodeContext) -> Op:
     """Exact when a quantizer follows. From zero down it gives -87.3, and conversion warns if that can happen."""
     return context.build.elementwise(context.tensor(), Smooth("log"))
 
 
-@converts("Pow")
+@converts("Pow", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def power(context: NodeContext) -> Op:
     """With constant exponents, or a constant base above zero. Whole exponents are products, the others as Sqrt."""
     build, base, exponent = context.build, operand_of(context, 0), operand_of(context, 1)

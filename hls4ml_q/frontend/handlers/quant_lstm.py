@@ -11,6 +11,7 @@ from hls4ml_q.frontend.handlers.cells import Cell
 from hls4ml_q.frontend.handlers.contraction import operand
 from hls4ml_q.frontend.handlers.quantizers import quant
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.recurrent_ops import Grid
 from hls4ml_q.ir.source import QONNX_DOMAINS, SourceNode
@@ -75,7 +76,9 @@ class _QuantizedCell:
 
 
 @converts(
-    "QuantLSTMCell", attributes=f"batch_first reverse_input cifg output_sigmoid_narrow_range {' '.join(_OPTIONS)}"
+    "QuantLSTMCell",
+    attributes=f"batch_first reverse_input cifg output_sigmoid_narrow_range {' '.join(_OPTIONS)}",
+    traits=Trait.RECURRENT,
 )
 def quant_lstm(context: NodeContext) -> list[Op]:
     """Brevitas's `QuantLSTM`, exactly. Initial states may be inputs."""

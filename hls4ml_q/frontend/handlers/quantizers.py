@@ -8,8 +8,10 @@ from fractions import Fraction
 import numpy as np
 from onnx import TensorProto
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.dtypes import dtype_name, integer_range
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import IDENTITY, Affine, Count, Minifloat, Polyline, Round
@@ -80,7 +82,13 @@ def _meaning(context: NodeContext) -> Palette[Affine]:
     return Palette.combine(lambda s, z: Affine(s, -z * s), scale, zero)
 
 
-@converts("Quant", "IntQuant", attributes="signed narrow rounding_mode")
+@converts(
+    "Quant",
+    "IntQuant",
+    attributes="signed narrow rounding_mode",
+    axes=axis_rules.elementwise,
+    traits=Trait.POINTWISE | Trait.QUANTIZER,
+)
 def quant(context: NodeContext) -> Op:
     """Any scale and zero point, and 0 to 32 bits (also with a fraction), for the tensor or each element."""
     meaning, mode, signed = _meaning(context), _mode(context, "ROUND"), context.attribute("signed", 1)
@@ -91,14 +99,19 @@ def quant(context: NodeContext) -> Op:
     return context.build.elementwise(context.tensor(), *stages)
 
 
-@converts("BipolarQuant")
+@converts("BipolarQuant", axes=axis_rules.elementwise, traits=Trait.POINTWISE | Trait.QUANTIZER)
 def bipolar_quant(context: NodeContext) -> Op:
     """Zero counts as positive."""
     scale = _parameter(context, check_scale(context.constant(1)))
     return context.build.elementwise(context.tensor(), NONNEGATIVE, TO_BIPOLAR, scale.map(Affine))
 
 
-@converts("Trunc", attributes="signed narrow rounding_mode")
+@converts(
+    "Trunc",
+    attributes="signed narrow rounding_mode",
+    axes=axis_rules.elementwise,
+    traits=Trait.POINTWISE | Trait.QUANTIZER,
+)
 def trunc(context: NodeContext) -> Op:
     """Both definitions: with five inputs, and with six."""
     meaning, mode = _meaning(context), _mode(context, "FLOOR")
@@ -142,7 +155,12 @@ def float_quant_steps(context: NodeContext) -> tuple[Affine, Minifloat, Affine]:
     return _float_steps(mantissa, bias, largest, _mode(context, "ROUND"))
 
 
-@converts("FloatQuant", attributes="has_inf has_nan has_subnormal rounding_mode saturation")
+@converts(
+    "FloatQuant",
+    attributes="has_inf has_nan has_subnormal rounding_mode saturation",
+    axes=axis_rules.elementwise,
+    traits=Trait.POINTWISE | Trait.QUANTIZER,
+)
 def float_quant(context: NodeContext) -> Op:
     """Saturating formats with up to 5 bits of exponent, such as FP8, FP6 and FP4, exactly."""
     context.option("saturation", 1)
@@ -168,7 +186,12 @@ def _linear_parameters(context: NodeContext) -> tuple[Palette[Fraction], Palette
     return spread(check_scale(context.constant(1))), spread(np.zeros(()) if zero is None else zero)
 
 
-@converts("QuantizeLinear", attributes="axis saturate output_dtype block_size precision")
+@converts(
+    "QuantizeLinear",
+    attributes="axis saturate output_dtype block_size precision",
+    axes=axis_rules.linear_quantizer,
+    traits=Trait.POINTWISE,
+)
 def quantize_linear(context: NodeContext) -> Op:
     """To integers of 2 to 16 bits, FP8 or FP4, per tensor, axis or block. A Clip behind it narrows the quantizer."""
     (scale, zero), given, x = _linear_parameters(context), context.optional(2), context.tensor()
@@ -185,14 +208,24 @@ def quantize_linear(context: NodeContext) -> Op:
     return context.build.elementwise(x, scaling, rounding, zero.map(lambda z: Affine(1, z)))
 
 
-@converts("DequantizeLinear", attributes="axis block_size output_dtype")
+@converts(
+    "DequantizeLinear",
+    attributes="axis block_size output_dtype",
+    axes=axis_rules.linear_quantizer,
+    traits=Trait.POINTWISE | Trait.QUANTIZER,
+)
 def dequantize_linear(context: NodeContext) -> Op:
     """Per tensor, axis or block."""
     meaning = Palette.combine(lambda s, z: Affine(s, -z * s), *_linear_parameters(context))
     return context.build.helper("dequantize").elementwise(context.tensor(), meaning)
 
 
-@converts("MultiThreshold", attributes="out_dtype out_scale out_bias data_layout")
+@converts(
+    "MultiThreshold",
+    attributes="out_dtype out_scale out_bias data_layout",
+    axes=axis_rules.multi_threshold,
+    traits=Trait.POINTWISE | Trait.QUANTIZER,
+)
 def multi_threshold(context: NodeContext) -> Op:
     """FINN's quantizer, with shared or per-channel thresholds."""
     x, thresholds = context.tensor(), np.sort(context.constant(1), axis=-1)
@@ -204,19 +237,19 @@ def multi_threshold(context: NodeContext) -> Op:
     return context.build.elementwise(x, counts, meaning)
 
 
-@converts("Sign")
+@converts("Sign", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def sign(context: NodeContext) -> Op:
     """Zero stays zero, as ONNX defines it."""
     return context.build.elementwise(context.tensor(), Round("from_zero", -1, 1))
 
 
-@converts("Round", "Floor", "Ceil")
+@converts("Round", "Floor", "Ceil", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def to_integer(context: NodeContext) -> Op:
     mode = {"Round": "half_even", "Floor": "floor", "Ceil": "ceil"}[context.node.op]
     return context.build.elementwise(context.tensor(), Round(mode))
 
 
-@converts("Cast", attributes="to saturate round_mode")
+@converts("Cast", attributes="to saturate round_mode", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def cast(context: NodeContext) -> Op:
     """To float16, FP8 or FP4 it rounds and saturates; to an integer type it rounds toward zero, and wraps."""
     to = dtype_name(context.required("to"))

@@ -9,9 +9,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.cells import Cell, like
 from hls4ml_q.frontend.handlers.contraction import operand
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.recurrent_ops import Bound
@@ -194,19 +196,27 @@ def _lstm_step(own: _Direction, f: _Activation, g: _Activation, h: _Activation) 
     return [own.update(hidden, shown, Bound(f.magnitude * h.magnitude)), value]
 
 
-@converts("RNN", attributes=_ATTRIBUTES)
+@converts("RNN", attributes=_ATTRIBUTES, axes=axis_rules.recurrence, traits=Trait.RECURRENT, weights=(1, 2))
 def rnn(context: NodeContext) -> list[Op]:
     """In both directions. Initial states and `sequence_lens` may be inputs."""
     return _layer(context, 1, ["Tanh"], _rnn_step)
 
 
-@converts("GRU", attributes=f"{_ATTRIBUTES} linear_before_reset")
+@converts(
+    "GRU",
+    attributes=f"{_ATTRIBUTES} linear_before_reset",
+    axes=axis_rules.recurrence,
+    traits=Trait.RECURRENT,
+    weights=(1, 2),
+)
 def gru(context: NodeContext) -> list[Op]:
     """As RNN."""
     return _layer(context, 3, ["Sigmoid", "Tanh"], _gru_step)
 
 
-@converts("LSTM", attributes=f"{_ATTRIBUTES} input_forget")
+@converts(
+    "LSTM", attributes=f"{_ATTRIBUTES} input_forget", axes=axis_rules.recurrence, traits=Trait.RECURRENT, weights=(1, 2)
+)
 def lstm(context: NodeContext) -> list[Op]:
     """As RNN, and with peepholes."""
     return _layer(context, 4, ["Sigmoid", "Tanh", "Tanh"], _lstm_step)

@@ -6,9 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.elementwise import raised
 from hls4ml_q.frontend.handlers.movement import check_length
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
+from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.geometry import FILL
@@ -65,7 +67,9 @@ def _reduced(context: NodeContext, kind: str, x: Op, axes: list[int]) -> Op:
     return build.reduce(kind.lower(), x, axes)
 
 
-@converts(*(f"Reduce{kind}" for kind in _KINDS), attributes="axes keepdims noop_with_empty_axes")
+@converts(
+    *(f"Reduce{kind}" for kind in _KINDS), attributes="axes keepdims noop_with_empty_axes", axes=axis_rules.reduction
+)
 def reduce(context: NodeContext) -> Op:
     """Over any axes."""
     x, given = context.tensor(), context.optional(1, "axes")
@@ -74,7 +78,7 @@ def reduce(context: NodeContext) -> Op:
     return _dropping(context, _reduced(context, context.node.op.removeprefix("Reduce"), x, axes), axes)
 
 
-@converts("CumSum", attributes="exclusive reverse")
+@converts("CumSum", attributes="exclusive reverse", axes=axis_rules.running_sum)
 def running_sum(context: NodeContext) -> Op:
     """As a matrix of ones and zeros."""
     build, axis = context.build, context.axis(context.constant(1).item())
@@ -85,7 +89,7 @@ def running_sum(context: NodeContext) -> Op:
     return build.move_axis(build.make(ops.Dense, [x], x.shape, weights=weights[None], weight_bits=2), -1, axis)
 
 
-@converts("Softmax", "LogSoftmax", attributes="axis")
+@converts("Softmax", "LogSoftmax", attributes="axis", axes=axis_rules.softmax, traits=Trait.PROBABILITY)
 def softmax(context: NodeContext) -> Op:
     """Within 2^-8 of the true value, and never reversing two classes. `Skip` drops it."""
     x = context.tensor()
@@ -99,7 +103,7 @@ def _best(context: NodeContext, x: Op, axis: int, k: int, largest: bool, role: s
     return context.build.helper(role).make(ops.TopK, [x], shape, axis=axis, largest=largest, indices=not role)
 
 
-@converts("TopK", attributes="axis k largest sorted")
+@converts("TopK", attributes="axis k largest sorted", axes=axis_rules.along_the_last_axis, traits=Trait.RANKING)
 def top_k(context: NodeContext) -> list[Op]:
     """Values and indices, always sorted. The lowest index wins a tie."""
     x, axis = context.tensor(), context.axis(context.attribute("axis", -1))
@@ -109,7 +113,7 @@ def top_k(context: NodeContext) -> list[Op]:
     return [_best(context, x, axis, k, largest, role) for role in ("values", "")]
 
 
-@converts("ArgMax", "ArgMin", attributes="axis keepdims select_last_index")
+@converts("ArgMax", "ArgMin", attributes="axis keepdims select_last_index", axes=axis_rules.best, traits=Trait.RANKING)
 def arg_best(context: NodeContext) -> Op:
     """The lowest index wins a tie, or with `select_last_index` the highest."""
     x, axis, build = context.tensor(), context.axis(context.attribute("axis", 0)), context.build

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.movement import check_length
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.ir.geometry import FILL
@@ -70,7 +71,7 @@ def _source_line(mode: str, length: int, outputs: int, scale: Fraction, roi: tup
     return Affine(1 / scale, offsets.get(mode, HALF / scale - HALF))
 
 
-@converts("Resize", "Upsample", attributes=_ATTRIBUTES)
+@converts("Resize", "Upsample", attributes=_ATTRIBUTES, axes=axis_rules.resize)
 def resize(context: NodeContext) -> Op:
     """Nearest, linear and cubic, also with antialiasing, in every coordinate mode. An absent ROI is the whole input."""
     x, old_form = context.tensor(), context.opset < 11 or context.node.op == "Upsample"

@@ -1,42 +1,18 @@
-"""Along which axes each op keeps the places apart, written as einsum writes it.
+"""Rules that say along which axes an op's elements are independent. A converter names its rule as `axes=`.
 
 A rule labels the axes of a node's inputs and outputs. A label that an output shares with inputs promises that place i
 of the output depends only on place i of those inputs, and in the same way for every i. An axis with the label None, or
-with none, promises nothing, and neither does an op without a rule.
+with none, promises nothing, and neither does an op without a rule. A rule sees the shapes of the file as saved.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 
 import numpy as np
 
 from hls4ml_q.frontend.registry import NodeContext
-
-Labels = Sequence[Hashable]  # of a tensor's first axes
-
-
-@dataclass(frozen=True)
-class Subscripts:
-    inputs: Sequence[Labels]  # by position; constants that have such an axis need their labels too
-    outputs: Sequence[Labels]  # the last stands for all further outputs
-    broadcasts: bool = True  # an input of size 1 along a label serves all its places
-    sizes: tuple[int, Labels] | None = None  # a constant input that lists the result's sizes, and its entries' labels
-
-
-Rule = Callable[[NodeContext], Subscripts]
-RULES: dict[str, Rule] = {}
-
-
-def keeps_apart(op_types: str) -> Callable[[Rule], Rule]:
-    """Register the rule of these ops. It sees the shapes of the file as saved."""
-
-    def register(rule: Rule) -> Rule:
-        RULES.update(dict.fromkeys(op_types.split(), rule))
-        return rule
-
-    return register
+from hls4ml_q.frontend.traits import Labels, Subscripts
 
 
 def _rank(context: NodeContext, position: int = 0) -> int:
@@ -57,21 +33,10 @@ def _first_input_but(context: NodeContext, axes: Collection[int]) -> Subscripts:
     return Subscripts([labels := _all_but(context, axes)], [labels])
 
 
-@keeps_apart(
-    "Conv ConvTranspose MaxPool MaxPoolNHWC AveragePool LpPool QuantAvgPool2d "
-    "GlobalAveragePool GlobalMaxPool GlobalLpPool DepthToSpace SpaceToDepth InstanceNormalization GroupNormalization "
-    "LRN"
-)
 def first_axis(context: NodeContext) -> Subscripts:
     return Subscripts(["n"], ["n"])
 
 
-@keeps_apart(
-    "Abs Add And BipolarQuant Cast Ceil Celu Clip Cos DebugMarker Div Dropout Elu Equal Erf Exp FloatQuant "
-    "Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish Identity IntQuant LeakyRelu Less LessOrEqual Log Max Mean "
-    "Min Mish Mod Mul Neg Not Or Pow PRelu Quant Reciprocal Relu "
-    "Round Selu Shrink Sigmoid Sign Sin Softplus Softsign Sqrt Sub Sum Swish Tanh ThresholdedRelu Trunc Where Xor"
-)
 def elementwise(context: NodeContext) -> Subscripts:
     inputs = [_from_the_end(_rank(context, position)) for position in range(len(context.operands))]
     output = max(inputs, key=len)
@@ -82,8 +47,7 @@ def elementwise(context: NodeContext) -> Subscripts:
     return Subscripts(inputs, [output])
 
 
-@keeps_apart("QuantizeLinear DequantizeLinear")
-def _linear_quantizer(context: NodeContext) -> Subscripts:
+def linear_quantizer(context: NodeContext) -> Subscripts:
     axis, labels = context.attribute("axis", 1), _from_the_end(_rank(context))
     if context.attribute("block_size"):
         return Subscripts([_all_but(context, [axis])] * 3, [labels])
@@ -91,41 +55,34 @@ def _linear_quantizer(context: NodeContext) -> Subscripts:
     return Subscripts([labels, *parameters], [labels])
 
 
-@keeps_apart("BatchNormalization")
-def _batch_normalization(context: NodeContext) -> Subscripts:
+def batch_normalization(context: NodeContext) -> Subscripts:
     return _first_input_but(context, [-1 if context.channels_last else 1])
 
 
-@keeps_apart("MultiThreshold")
-def _multi_threshold(context: NodeContext) -> Subscripts:
+def multi_threshold(context: NodeContext) -> Subscripts:
     layout = context.attribute("data_layout") or ("NWC" if _rank(context) == 3 else "NC")
     return _first_input_but(context, [-1 if layout.endswith("C") and layout != "NC" else 1])
 
 
-@keeps_apart("LayerNormalization RMSNormalization")
-def _layer_normalization(context: NodeContext) -> Subscripts:
+def layer_normalization(context: NodeContext) -> Subscripts:
     kept = _from_the_end(_rank(context))[: context.axis(context.attribute("axis", -1))]
     return Subscripts(elementwise(context).inputs, [kept])
 
 
-@keeps_apart("Softmax LogSoftmax Hardmax")
-def _softmax(context: NodeContext) -> Subscripts:
+def softmax(context: NodeContext) -> Subscripts:
     axis = context.axis(context.attribute("axis", -1 if context.opset >= 13 else 1))
     return _first_input_but(context, [axis] if context.opset >= 13 else range(axis, _rank(context)))
 
 
-@keeps_apart("TopK LpNormalization")
-def _along_the_last_axis(context: NodeContext) -> Subscripts:
+def along_the_last_axis(context: NodeContext) -> Subscripts:
     return _first_input_but(context, [context.attribute("axis", -1)])
 
 
-@keeps_apart("Split")
-def _split(context: NodeContext) -> Subscripts:
+def split(context: NodeContext) -> Subscripts:
     return _first_input_but(context, [context.attribute("axis", 0)])
 
 
-@keeps_apart("CumSum")
-def _running_sum(context: NodeContext) -> Subscripts:
+def running_sum(context: NodeContext) -> Subscripts:
     return _first_input_but(context, context.constant(1).ravel())
 
 
@@ -135,22 +92,17 @@ def _reducing(context: NodeContext, axes: Collection[int]) -> Subscripts:
     return Subscripts([labels], [kept])
 
 
-@keeps_apart(
-    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum ReduceLogSumExp"
-)
-def _reduction(context: NodeContext) -> Subscripts:
+def reduction(context: NodeContext) -> Subscripts:
     if (axes := context.optional(1, "axes")) is not None:
         return _reducing(context, axes.ravel())
     return _reducing(context, [] if context.attribute("noop_with_empty_axes") else range(_rank(context)))
 
 
-@keeps_apart("ArgMax ArgMin")
-def _best(context: NodeContext) -> Subscripts:
+def best(context: NodeContext) -> Subscripts:
     return _reducing(context, [context.attribute("axis", 0)])
 
 
-@keeps_apart("MatMul")
-def _matmul(context: NodeContext) -> Subscripts:
+def matmul(context: NodeContext) -> Subscripts:
     ranks = _rank(context), _rank(context, 1)
     stacks = [_from_the_end(max(rank - 2, 0)) for rank in ranks]
     rows, columns = "m" * (ranks[0] > 1), "n" * (ranks[1] > 1)
@@ -158,14 +110,12 @@ def _matmul(context: NodeContext) -> Subscripts:
     return Subscripts(inputs, [[*max(stacks, key=len), *rows, *columns]])
 
 
-@keeps_apart("Gemm")
-def _gemm(context: NodeContext) -> Subscripts:
+def gemm(context: NodeContext) -> Subscripts:
     a, b = "km" if context.attribute("transA") else "mk", "nk" if context.attribute("transB") else "kn"
     return Subscripts([a, b, "mn"[2 - _rank(context, 2) :]], ["mn"])
 
 
-@keeps_apart("Einsum")
-def _einsum(context: NodeContext) -> Subscripts:
+def einsum(context: NodeContext) -> Subscripts:
     terms, arrow, result = context.required("equation").replace(" ", "").partition("->")
     if not arrow:
         result = "..." + "".join(sorted(letter for letter in terms if letter.isalpha() and terms.count(letter) == 1))
@@ -179,79 +129,67 @@ def _einsum(context: NodeContext) -> Subscripts:
     return Subscripts(inputs, [spelled_out(result, max(counts.values()))])
 
 
-@keeps_apart("Attention")
-def _attention(context: NodeContext) -> Subscripts:
+def attention(context: NodeContext) -> Subscripts:
     return Subscripts(["n", "n", "n", "n" * (_rank(context, 3) == 4), "n", "n", "n"], ["n"])
 
 
-@keeps_apart("LSTM GRU RNN")
-def _recurrence(context: NodeContext) -> Subscripts:
+def recurrence(context: NodeContext) -> Subscripts:
     if context.attribute("layout"):
         return Subscripts(["n", "", "", "", "n", "n", "n"], ["n"])
     return Subscripts([second := [None, "n"], "", "", "", "n", second, second], [[None, None, "n"], second])
 
 
-@keeps_apart("Transpose")
-def _transpose(context: NodeContext) -> Subscripts:
+def transpose(context: NodeContext) -> Subscripts:
     labels = _from_the_end(_rank(context))
     return Subscripts([labels], [[labels[axis] for axis in context.attribute("perm") or labels[::-1]]])
 
 
-@keeps_apart("Concat")
-def _concat(context: NodeContext) -> Subscripts:
+def concat(context: NodeContext) -> Subscripts:
     filled = [position for position in range(len(context.operands)) if 0 not in context.shape(position)]
     labels = _all_but(context, [context.attribute("axis", 1)], filled[0])
     inputs = [labels if position in filled else [] for position in range(len(context.operands))]
     return Subscripts(inputs, [labels], broadcasts=False)
 
 
-@keeps_apart("Gather")
-def _gather(context: NodeContext) -> Subscripts:
+def gather(context: NodeContext) -> Subscripts:
     axis = context.axis(context.attribute("axis", 0), _rank(context))
     data, indices = _all_but(context, [axis]), range(_rank(context, 1))
     return Subscripts([data, indices], [[*data[:axis], *indices, *data[axis + 1 :]]])
 
 
-@keeps_apart("GatherElements ScatterElements Scatter")
-def _by_element(context: NodeContext) -> Subscripts:
+def by_element(context: NodeContext) -> Subscripts:
     labels = _all_but(context, [context.attribute("axis", 0)])
     return Subscripts([labels] * 3, [labels], broadcasts=False)
 
 
-@keeps_apart("GatherND")
-def _by_slice(context: NodeContext) -> Subscripts:
+def by_slice(context: NodeContext) -> Subscripts:
     shared = range(context.attribute("batch_dims", 0))
     return Subscripts([shared, shared], [shared], broadcasts=False)
 
 
-@keeps_apart("Slice")
-def _slice(context: NodeContext) -> Subscripts:
+def slice_(context: NodeContext) -> Subscripts:
     starts, ends, shape = context.constant(1, "starts"), context.constant(2, "ends"), context.shape(0)
     axes, steps = context.optional(3, "axes"), context.optional(4)
     cuts = zip(range(len(starts)) if axes is None else axes, starts, ends, [1] * len(ends) if steps is None else steps)
     return _first_input_but(context, [a for a, start, end, step in cuts if start or end < shape[a] or step != 1])
 
 
-@keeps_apart("Pad")
-def _pad(context: NodeContext) -> Subscripts:
+def pad(context: NodeContext) -> Subscripts:
     padded = context.constant(1, "paddings" if context.attribute("paddings") else "pads").reshape(2, -1).any(axis=0)
     axes = context.optional(3)
     return _first_input_but(context, np.flatnonzero(padded) if axes is None else axes[padded])
 
 
-@keeps_apart("Tile")
-def _tile(context: NodeContext) -> Subscripts:
+def tile(context: NodeContext) -> Subscripts:
     return _first_input_but(context, np.flatnonzero(context.constant(1) != 1))
 
 
-@keeps_apart("Expand")
-def _expand(context: NodeContext) -> Subscripts:
+def expand(context: NodeContext) -> Subscripts:
     own, wanted = _from_the_end(_rank(context)), _from_the_end(context.constant(1).size)
     return Subscripts([own], [max(own, wanted, key=len)], sizes=(1, wanted))
 
 
-@keeps_apart("Resize Upsample")
-def _resize(context: NodeContext) -> Subscripts:
+def resize(context: NodeContext) -> Subscripts:
     shape, old_form = context.shape(0), context.opset < 11 or context.node.op == "Upsample"
     axes = [context.axis(axis) - len(shape) for axis in context.attribute("axes") or range(len(shape))]
     scales = context.optional(1 if old_form else 2, "scales")
