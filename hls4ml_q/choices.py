@@ -58,7 +58,7 @@ def still_valid(chosen: Section, asked: Section) -> Section:
     stale = [*(_HINTS if made_for["Design"] != asked["Design"] else ())]
     stale += _PINS if made_for["Numbers"] != asked["Numbers"] else ()
     if dropped := [key for key in stale if key in chosen]:
-        log.info("The model or its settings have changed, so these are chosen anew: %s.", ", ".join(dropped))
+        log.info("The model or its settings have changed, so these are chosen again: %s.", ", ".join(dropped))
     return {key: value for key, value in chosen.items() if key not in stale}
 
 

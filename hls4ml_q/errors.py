@@ -57,7 +57,7 @@ class Error(Exception):
         return self.spelled(in_python)
 
     def at(self: _E, place: object) -> _E:
-        """The same error, said of this file or setting."""
+        """The same error, with this file or setting named as its location."""
         placed = copy.copy(self)
         placed.args = (f"{place}: {self.args[0]}",)
         return placed
@@ -76,7 +76,7 @@ class DataError(Error):
 
 
 class RangeError(DataError):
-    """A value does not fit a type that the compiler had to guess."""
+    """A value overflows a type whose range the compiler had to guess, as the model has no quantizer there."""
 
 
 class ProjectError(Error):
@@ -88,7 +88,7 @@ class ToolError(Error):
 
 
 class DeadlockError(Error):
-    """The design's processes wait for one another forever."""
+    """The design's processes are deadlocked, usually because a FIFO is too shallow."""
 
 
 def refuse_later_format(what: object, version: int, newest: int, error: type[Error] = ProjectError) -> None:

@@ -37,7 +37,7 @@ _RESERVED_KINDS = ("input", "output", "fork", "convert", "pack", "unpack")  # bu
 
 @dataclass(frozen=True)
 class Codes:
-    """An input that varies. Its real values are `scale * code`."""
+    """A quantized input that is not constant. Its real values are `scale` times its integer values."""
 
     shape: Shape
     type: IntType
@@ -45,7 +45,7 @@ class Codes:
 
 
 class Node:
-    """What a converter is told. An input is `Codes`, a constant array, or None if it is absent."""
+    """The ONNX node that a converter receives. An input is `Codes`, a constant array, or None if it is absent."""
 
     def __init__(self, op: _UserOp, builder: Builder, values: list[Value]) -> None:
         self._op, self._builder, self._values = op, builder, values
@@ -55,7 +55,7 @@ class Node:
         self.shape: Shape = op.shape
 
     def build(self, scale: Fraction | float, approximation: str | None = None, **fields: Any) -> object:
-        """The layer with these fields, whose result's real values are `scale * code`. The converter returns it."""
+        """The layer with these fields, for the converter to return. Real values are `scale` times its outputs."""
         op, unquantized = self._op, any(x.unquantized for x in self._values)
         layer = self._builder.add(op.layer, origin_of(op, approximation), self._values, shape=op.shape, **fields)
         line = Affine(Fraction(np.asarray(scale).item()))
@@ -79,7 +79,7 @@ def register_op(
 
     `template`, `header` and `verilog_template` are paths. `reference(*inputs, **attributes)` gives the op's real
     values; an op of the ONNX standard needs none. A node with other attributes than `attributes` is refused.
-    `per_sample` promises that the op treats each place on axis 0 alike and apart, so that the axis can be a batch.
+    `per_sample` promises that the op treats the elements of axis 0 independently and alike, so it can be a batch.
     """
     kind = _checked_kind(layer)
     header_text, templates = _read(header, "header"), {f"cpp/layers/{kind}.h.j2": _read(template, "template")}

@@ -50,7 +50,7 @@ def make_design(top_level: Mapping[str, Any]) -> Design:
     asked = choices.fingerprints(keys, onnx)
     earlier = choices.still_valid(keys.pop("Chosen", {}), asked)
     settings.pinned_precisions = earlier.get("Precisions", {})
-    with working(f"Making layers of {len(source.nodes):,} nodes (step 2 of 3)", only_if_long=True):
+    with working(f"Lowering {len(source.nodes):,} nodes (step 2 of 3)", only_if_long=True):
         graph = choices.with_pinned_ports(optimize(import_graph(source), settings), earlier.get("Ports", {}))
     settings.adopt_names(layer.name for layer in graph.layers)
 
@@ -78,7 +78,7 @@ def _wants_axi(keys: Mapping[str, Any], device: Device, always: bool) -> bool:
     if entries[0].get("Handshake") is False:
         if loads or keys.get("AxiStream"):
             wanted = "AxiStream" if keys.get("AxiStream") else "loading weights"
-            raise ConfigError(f"Handshake is false, which gives a top of plain wires, but {wanted} needs the AXI top.")
+            raise ConfigError(f"Handshake is false, which gives a fixed-latency interface, but {wanted} needs AXI.")
         check_vhdl_name(keys["ProjectName"])
         return False
     if loads and not always and keys.get("AxiStream") is False:

@@ -32,10 +32,10 @@ _STYLES = values.choice("boxplot", "violinplot", "histogram", FacetGrid="histogr
 def numerical(
     model: Any = None, hls_model: ModelGraph | None = None, X: Any = None, plot: str = "boxplot"
 ) -> tuple[Figure | None, Figure | None, Figure | None, Figure | None]:
-    """Four figures: weights in the ONNX file and in hardware, then activations likewise, if `X` is given.
+    """Return four figures: the weights in the ONNX file and in hardware, and with `X` the activations in both.
 
     `hls_model` holds its ONNX model, so `model` may be None, or be the converted model itself. Activations are those
-    that `trace` gives, and a grey band is the range of the layer's type. A figure with nothing to show is None.
+    that `trace` returns, and a grey band is the range of the layer's type. A figure with nothing to show is None.
     `plot` is "boxplot", "violinplot" or "histogram".
     """
     style, hls_model = _STYLES(plot, "plot"), _converted(model, hls_model)
@@ -59,14 +59,14 @@ def numerical(
 def compare(
     model: Any = None, hls_model: ModelGraph | None = None, X: Any = None, plot_type: str = "dist_diff"
 ) -> Figure:
-    """The firmware's error against the ONNX model in each layer: its spread ("dist_diff") or norm ("norm_diff")."""
+    """Plot each layer's error against the ONNX model, as a distribution ("dist_diff") or a norm ("norm_diff")."""
     as_norm = values.choice("dist_diff", "norm_diff")(plot_type, "plot_type") == "norm_diff"
     hls_model = _converted(model, hls_model)
     if X is None:
         raise DataError("compare needs inputs. Give some samples as X=.")
     traced, expected = _both_traces(hls_model, X)
     if not expected:
-        raise ConfigError("no layer with Trace: True stands for a tensor of the ONNX model. Trace others, or none.")
+        raise ConfigError("no layer with Trace: True corresponds to a tensor of the ONNX model. Trace others, or none.")
     approximate = {layer.name for layer in hls_model._design.graph.layers if layer.approximation}
     return error_chart({name: (traced[name], wanted) for name, wanted in expected.items()}, approximate, as_norm)
 

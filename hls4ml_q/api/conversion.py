@@ -44,9 +44,9 @@ def convert_from_onnx_model(
     Args:
         model: a path, bytes, an `onnx.ModelProto` or a qonnx `ModelWrapper`, which is left unchanged.
         output_dir: the project folder.
-        project_name: the name of the top function or module.
-        input_data_tb: the test bench's inputs, as arrays or files. By default they are drawn.
-        output_data_tb: the outputs that it must get for them. By default they are computed.
+        project_name: the name of the top-level function or module.
+        input_data_tb: the test bench's inputs, as arrays or files. By default they are random.
+        output_data_tb: the outputs that the test bench expects. By default they are computed.
         backend: "Vitis" or "Verilog". "Vivado" means Vitis.
         hls_config: precisions and folding, as under `HLSConfig` in a YAML file.
         bit_exact: a quantized graph is always exact, so False only gets a warning.
@@ -60,13 +60,13 @@ def convert_from_onnx_model(
 
 
 def load_saved_model(file_path: str | os.PathLike[str], output_dir: str | os.PathLike[str] | None = None) -> ModelGraph:
-    """The model that `save` wrote. Its project will go to `output_dir`, or else to `NAME.project` beside the file."""
+    """Load a model that `save` wrote. Its project goes to `output_dir`, or else to `NAME.project` beside the file."""
     path = Path(file_path)
     return ModelGraph(read_saved_model(path, Path(f"{path.absolute()}.project" if output_dir is None else output_dir)))
 
 
 def link_existing_project(project_dir: str | os.PathLike[str]) -> ModelGraph:
-    """The model of a project folder. It runs and builds the files as they stand, and only `write()` replaces them."""
+    """Open a project folder. The model runs and builds the files as they are, and only `write()` replaces them."""
     return LinkedModel(link(Path(project_dir)))
 
 

@@ -23,7 +23,7 @@ from hls4ml_q.samples.batches import Outputs
 
 log = logging.getLogger(__name__)
 
-_REWRITE = Remedy("Call {} to replace it with today's.", call=Call("write"))
+_REWRITE = Remedy("Call {} to replace it with the current conversion.", call=Call("write"))
 
 
 class LinkedModel(ModelGraph):
@@ -70,7 +70,7 @@ class LinkedModel(ModelGraph):
     @cached_property
     def graph(self) -> dict[str, LayerView]:
         if self._linked and not gives_same_firmware(self._design, self._linked):
-            log.warning("These layers are today's conversion of the model, and the folder's firmware may differ.")
+            log.warning("These layers come from converting the model again, and the folder's firmware may differ.")
         return super().graph
 
     def __repr__(self) -> str:
@@ -81,7 +81,7 @@ class LinkedModel(ModelGraph):
         if self._linked and not self._has_todays_layers:
             raise ProjectError(
                 f"the firmware in {self._linked.description.folder} has other layers than its model and configuration "
-                "give today, so the codes inside it cannot be read. It still predicts, simulates and builds.",
+                "now convert to, so its internal values cannot be read. It still predicts, simulates and builds.",
                 _REWRITE,
             )
 

@@ -48,11 +48,11 @@ class ModelGraph:
 
     @property
     def config(self) -> ProjectConfig:
-        """`config.config` is the checked dict; `get_output_dir`, `get_project_name` and `get_config_value` read."""
+        """The configuration. It has the dict `config`, `get_output_dir`, `get_project_name` and `get_config_value`."""
         return self._design.config
 
     def write(self) -> None:
-        """Write the project folder. A file that was edited, or is not ours, is kept as `NAME.orig`."""
+        """Write the project folder. A file that was edited, or that hls4ml_q did not write, is kept as `NAME.orig`."""
         assert isinstance(self._project, ConvertedProject)
         self._project.write()
 
@@ -64,7 +64,7 @@ class ModelGraph:
     def predict(self, x: Any, threads: int | None = None) -> Outputs:
         """Run the firmware on real values `(N, *shape)`, or on a list of them for several inputs.
 
-        It compiles first if need be, and by default uses every core. A value that overflows is a `RangeError` if the
+        It compiles first if needed, and by default uses every core. A value that overflows is a `RangeError` if the
         compiler had to guess its type, and a warning if you chose it.
         """
         return self._emulate(x, threads, [], strict=True)[0]
@@ -72,7 +72,7 @@ class ModelGraph:
     def trace(self, x: Any, threads: int | None = None) -> tuple[Outputs, dict[str, np.ndarray]]:
         """`predict`'s result, and the real values of every layer, or of those with `Trace: True` if there are any.
 
-        Every overflow is only a warning here, so that it can be looked into.
+        Every overflow is only a warning here, so that you can inspect it.
         """
         graph, settings = self._design.graph, self._design.settings
         selected = {
@@ -82,7 +82,7 @@ class ModelGraph:
         return self._emulate(x, threads, layers, strict=False)
 
     def simulate(self, x: Any) -> Outputs:
-        """As `predict`, but from the design as folded, with concurrent processes and bounded FIFOs."""
+        """Like `predict`, but runs the folded kernels concurrently on bounded FIFOs, or with Verilog the RTL."""
         interface = self._interface
         batches = as_batches(x, interface.inputs)
         codes = [encode(port, batch) for port, batch in zip(interface.inputs, batches)]
@@ -95,9 +95,9 @@ class ModelGraph:
         return present([np.ascontiguousarray(port.decode(each), port.result_dtype(batches)) for port, each in ports])
 
     def verify(self, x: Any = None, tolerance: float | None = None) -> Verification:
-        """Compare the firmware with the source graph, layer by layer, on `x` or on drawn inputs with extremes.
+        """Compare the firmware with the ONNX graph, layer by layer, on `x` or on random and extreme inputs.
 
-        Exact layers must be equal. Behind approximate ones, an output may be off by `tolerance` (by default 0.01)
+        Exact layers must be equal. After approximate ones, an output may be off by `tolerance` (by default 0.01)
         times its largest value.
         """
 
@@ -107,10 +107,10 @@ class ModelGraph:
         return verify(self._design.source, self._design.graph, firmware, x, tolerance)
 
     def load_weights(self, model: Any) -> Path:
-        """Take the weights of a retrained export of the same architecture, and give the path of the new weight image.
+        """Load the weights of a retrained export of the same architecture, and return the new weight image's path.
 
-        The design needs `ReloadableWeights`. No source changes, and `predict`, `simulate` and `verify` follow the new
-        model. One that does not fit is a `ModelError`, and changes nothing.
+        The design needs `ReloadableWeights`. The HLS and RTL stay the same. `predict`, `simulate` and `verify` use the
+        new weights. A model that does not fit the hardware raises a `ModelError`, and changes nothing.
         """
         design = with_weights(self._design, model)
         project = ConvertedProject(design)
@@ -134,7 +134,7 @@ class ModelGraph:
         return summarize(self._design)
 
     def save(self, file_path: str | os.PathLike[str]) -> None:
-        """Write one file, from which `converters.load_saved_model` makes this model again."""
+        """Save the model as one file, which `converters.load_saved_model` loads."""
         write_model(self._design, Path(file_path))
 
     def build(
@@ -170,7 +170,7 @@ class ModelGraph:
         return layer_views(self._design, self._layer_names)
 
     def get_layers(self) -> list[LayerView]:
-        """Each has `name`, `class_name`, `get_weights()`, `get_output_variable()` and `get_attr(key)`.
+        """The layers. Each has `name`, `class_name`, `get_weights()`, `get_output_variable()` and `get_attr(key)`.
 
         The keys are `n_in`, `n_out`, `pe`, `simd`, `reuse_factor`, `cycles`, `approximation`, `weight`, and the
         types `weight_t` and `result_t`.
@@ -186,7 +186,7 @@ class ModelGraph:
         return [port_variable(port) for port in self._interface.outputs]
 
     def get_weight_variables(self) -> list[WeightVariable]:
-        """The weights, in the same form. Each also has `data`, its integer codes."""
+        """The weights, in the same form. Each also has `data`, its integer values."""
         return [weights for layer in self.get_layers() for weights in layer.get_weights()]
 
     def __repr__(self) -> str:

@@ -54,7 +54,7 @@ class Verification:
             text += (
                 f"\nA float32 executor departs from the exact result on {len(self.float32_ties)} of them, as its own "
                 f"rounding crosses a quantizer's step or breaks a tie (in sample {sample}, at layer {layer!r}). "
-                "That is no fault."
+                "This is not a hardware error."
             )
         return text
 
@@ -68,12 +68,12 @@ def verify(
 ) -> Verification:
     """`tolerance` is a share of each output's largest value, and holds only behind approximate layers."""
     if (tolerance := DEFAULT_TOLERANCE if tolerance is None else number(tolerance, "tolerance")) < 0:
-        raise ConfigError(f"tolerance={tolerance} is negative. Give a share of the largest output, such as 0.01.")
+        raise ConfigError(f"tolerance={tolerance} is negative. Give a fraction of the largest output, such as 0.01.")
     ports = [layer.port for layer in graph.inputs]
     drawn = x is None and list(map(_as_users_input, graph.inputs, draw_inputs(graph, DRAWN_SAMPLES)))
     batches = drawn or as_batches(x, ports)
     if not (samples := len(batches[0])):
-        raise DataError("verify got no samples. Give at least one, or none at all to have some drawn.")
+        raise DataError("verify got no samples. Give at least one, or none at all to use random samples.")
     for port, batch in zip(ports, batches):
         require_finite(port, batch)
 
@@ -90,8 +90,8 @@ def _why_undecided(graph: LayerGraph) -> str | None:
     for layer in graph.inputs:
         if layer.approximation and not layer.port.quantizes and (graph.checks or layer.node in graph.unquantized):
             return (
-                f"Nothing tells the range of input {layer.name!r}, so it was drawn from -1 to 1, which cannot show an "
-                "overflow. Give verify real data."
+                f"The range of input {layer.name!r} is unknown, so random values from -1 to 1 were used, which cannot "
+                "show an overflow. Give verify real data."
             )
     return None
 

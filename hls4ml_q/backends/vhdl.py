@@ -23,7 +23,7 @@ clk rst reset in_valid out_valid overflow overflow_check signed unsigned std_log
 def check_vhdl_name(project: str) -> None:
     if project.lower() in _TAKEN.split():
         raise ConfigError(
-            f"ProjectName: {project!r} is reserved in the VHDL wrapper that plain wires get. Try 'my_{project}'."
+            f"ProjectName: {project!r} is reserved in the VHDL wrapper of Handshake: false. Try 'my_{project}'."
         )
 
 

@@ -123,7 +123,7 @@ def weights(args: Namespace) -> int:
     if args.json:
         print_json({"File": str(image)})
     else:
-        print(f"Wrote {image}. Copy it to the board, over the driver's own or for its load_weights.")
+        print(f"Wrote {image}. Copy it to the board, over the driver's copy, or pass it to load_weights.")
     return 0
 
 

@@ -12,34 +12,34 @@ from hls4ml_q.config.yaml_io import to_yaml
 from hls4ml_q.frontend.reader import read_model
 from hls4ml_q.utils.config import config_from_onnx_model
 
-_HEADING = "# Settings for 'hls4ml-q convert'. 'auto' leaves a choice to the next level, and at last to the compiler.\n"
+_HEADING = "# Settings for 'hls4ml-q convert'. 'auto' leaves a choice to the next level, and finally to the compiler.\n"
 _PROJECT_COMMENTS = {
     "OnnxModel": "relative to the working directory, or else to this file",
-    "InputShape": "sizes that the model leaves open, such as [1, 3, 32, 32]",
+    "InputShape": "for a model with dynamic axes, such as [1, 3, 32, 32]",
     "OutputDir": "the project folder",
-    "ProjectName": "names the top function or module",
+    "ProjectName": "names the top-level function or module",
     "Backend": "Vitis or Verilog",
-    "Board": "such as pynq-z2; sets Part, and adds an AXI top and a driver",
+    "Board": "such as pynq-z2; sets Part, and adds an AXI4-Stream top level and a driver",
     "Part": "such as xc7z020clg400-1",
     "ClockPeriod": "ns",
-    "IOType": "io_parallel or io_stream; auto goes by the model's size",
+    "IOType": "io_parallel or io_stream; auto chooses by the model's size",
     "InputData": "samples for the test bench: .npy, .npz, .dat or .csv",
-    "OutputPredictions": "the results that the test bench must get for them",
+    "OutputPredictions": "the outputs that the test bench expects for them",
 }
 _MODEL_COMMENTS = {
-    "TargetFPS": "frames a second; the layers are folded to just reach it",
-    "ReuseFactor": "uses of each multiplier; beats TargetFPS",
+    "TargetFPS": "frames per second; the layers are folded to just reach it",
+    "ReuseFactor": "times each multiplier is used; overrides TargetFPS",
     "Strategy": "Latency, Resource or distributed_arithmetic",
     "Precision": "of unquantized tensors only, such as fixed<16,6>",
     "InputType": "such as uint8",
     "Preprocessing": "such as {Scale: 1/255, Mean: 0.5, Std: 0.25}",
-    "TopK": "give the indices of this many best classes, not the scores",
+    "TopK": "output the indices of the top k classes, not the scores",
 }
 _COMMENTS = {
     **_PROJECT_COMMENTS,
     **{f"HLSConfig.Model.{key}": comment for key, comment in _MODEL_COMMENTS.items()},
-    "HLSConfig.LayerType": "beats Model. PE and SIMD (outputs and inputs at once) beat ReuseFactor",
-    "HLSConfig.LayerName": "beats Model. PE and SIMD (outputs and inputs at once) beat ReuseFactor",
+    "HLSConfig.LayerType": "overrides Model. PE and SIMD (parallel outputs and inputs) override ReuseFactor",
+    "HLSConfig.LayerName": "overrides Model. PE and SIMD (parallel outputs and inputs) override ReuseFactor",
 }
 _COMMENT_COLUMN = 30
 _USEFUL_ROLES = ("result", "weight", "bias", "accum")

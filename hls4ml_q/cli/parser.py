@@ -27,7 +27,7 @@ _DATA_HELP = ".npy, .npz, .csv, .tsv or .dat; once, or once for each input"
 _STEPS = {
     "csim": (["-c", "--simulation"], "C simulation"),
     "synth": (["-s", "--synthesis"], "synthesis"),
-    "cosim": (["-r", "--co-simulation"], "simulation of the RTL"),
+    "cosim": (["-r", "--co-simulation"], "C/RTL co-simulation"),
     "validation": (["-v", "--validation"], "compare the results of both simulations"),
     "export": (["-e", "--export"], "package the IP"),
     "vsynth": (["--vivado-synthesis"], "logic synthesis in Vivado"),
@@ -97,7 +97,7 @@ def make_parser() -> argparse.ArgumentParser:
     _weights(command(commands.weights, "load a retrained model's weights into a project", "prj retrained.onnx"))
     _report(command(commands.report, "show the results of a project's builds", "prj --html"))
     example = "net.onnx --data x.npy --labels y.npy -o net_q.onnx"
-    _quantize(command(commands.quantize, "find the cheapest widths that keep a float model's accuracy", example))
+    _quantize(command(commands.quantize, "find the cheapest bit widths that keep a float model's accuracy", example))
     _explore(command(commands.explore, "sweep frame rates, clocks and boards", "model.onnx --target-fps 1e3 1e4 1e5"))
     return parser
 
@@ -111,8 +111,8 @@ def _add_settings(parser: argparse.ArgumentParser, settings: Iterable[Setting]) 
 def _add_model(parser: argparse.ArgumentParser, settings: Iterable[Setting]) -> None:
     what = "an ONNX file, a YAML file, a project folder or a saved model (.fml, .zip)"
     parser.add_argument("source", nargs="?", metavar="SOURCE", help=what)
-    parser.add_argument("-c", "--config", metavar="FILE", help="a YAML file; options beat its keys")
-    parser.add_argument("-m", "--model", metavar="FILE", help="an ONNX file; beats the YAML's OnnxModel")
+    parser.add_argument("-c", "--config", metavar="FILE", help="a YAML file; options override its keys")
+    parser.add_argument("-m", "--model", metavar="FILE", help="an ONNX file; overrides the YAML's OnnxModel")
     if FOLDER_SETTINGS[0] not in settings:  # there, -p is the project's name
         parser.add_argument("-p", "--project", metavar="DIR", help="a project folder")
     _add_settings(parser, settings)
@@ -132,7 +132,7 @@ def _config(parser: argparse.ArgumentParser) -> None:
         "-g", "--granularity", default="model", metavar="LEVEL", help="model (default), type or name: entries to add"
     )
     parser.add_argument(
-        "--calibration-data", action="append", metavar="FILE", help="samples that size unquantized tensors"
+        "--calibration-data", action="append", metavar="FILE", help="samples to calibrate unquantized tensors on"
     )
     settings = [replace(s, flags=("-c", *s.flags)) if s is CLOCK else s for s in DESIGN_SETTINGS]
     _add_settings(parser, [*FOLDER_SETTINGS, *settings])
@@ -148,14 +148,14 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help="in one of those formats (default: stdout)")
     way = parser.add_mutually_exclusive_group()
     way.add_argument("--threads", type=int, metavar="N", help="default: every core")
-    way.add_argument("--simulate", action="store_true", help="run the design as folded, or its RTL; slower")
+    way.add_argument("--simulate", action="store_true", help="run the folded kernels, or the RTL; slower")
 
 
 def _verify(parser: argparse.ArgumentParser) -> None:
     _add_model(parser, DESIGN_SETTINGS)
     parser.add_argument("-i", "--input", action="append", metavar="FILE", help=f"{_DATA_HELP} (default: drawn samples)")
     parser.add_argument(
-        "--tolerance", type=float, metavar="X", help="share of the largest output, if approximate (default: 0.01)"
+        "--tolerance", type=float, metavar="X", help="fraction of the largest output, if approximate (default: 0.01)"
     )
 
 
@@ -185,11 +185,11 @@ def _report(parser: argparse.ArgumentParser) -> None:
 def _quantize(parser: argparse.ArgumentParser) -> None:
     _add_model(parser, DESIGN_SETTINGS)
     parser.add_argument("--data", action="append", required=True, metavar="FILE", help=_DATA_HELP)
-    parser.add_argument("--labels", metavar="FILE", help="class numbers or a regression's targets, a sample a row")
+    parser.add_argument("--labels", metavar="FILE", help="class indices or regression targets, one row per sample")
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the QONNX file to write")
     parser.add_argument("--max-loss", default=0.01, metavar="X", help="the drop in accuracy to allow (default: 0.01)")
-    parser.add_argument("--task", choices=TASKS, help="if the labels and the model's last node leave it open")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="decides which samples are fitted")
+    parser.add_argument("--task", choices=TASKS, help="if it cannot be inferred from the labels and the model")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="seed of the calibration and validation split")
     _add_search(parser, "quantization")
 
 
@@ -198,7 +198,7 @@ def _add_search(parser: argparse.ArgumentParser, folder: str) -> None:
     parser.add_argument("--workers", type=int, metavar="N", help="local processes")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the cluster of this Dask scheduler")
     parser.add_argument("--restart", action="store_true", help="run every point, also those that have a result")
-    parser.add_argument("--plot", metavar="FILE", help="save a picture of the front")
+    parser.add_argument("--plot", metavar="FILE", help="save a plot of the Pareto front")
 
 
 def _explore(parser: argparse.ArgumentParser) -> None:

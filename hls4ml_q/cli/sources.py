@@ -31,25 +31,25 @@ class Setting:
 
 
 FOLDER_SETTINGS = (
-    Setting(("-p", "--project"), "ProjectName", "NAME", "name of the top function (default: myproject)"),
+    Setting(("-p", "--project"), "ProjectName", "NAME", "name of the top-level function (default: myproject)"),
     Setting(("-d", "--dir"), "OutputDir", "DIR", "project folder (default: my-hls-test)"),
 )
-BOARD = Setting(("-bo", "--board"), "Board", "BOARD", "such as pynq-z2; sets the part, and adds an AXI top")
+BOARD = Setting(("-bo", "--board"), "Board", "BOARD", "such as pynq-z2; sets the part, and adds AXI4-Stream ports")
 CLOCK = Setting(("--clock",), "ClockPeriod", "NS", "clock period in ns (default: the board's, or 5)")
-TARGET = Setting(("--target-fps",), "HLSConfig.Model.TargetFPS", "FPS", "frames a second to fold the design for")
+TARGET = Setting(("--target-fps",), "HLSConfig.Model.TargetFPS", "FPS", "frames per second to fold the design for")
 DESIGN_SETTINGS = (
     Setting(("-ba", "--backend"), "Backend", "NAME", "Vitis (default) or Verilog"),
     Setting(("-f", "--fpga"), "Part", "PART", "FPGA part (default: xcvu13p-flga2577-2-e)"),
     BOARD,
     CLOCK,
     TARGET,
-    Setting(("--target-latency",), "HLSConfig.Model.TargetLatency", "NS", "time from an input to its result"),
+    Setting(("--target-latency",), "HLSConfig.Model.TargetLatency", "NS", "latency from an input to its result"),
     Setting(("--io-type",), "IOType", "TYPE", "io_parallel or io_stream (default: by the model's size)"),
-    Setting(("-r", "--reuse-factor"), "HLSConfig.Model.ReuseFactor", "N", "uses of each multiplier; beats the target"),
+    Setting(("-r", "--reuse-factor"), "HLSConfig.Model.ReuseFactor", "N", "uses per multiplier; overrides the target"),
     Setting(("-x", "--precision"), "HLSConfig.Model.Precision.default", "TYPE", "type of unquantized tensors"),
-    Setting(("--input-shape",), "InputShape", "SHAPE", "sizes that the model leaves open, such as 1,3,32,32"),
+    Setting(("--input-shape",), "InputShape", "SHAPE", "for a model with dynamic axes, such as 1,3,32,32"),
     Setting(("--input-type",), "HLSConfig.Model.InputType", "TYPE", "type of the inputs, such as uint8"),
-    Setting(("--top-k",), "HLSConfig.Model.TopK", "K", "give the indices of the K best classes, not the scores"),
+    Setting(("--top-k",), "HLSConfig.Model.TopK", "K", "output the indices of the top K classes, not the scores"),
 )
 
 

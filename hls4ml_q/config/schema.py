@@ -21,7 +21,7 @@ MAX_FIFO_DEPTH = 2**24
 
 def _precision(value: Any, where: str) -> str:
     if str(value).count("<") > str(value).count(">") and "," not in str(value):
-        raise ConfigError(f"{where}: {value!r} is cut short. Within {{ }} in YAML, quote it, as in 'fixed<16,6>'.")
+        raise ConfigError(f"{where}: {value!r} is incomplete. Within {{ }} in YAML, quote it, as in 'fixed<16,6>'.")
     return str(Precision.parse(value, where))
 
 
@@ -99,7 +99,7 @@ LAYER_KEYS: dict[str, Parser] = {
     "Trace": flag,
     "Skip": flag,
     "Algorithm": Ignored("the mode of the Resize node decides", "nearest"),
-    "Implementation": Ignored("there is one softmax, which is stable", "stable"),
+    "Implementation": Ignored("there is one softmax implementation, which is numerically stable", "stable"),
 }
 MODEL_KEYS: dict[str, Parser] = {
     **_SHARED,
@@ -200,7 +200,7 @@ def _by_name(parse: Parser) -> Parser:
 def _port_pin(value: Any, where: str) -> dict[str, Any]:
     keys: dict[str, Parser] = {"Width": count, "Signed": flag, "Meaning": text}
     if missing := keys.keys() - (pin := section(keys)(value, where)).keys():
-        raise ConfigError(f"{where} lacks {', '.join(sorted(missing))}. Delete the entry to have it chosen anew.")
+        raise ConfigError(f"{where} lacks {', '.join(sorted(missing))}. Delete the entry to have it chosen again.")
     return dict(pin)
 
 
@@ -225,7 +225,9 @@ PROJECT_KEYS: dict[str, Parser] = {
     "Part": matching(r"[A-Za-z0-9][\w.-]*", "Write a part such as xc7z020clg400-1."),
     "DeviceFile": text,
     "ClockPeriod": positive,
-    "ClockUncertainty": matching(r"\d+(\.\d+)?(%|ns)?", "Write a share of the period, such as 27%, or nanoseconds."),
+    "ClockUncertainty": matching(
+        r"\d+(\.\d+)?(%|ns)?", "Write a percentage of the period, such as 27%, or nanoseconds."
+    ),
     "IOType": _IO_TYPE,
     "AxiStream": flag,
     "AxiWidth": _beat_bits,

@@ -40,7 +40,7 @@ class _Loader(_BaseLoader):
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in lines:
-                    problem = f"the key {key.value!r} already stands on line {lines[key.value]}; keep one"
+                    problem = f"the key {key.value!r} is already on line {lines[key.value]}; keep one"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 lines[key.value] = key.start_mark.line + 1
                 key.tag = _TEXT  # layers are called `1` and `null`, too

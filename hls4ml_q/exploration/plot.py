@@ -23,12 +23,12 @@ def plot_front(points: list[Point], front: list[Point], path: str | os.PathLike[
         axes.plot(*_places([p for p in own if is_usable(p) and p not in best]), "o", color=color, fillstyle="none")
         axes.plot(*_places([p for p in own if not is_usable(p)]), "x", color=color)
     if any(is_usable(point) and point not in front for point in points):
-        axes.plot([], [], "o", color="gray", fillstyle="none", label="beaten by another point")
+        axes.plot([], [], "o", color="gray", fillstyle="none", label="dominated by another point")
     if not all(map(is_usable, points)):
         axes.plot([], [], "x", color="gray", label="too large, or misses timing")
 
     if all(point["Area"] is not None for point in points):
-        axes.set_xlabel("Area: the mean share of the device's LUT, FF, BRAM and DSP")
+        axes.set_xlabel("Area: mean utilization of the device's LUT, FF, BRAM and DSP")
         as_text = ticker.FuncFormatter(lambda share, _: f"{100 * share:g}%")
     else:
         axes.set_xlabel("LUT")

@@ -16,7 +16,7 @@ from hls4ml_q.schedule.resources import KINDS
 
 @dataclass(frozen=True, repr=False)
 class Exploration:
-    """What `explore` gives. `points` and the Pareto `front` are lists of dicts."""
+    """The result of `explore`. `points` and the Pareto `front` are lists of dicts."""
 
     points: list[Point]  # plain data, in the order of the sweep
 

@@ -45,7 +45,7 @@ def for_one_sample(saved: SourceGraph) -> SourceGraph:
         try:
             return _Proof(saved, size, [port.tensor for port in saved.inputs]).run()
         except _UnprovenError as problem:
-            log.info("Axis 0 is no batch, as %s. Each input's whole tensor is one sample.", problem)
+            log.info("Axis 0 is not a batch axis, as %s. Each input's whole tensor is one sample.", problem)
     if open_ports:
         _check_open_axis(saved, open_ports)
     return resolve_branches(_with_first_axis(saved, open_ports, 1))
@@ -61,7 +61,7 @@ def _check_open_axis(saved: SourceGraph, ports: Sequence[str]) -> None:
     try:
         _Proof(saved, _TRIAL_SIZE, ports).run()
     except _UnknownOpError as problem:
-        log.warning("Axis 0 is open, and taken as 1, though %s. If it is no batch, give input_shape.", problem)
+        log.warning("Axis 0 is dynamic and taken as 1, though %s. If it is not a batch, give input_shape.", problem)
     except _UnprovenError as problem:
         try:
             import_graph(resolve_branches(_with_first_axis(saved, ports, _TRIAL_SIZE)))
@@ -69,7 +69,7 @@ def _check_open_axis(saved: SourceGraph, ports: Sequence[str]) -> None:
             return  # the file's constants allow one sample only
         example = next((8, *port.shape[1:]) for port in saved.inputs if port.tensor == ports[0])
         raise ModelError(
-            f"input {ports[0]!r} leaves its axis 0 open, and that is no batch: {problem}. Hardware needs a fixed size. "
+            f"input {ports[0]!r} has a dynamic axis 0 that is not a batch: {problem}. Hardware needs a fixed size. "
             f"Give it, for example input_shape={example} (InputShape in YAML, --input-shape on the command line)."
         ) from None
 
@@ -139,7 +139,7 @@ class _Proof(Walk):
         converter = converter_of(node)
         rule = converter.axes if converter else first_axis  # an op without a converter is refused anyway
         if rule is None:
-            raise _UnknownOpError(node, "is not known to keep samples apart")
+            raise _UnknownOpError(node, "is not known to treat the batch's elements independently")
         saved = [
             stand_in(node.name, tensor, self._shape(tensor)) if isinstance(value, Op) else value
             for tensor, value in zip(node.inputs, self.operands(node))
@@ -188,7 +188,7 @@ class _Proof(Walk):
             samples = Place(axis, blocks).split(value.value, self._size)
             if (samples == samples[0]).all():
                 return samples[0].copy()
-        raise _UnprovenError(node, "treats the places on it differently")
+        raise _UnprovenError(node, "treats the elements along that axis differently")
 
 
 def _no_data(shape: Shape) -> np.ndarray:

@@ -208,7 +208,7 @@ def _regressor(own: Definition) -> str:
 def _as_numbers(node: SourceNode, labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind not in "OSU":
         return labels
-    log.warning("The labels of node %r are text, so it gives each one's place in %s.", node.name, labels.tolist())
+    log.warning("The labels of node %r are text, so it outputs each label's index in %s.", node.name, labels.tolist())
     return np.arange(labels.size).reshape(labels.shape)
 
 

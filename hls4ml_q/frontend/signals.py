@@ -157,7 +157,7 @@ class _Causality(Walk):
             if isinstance(operand, Constant) and any(np.ptp(operand.value.astype(float), axis).any() for axis in axes):
                 raise _NotCausalError(node, "has a constant that changes along the time axis")
         if time.lead and (len(timed) > 1 or self._run(context, np.zeros(context.shape(0))).any()):
-            raise _NotCausalError(node, "changes the zeros that pad the time axis. Pad behind it instead")
+            raise _NotCausalError(node, "changes the zeros that pad the time axis. Pad after it instead")
         if len({own.trail for own in timed.values()}) > 1:
             self._require_plain(max(timed.values(), key=lambda own: own.trail))
         outputs = [*subscripts.outputs, *[subscripts.outputs[-1]] * len(node.outputs)]
@@ -191,7 +191,7 @@ class _Causality(Walk):
             return _Time(frozenset([axis]))
         self._require_plain(time)
         if (taken != shape[axis] - 1).any():
-            raise _NotCausalError(node, "picks other samples of a frame than its last")
+            raise _NotCausalError(node, "selects time steps other than the frame's last")
         return None
 
     def _through_window(self, context: NodeContext, time: _Time, axis: int, space: range) -> _Time:
@@ -209,7 +209,7 @@ class _Causality(Walk):
         if length % span.stride:
             raise _NotCausalError(node, f"has a stride of {span.stride}, which does not divide its frames of {length}")
         if node.op != "Conv" and span.before and not context.attribute("count_include_pad"):
-            raise _NotCausalError(node, "leaves its padding out, but a signal starts from zeros. Use a Pad before it")
+            raise _NotCausalError(node, "excludes its padding, but the state starts at zero. Use a Pad before it")
         pads = [0 if each is span else getattr(each, side) for side in ("before", "after") for each in every]
         self._edits[node] = replace(node, attributes=node.attributes | {"pads": pads, "auto_pad": "NOTSET"})
         if past:
@@ -229,6 +229,8 @@ class _Causality(Walk):
             raise _NotCausalError(node, "has several sequences, or their lengths. Export it for one signal")
         for state in map(context.operand, (1, 2) if quantized else (5, 6)):
             if isinstance(state, Op) or (state and state.value.any()):
-                raise _NotCausalError(node, "has an initial state, but a signal starts from zeros. Export it without")
+                raise _NotCausalError(
+                    node, "has an initial state, but a streaming model starts at zero. Export it without one"
+                )
         self._edits[node] = replace(node, domain=CONTINUOUS_DOMAIN)
         return _Time(frozenset([axis]))

@@ -66,13 +66,13 @@ class WeightImage:
     def load(self, read: Callable[[int], int], write: Callable[[int, int], None], buffer: int, timeout: float) -> None:
         """Through the registers, with `external` already at the physical address `buffer`."""
         write(COMMAND, STOP)
-        _wait_for(read, ACCEPTING, timeout, "still holds frames whose results nobody takes")
+        _wait_for(read, ACCEPTING, timeout, "still holds frames whose results have not been read")
         write(BUFFER, buffer % 2**32)
         write(BUFFER + 4, buffer >> 32)
         for word in np.frombuffer(self.records, "<u4").tolist():
             write(DATA, word)
         write(COMMAND, START)
-        _wait_for(read, LOADED, timeout, "did not take its weights")
+        _wait_for(read, LOADED, timeout, "did not accept its weights")
 
 
 def read_identity(read: Callable[[int], int]) -> int:

@@ -73,7 +73,7 @@ def check_frames(graph: LayerGraph, stored: dict[str, Any]) -> None:
     found = f"the output {name!r} differs from the stored frames by {100 * error:.2g}% of its largest value"
     if not (error <= _TOLERANCE and any(layer.approximation for layer in graph.layers)):
         raise ProjectError(
-            f"{found}, so this is not the model that was saved. Load it with the hls4ml_q that wrote it, or to take "
-            "today's numbers, unzip it and convert its hls4ml_config.yml."
+            f"{found}, so this is not the model that was saved. Load it with the hls4ml_q that wrote it, or to "
+            "accept the new results, unzip it and convert its hls4ml_config.yml."
         )
     log.warning("This hls4ml_q approximates the saved model in another way: %s.", found)

@@ -17,7 +17,7 @@ DATA_FILES = {"InputData": "tb_data/tb_input_features.dat", "OutputPredictions":
 WEIGHTS_MODEL = "weights.onnx"
 _HEADING = """\
 # 'hls4ml-q convert -c hls4ml_config.yml' writes this project again. Paths are relative to this file.
-# Chosen holds what the compiler chose. It holds only as long as the model and the other settings stay as they are.
+# Chosen holds what the compiler chose. It applies only as long as the model and the other settings stay as they are.
 """
 
 

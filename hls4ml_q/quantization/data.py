@@ -38,13 +38,13 @@ class Samples:
 
     def __init__(self, source: SourceGraph, configured: SourceGraph, data: Any, labels: Any, seed: int) -> None:
         if not isinstance(seed, Integral) or seed < 0:
-            raise ConfigError(f"seed={seed!r} is no whole number from 0 up.")
+            raise ConfigError(f"seed={seed!r} is not an integer of 0 or more.")
         ports = [Port.of_shape(port.name, sample_shape(port.shape), port.tensor) for port in source.inputs]
         self.batches = read_samples(data, ports)
         for port, batch in zip(ports, self.batches):
             require_finite(port, batch)
         if (count := len(self.batches[0])) < _FEWEST:
-            raise DataError(f"the data has {count} samples. Give at least {_FEWEST}, and better a thousand.")
+            raise DataError(f"the data has {count} samples. Give at least {_FEWEST}, and preferably a thousand.")
         self._reference, self._inputs = Reference(configured, np.float32), configured.inputs
         every = [tensor for node in configured.nodes if configured.varies(node) for tensor in node.outputs if tensor]
         examples = self._run(np.arange(1), every)
@@ -92,7 +92,9 @@ def _checked_labels(given: Any, count: int, shape: tuple[int, ...]) -> np.ndarra
     except ValueError as problem:
         raise DataError(f"the labels are not one array of numbers, for the first output: {problem}") from None
     if labels.dtype.kind not in "biuf":
-        raise DataError(f"the labels are {labels.dtype} values. Give each class's number, as the model counts them.")
+        raise DataError(
+            f"the labels are {labels.dtype} values. Give class indices, in the order of the model's outputs."
+        )
     if labels.shape[:1] != (count,):
         raise DataError(
             f"the labels have the shape {labels.shape}, but the data has {count} samples. Give one for each."

@@ -68,7 +68,7 @@ class Classes:
         if labels.size != (wanted := self.decisions(y)).size:
             raise DataError(
                 f"the labels have the shape {labels.shape}, and the model's output {y.shape}. "
-                "Give a class's number for each sample, or values in the output's shape."
+                "Give a class index for each sample, or values in the output's shape."
             )
         count = y.shape[self.axis] if self.axis else math.inf if self.threshold is None else 2
         if len(wrong := np.flatnonzero((labels % 1 != 0) | (labels >= count) | ((labels < 0) & (count < math.inf)))):
@@ -159,7 +159,7 @@ class Judge:
         commonest = np.unique(self._wanted, return_counts=True)[1].max() / self._wanted.size
         if self.before <= commonest < 1:
             log.warning(
-                "The float model's accuracy is %.3f, and always giving the commonest label has %.3f. "
+                "The float model's accuracy is %.3f, and always predicting the most common label scores %.3f. "
                 "Check that the labels and the data's scaling are those of its training.",
                 self.before,
                 commonest,

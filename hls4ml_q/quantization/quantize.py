@@ -60,23 +60,24 @@ def quantize(
     progress: bool = True,
     **keywords: Any,
 ) -> Quantization:
-    """Search the widths and scales that take the least of the part, and lose at most `max_loss`.
+    """Find the bit widths and scales that use the fewest FPGA resources and lose at most `max_loss` of accuracy.
 
     Args:
         model: a float model, in any form that `convert_from_onnx_model` takes.
-        data: samples `(N, *shape)`, as arrays or files. A part is fitted, and the rest is judged.
-        labels: class numbers, one-hot rows or a regression's targets, as an array or a file.
-        max_loss: the drop in accuracy; without labels the share of changed decisions; or the rise in relative error.
-        metric: `metric(labels, outputs)`, of which more is better. `max_loss` is then its drop. Without labels it gets
-            the float model's outputs for them.
-        task: "classification" or "regression", where the labels and the model's last node leave that open.
-        hls_config: the rate or latency to keep, and precisions that are to stay.
+        data: samples `(N, *shape)`, as arrays or files. They are split into calibration and validation sets.
+        labels: class indices, one-hot rows or regression targets, as an array or a file.
+        max_loss: the allowed drop in accuracy, or without labels the fraction of predicted classes that may change.
+            For a regression, the allowed rise in relative error.
+        metric: `metric(labels, outputs)`, where higher is better. `max_loss` then bounds its drop. Without labels,
+            the float model's outputs are used as labels.
+        task: "classification" or "regression", if that cannot be inferred from the labels and the model.
+        hls_config: the frame rate or latency to meet, and any precisions to leave unchanged.
         backend: "Vitis" or "Verilog".
-        seed: decides which samples are fitted.
-        output_dir: keeps each design as it arrives.
+        seed: the seed of the split into calibration and validation sets.
+        output_dir: the folder in which each evaluated design is saved.
         executor: as in `explore`.
         workers: as in `explore`.
-        resume: whether to take the designs that `output_dir` has of the same search.
+        resume: whether to reuse the designs that the same search has saved in `output_dir`.
         progress: shows a bar in a terminal or a notebook.
         **keywords: those of `create_config`, such as `board`, `part` and `clock_period`.
     """
@@ -105,7 +106,7 @@ def quantize_config(
 
     max_loss, config = values.positive(max_loss, "max_loss"), portable_config(given)
     if metric is not None and not callable(metric):
-        raise ConfigError(f"metric={metric!r} is no function. Give one of the labels and the outputs, or leave it out.")
+        raise ConfigError(f"metric={metric!r} is not a function. Give metric(labels, outputs), or leave it out.")
     if not (device := find_device(ProjectConfig(config))).capacity:
         raise ConfigError(
             f"the size of the part {device.part} is unknown, so no cost can be weighed. Give a DeviceFile."
@@ -161,12 +162,12 @@ def _note(point: Point, judge: Judge, max_loss: float, samples: int) -> str:
     if judge.least_margin > max_loss:
         needed = math.ceil(round(samples * judge.least_margin / max_loss, 6))
         return (
-            f"{samples:,} samples are too few to tell a loss of {max_loss:g}, so this is the most accurate design. "
-            f"Give enough for at least {needed:,} to be judged, or raise max_loss."
+            f"{samples:,} samples are too few to measure a loss of {max_loss:g}, so this is the most accurate design. "
+            f"Give enough for at least {needed:,} validation samples, or raise max_loss."
         )
     if point["Loss"] + point["Margin"] > max_loss:
         remedy = "Give more samples, which shrinks the margin" if point["Loss"] < max_loss else "Raise max_loss"
-        return f"No design is surely within {max_loss:g}, and this is the nearest. {remedy}."
+        return f"No design is reliably within {max_loss:g}, and this is the nearest. {remedy}."
     if not is_usable(point):
         lacks = "does not fit the part" if not point["Fits"] else "misses the rate or latency that is asked for"
         return f"The cheapest design within {max_loss:g} {lacks}. Ask for less, or raise max_loss."

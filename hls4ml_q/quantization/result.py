@@ -73,9 +73,7 @@ class Quantization:
         axes.plot(*places([self.after]), "*", markersize=16, color="C1", label="result", zorder=3)
         axes.axhline(self.max_loss, linestyle="--", color="C3", label="max_loss")
         axes.set_yscale("symlog", linthresh=2 * self.max_loss)
-        axes.set(
-            xlabel="Area: the summed shares of the part's LUTs, DSPs and RAMs (%)", ylabel=f"Loss in {self.metric}"
-        )
+        axes.set(xlabel="Area: the sum of LUT, DSP and RAM utilization (%)", ylabel=f"Loss in {self.metric}")
         axes.grid(alpha=0.25)
         axes.legend(loc="best")
         if path is not None:
@@ -95,7 +93,7 @@ class Quantization:
                 tabulate(layers, ["Tensor", "Kind", "Bits", "Zeros"]),
                 tabulate(designs, headers, disable_numparse=True, colalign=["left", *["right"] * (len(headers) - 1)]),
                 f"The firmware's loss is {after['Loss']:.4f}, with a margin of {after['Margin']:.4f}, on "
-                f"{self.samples:,} samples that were not fitted.\n{self.note or f'That is within {self.max_loss:g}.'}",
+                f"{self.samples:,} validation samples.\n{self.note or f'That is within {self.max_loss:g}.'}",
             ]
         )
 

@@ -76,7 +76,7 @@ def magnitude_chart(series: Sequence[Series], title: str, quantity: str, style: 
         else:
             _density(axes, row, magnitudes, mirrored=style == "violinplot")
     entries = {"extremes and quartiles" if style == "boxplot" else "values": BLUE[0]}
-    _legend(figure, entries | ({"the type: finest step to largest value": "0.88"} if series[0].span else {}))
+    _legend(figure, entries | ({"range of the type: LSB to largest value": "0.88"} if series[0].span else {}))
     return figure
 
 
@@ -99,5 +99,5 @@ def error_chart(
     axes.use_sticky_edges = as_norm
     if not axes.patches:
         axes.set_xlim(0 if as_norm else -1, 1)
-    _legend(figure, {"approximate layer": AMBER[0], "exact layer: it only passes an error on": BLUE[0]})
+    _legend(figure, {"approximate layer": AMBER[0], "exact layer: its error comes from upstream": BLUE[0]})
     return figure

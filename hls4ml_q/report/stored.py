@@ -8,7 +8,7 @@ from hls4ml_q.description import Description
 from hls4ml_q.report.estimate import estimate_table
 from hls4ml_q.report.summary import Summary
 
-NOTE = "This is the folder as it was written. Its model and configuration give another design today."
+NOTE = "This is the folder as it was written. Its model and configuration now convert to a different design."
 
 
 def stored_summary(project: Description) -> Summary:

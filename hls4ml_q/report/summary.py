@@ -91,7 +91,7 @@ def _folding(stage: Stage) -> str:
         turns, reuse = stage.implementation.turns, stage.implementation.reuse
         return (
             ("adder graph" if adder_graph else "unrolled")
-            + f", {turns} turns" * (turns > 1)
+            + f", time-multiplexed {turns}x" * (turns > 1)
             + f", reuse {reuse}" * (reuse > 1)
         )
     knobs = " ".join(f"{knob}={getattr(stage.folding, knob.lower())}" for knob in stage.layer.knobs)

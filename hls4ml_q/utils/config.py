@@ -50,7 +50,7 @@ def config_from_onnx_model(
     """An `hls_config` to edit, with `auto` wherever no value is given.
 
     `granularity` is "model", "type" (adds an entry for each class of layer) or "name" (adds one for each layer).
-    With `calibration_data`, unquantized tensors get precisions that hold the values of those samples.
+    With `calibration_data`, unquantized tensors get precisions that cover their ranges on those samples.
     """
     for keyword in unknown:
         known = ["granularity", "backend", "default_precision", "default_reuse_factor", "max_precision"]

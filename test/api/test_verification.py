@@ -122,7 +122,7 @@ def test_float32_crossing_a_step_is_no_fault():
     model = g.model(g.quant(g.Mul(g.input(1, datatype="INT8"), 0.7), 8, 1.0, mode="FLOOR", name="floor"))
     result = verify_lowered(model, x=[[3], [10], [11]])  # float32's 0.7 is less than 0.7, yet times 10 it rounds to 7
     assert result.ok and result.float32_ties == {1: "floor"}
-    assert "That is no fault" in str(result)
+    assert "This is not a hardware error" in str(result)
 
 
 def test_a_value_that_is_all_but_on_a_step_is_no_fault():

@@ -128,7 +128,7 @@ def test_timing(tmp_path, row, slacks):
 )
 def test_a_report_that_is_cut_short_is_an_error(reports, tmp_path, name, parse):
     (path := tmp_path / (reports / name).name).write_bytes((reports / name).read_bytes()[:300])
-    with pytest.raises(ProjectError, match="cut short"):
+    with pytest.raises(ProjectError, match="truncated"):
         parse(path)
 
 

@@ -94,7 +94,7 @@ def test_an_op_without_a_rule_is_taken_to_mix(monkeypatch, caplog):
     g = Graph(batch=3)
     with caplog.at_level(logging.INFO):
         assert not has_batch(g, g.Relu(g.quant(g.input(4)), name="relu"))
-    assert "node 'relu' (Relu) is not known to keep samples apart" in caplog.text
+    assert "node 'relu' (Relu) is not known to treat the batch's elements independently" in caplog.text
 
 
 def test_verify_does_not_trust_the_proof(monkeypatch):
@@ -127,7 +127,7 @@ def opened(model):
 def test_an_open_axis_that_is_no_batch_needs_a_size():
     g = Graph()
     model = opened(g.model(g.ReduceMax(g.quant(g.input(4)), [0], name="pool")))
-    with pytest.raises(ModelError, match=r"no batch: node 'pool' \(ReduceMax\) works along it.*input_shape=\(8, 4\)"):
+    with pytest.raises(ModelError, match=r"a batch: node 'pool' \(ReduceMax\) works along it.*input_shape=\(8, 4\)"):
         read_model(model)
     assert read_model(model, (8, 4))[0].inputs[0].shape == (8, 4)
 

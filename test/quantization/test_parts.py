@@ -156,4 +156,4 @@ def test_a_metric_of_few_decisions_has_a_margin_and_must_give_a_number():
 def test_labels_that_the_float_model_misses_are_warned_of(caplog):
     scores = RANDOM.normal(size=(100, 4))
     judged(scores, scores, scores.argmin(1))
-    assert "commonest label" in caplog.text
+    assert "most common label" in caplog.text

@@ -111,7 +111,7 @@ BAD = {
     "but the data has 20 samples": (tabular(20, 0), np.zeros(19)),
     "label 3 is 3, but the model's classes are the whole numbers from 0 to 2": (tabular(20, 0), np.arange(20)),
     "the labels have the shape \\(20, 2\\)": (tabular(20, 0), np.ones((20, 2))),
-    "Give each class's number": (tabular(20, 0), ["cat"] * 20),
+    "Give class indices": (tabular(20, 0), ["cat"] * 20),
     "the label of sample 0 is nan": (tabular(20, 0), np.full(20, np.nan)),
     "Give at least 8": (tabular(3, 0), None),
 }

@@ -119,7 +119,7 @@ def _read_codes(path: Path, ports: Sequence[Port]) -> list[np.ndarray]:
     except (OSError, ValueError) as problem:
         raise ProjectError(f"cannot read {path}: {problem}.", RESTORE) from None
     if not rows or any(len(row) != ends[-1] for row in rows):
-        raise ProjectError(f"{path} must have {ends[-1]} codes on each line.", RESTORE)
+        raise ProjectError(f"{path} must have {ends[-1]} integers on each line.", RESTORE)
     return np.split(np.array(rows, object), ends[:-1], axis=1)
 
 
@@ -139,7 +139,7 @@ def cosimulate(project: Description, waveform: bool = False) -> dict[str, Any]:
         raise ProjectError(f"{data} has {frames} frames of input and {len(expected)} of output.", RESTORE)
     for port, codes in zip(interface.inputs, inputs):
         if not all(-port.signed <= code >> (port.width - port.signed) <= 0 for code in (codes.min(), codes.max())):
-            raise ProjectError(f"{data} has a code that the {port.width} bits of {port.name!r} cannot hold.")
+            raise ProjectError(f"{data} has a value that the {port.width} bits of {port.name!r} cannot hold.")
 
     progress.info("Started co-simulation.")
     order = np.arange(max(frames, settling_frames(project))) % frames
@@ -148,8 +148,8 @@ def cosimulate(project: Description, waveform: bool = False) -> dict[str, Any]:
     if len(wrong := np.argwhere(results != expected[order])):
         frame, place = wrong[0]
         raise ToolError(
-            f"Co-simulation failed: code {place} of frame {order[frame]} is {results[frame, place]}, but "
-            f"{data / 'expected_codes.dat'} has {expected[order[frame], place]}. {len(wrong)} codes differ."
+            f"Co-simulation failed: value {place} of frame {order[frame]} is {results[frame, place]}, but "
+            f"{data / 'expected_codes.dat'} has {expected[order[frame], place]}. {len(wrong)} values differ."
         )
     progress.info("Finished co-simulation.")
     report = {

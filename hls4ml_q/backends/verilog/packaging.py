@@ -76,7 +76,7 @@ def export_ip(project: Description) -> Path:
         frame_in, frame_out = (interface.frame_bytes(ports) for ports in (interface.inputs, interface.outputs))
         timing = f"A frame is {frame_in} bytes in and {frame_out} bytes out."
     else:
-        buses, timing = [], f"Its results follow its inputs by {interface.latency} cycles."
+        buses, timing = [], f"Its latency is {interface.latency} cycles."
         for way, ports in (("in", interface.inputs), ("out", interface.outputs)):
             pins += [Pin("", f"{way}_valid", way), *(Pin("", f"{port.name}_data", way, port.bits) for port in ports)]
     description = f"The neural network {project.name}. {timing}"

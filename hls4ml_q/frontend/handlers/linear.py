@@ -65,7 +65,7 @@ def _product(context: NodeContext, transposed: tuple[bool, bool]) -> Op:
 
 @converts("MatMul", axes=axis_rules.matmul, weights=(0, 1))
 def matmul(context: NodeContext) -> Op:
-    """Of any ranks, broadcasting. Either side may be constant, also with a matrix for each place in a batch."""
+    """Of any ranks, broadcasting. Either side may be constant, also with a matrix for each element of a batch."""
     return _product(context, (False, False))
 
 

@@ -80,7 +80,7 @@ def squeeze(context: NodeContext) -> Op:
 
 @converts("Transpose", attributes="perm", axes=axis_rules.transpose, traits=Trait.MOVE)
 def transpose(context: NodeContext) -> Op:
-    """Free where the next layer can read the data as it lies."""
+    """Free where the next layer can read the data in its present order."""
     x = context.tensor()
     order = context.attribute("perm") or range(len(x.shape))[::-1]
     _stand_in(x).transpose(order)
@@ -131,7 +131,7 @@ def _padded(size: int, before: int, after: int, mode: Any) -> np.ndarray:
         places = np.arange(-before, size + after)
         return np.where((places >= 0) & (places < size), places, FILL)
     if not len(kept := np.arange(max(-before, 0), size - max(-after, 0))):
-        raise Unsupported(f"it crops all {size} places of an axis, so that none is left to {mode}. Crop fewer")
+        raise Unsupported(f"it crops all {size} elements of an axis, so that none is left to {mode}. Crop fewer")
     return np.pad(kept, (max(before, 0), max(after, 0)), mode)
 
 
@@ -160,7 +160,7 @@ def split(context: NodeContext) -> list[Op]:
 
 @converts("Gather", attributes="axis", axes=axis_rules.gather, traits=Trait.SELECTION, weights=(0,))
 def gather(context: NodeContext) -> Op:
-    """With constant indices, or as an embedding: from a constant table, by indices that vary."""
+    """With constant indices, or as an embedding: from a constant table, with data-dependent indices."""
     if isinstance(context.operand(1), Op):
         return embedding(context)
     x, indices, axis = context.tensor(), context.constant(1), context.axis(context.attribute("axis", 0))

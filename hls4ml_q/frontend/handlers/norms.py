@@ -41,7 +41,7 @@ def _scaled(context: NodeContext, y: Op, parameters: Sequence[Op | np.ndarray]) 
     "LayerNormalization", "RMSNormalization", attributes="axis epsilon stash_type", axes=axis_rules.layer_normalization
 )
 def layer_norm(context: NodeContext) -> list[Op]:
-    """Approximate. The scale and bias may vary."""
+    """Approximate. The scale and bias need not be constants."""
     x, first = context.tensor(), context.axis(context.attribute("axis", -1))
     y, mean, factor = _normalized(context, x, range(first, len(x.shape)), context.node.op == "LayerNormalization")
     parameters = [operand_of(context, position) for position in (1, 2) if context.operand(position) is not None]

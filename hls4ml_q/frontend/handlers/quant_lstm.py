@@ -46,7 +46,9 @@ class _QuantizedCell:
     def constants(self, name: str, values: list[float]) -> list[Fraction]:
         node, parameters = self._quantizer(name)
         if any(np.ptp(parameter) for parameter in parameters) or parameters[1].flat[0] % 1:
-            raise Unsupported(f"its {name} quantizer needs one scale and one whole zero point. Quantize it per tensor")
+            raise Unsupported(
+                f"its {name} quantizer needs one scale and one integer zero point. Quantize it per tensor"
+            )
         inputs = [np.array(values), *(parameter.flat[0] for parameter in parameters)]
         return [Fraction(value) for value in run_node(node, inputs, self._context.opset, constant=True)[0].tolist()]
 
@@ -84,7 +86,7 @@ def quant_lstm(context: NodeContext) -> list[Op]:
     """Brevitas's `QuantLSTM`, exactly. Initial states may be inputs."""
     build, batch_first, units = context.build, context.attribute("batch_first"), context.constant(7).shape[-1]
     if len(context.tensor().shape) != 3:
-        raise Unsupported(f"its input has the shape {context.tensor().shape}. Give it steps, a batch and features")
+        raise Unsupported(f"its input has the shape {context.tensor().shape}. It needs time, batch and feature axes")
     x = context.tensor() if batch_first else build.move_axis(context.tensor(), 0, 1)
     cell = Cell(build, x, units, bool(context.attribute("reverse_input")), context.continuous)
     own = _QuantizedCell(context, cell)

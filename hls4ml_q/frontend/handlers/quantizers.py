@@ -135,8 +135,8 @@ def _float_steps(mantissa: int, bias: int, largest: float, mode: str = "half_eve
     step = Fraction(2) ** (1 - bias - mantissa)
     if (codes := Fraction(largest) / step).denominator > 1 or not 0 < codes < 2**_WIDEST_FLOAT_CODES:
         raise Unsupported(
-            f"its largest value, {largest:g}, must be a whole number of its finest steps, and fewer than "
-            f"2^{_WIDEST_FLOAT_CODES}. Use at most 5 bits for the exponent"
+            f"its largest value, {largest:g}, must be a multiple of its smallest step, and below "
+            f"2^{_WIDEST_FLOAT_CODES} such steps. Use at most 5 bits for the exponent"
         )
     return Affine(1 / step), Minifloat(mode, mantissa, int(codes)), Affine(step)
 
@@ -145,7 +145,7 @@ def float_quant_steps(context: NodeContext) -> tuple[Affine, Minifloat, Affine]:
     """Of a FloatQuant, without its scale."""
     parameters = [context.constant(position) for position in range(2, 6)]
     if any(np.ptp(each) for each in parameters) or any(each.flat[0] % 1 for each in parameters[:3]):
-        raise Unsupported("its format differs between elements, or has no whole widths. Give the tensor one format")
+        raise Unsupported("its format differs between elements, or has fractional widths. Give the tensor one format")
     exponent, mantissa, bias = (int(each.flat[0]) for each in parameters[:3])
     if not (0 < exponent <= 8 and 0 <= mantissa <= 23 and abs(bias) <= 128):
         raise Unsupported(
@@ -193,7 +193,7 @@ def _linear_parameters(context: NodeContext) -> tuple[Palette[Fraction], Palette
     traits=Trait.POINTWISE,
 )
 def quantize_linear(context: NodeContext) -> Op:
-    """To integers of 2 to 16 bits, FP8 or FP4, per tensor, axis or block. A Clip behind it narrows the quantizer."""
+    """To integers of 2 to 16 bits, FP8 or FP4, per tensor, axis or block. A Clip after it narrows the quantizer."""
     (scale, zero), given, x = _linear_parameters(context), context.optional(2), context.tensor()
     dtype = dtype_name(context.attribute("output_dtype") or TensorProto.UINT8) if given is None else given.dtype.name
     scaling = scale.map(lambda s: Affine(1 / s))

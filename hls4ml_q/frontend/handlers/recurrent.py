@@ -141,7 +141,7 @@ def _layer(context: NodeContext, gates: int, defaults: list[str], step: Callable
     direction = context.option("direction", "forward", "reverse", "bidirectional")
     reversals = [False, True] if direction == "bidirectional" else [direction == "reverse"]
     if len(context.tensor().shape) != 3:
-        raise Unsupported(f"its input has the shape {context.tensor().shape}. Give it steps, a batch and features")
+        raise Unsupported(f"its input has the shape {context.tensor().shape}. It needs time, batch and feature axes")
     x = context.tensor() if batch_first else build.move_axis(context.tensor(), 0, 1)
     activations, results = _activations(context, defaults * len(reversals)), []
     for number, reverse in enumerate(reversals):

@@ -109,7 +109,7 @@ def top_k(context: NodeContext) -> list[Op]:
     x, axis = context.tensor(), context.axis(context.attribute("axis", -1))
     k, largest = int(context.constant(1, "k").item()), bool(context.attribute("largest", 1))
     if not 1 <= k <= x.shape[axis]:
-        raise Unsupported(f"it asks for the best {k} of {x.shape[axis]}. Ask for 1 to {x.shape[axis]}")
+        raise Unsupported(f"it asks for the top {k} of {x.shape[axis]}. Ask for 1 to {x.shape[axis]}")
     return [_best(context, x, axis, k, largest, role) for role in ("values", "")]
 
 

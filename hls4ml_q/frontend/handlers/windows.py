@@ -158,7 +158,7 @@ def _planar(build: Composer, x: Op, taps: Sequence[np.ndarray], groups: int, fee
 
 @converts("EarlierSamples", attributes="axis count")
 def earlier_samples(context: NodeContext) -> Op:
-    """`Continuous` puts it in the place of a window's causal padding."""
+    """`Continuous` inserts this delay line in place of a window's causal padding."""
     if not context.continuous:
         raise Unsupported("only the compiler adds this op. Pad with zeros, and set Continuous")
     x, axis = context.tensor(), context.required("axis")

@@ -22,7 +22,7 @@ MAX_PIXELS = 64  # in one word of a stream
 
 @dataclass(frozen=True, order=True)
 class Folding:
-    """How much of a layer is built: `pe` outputs from `simd` inputs at once, for each of `pixels` pixels.
+    """A layer's parallelism: `pe` outputs from `simd` inputs per cycle, for each of `pixels` pixels.
 
     Streams are row-major, so a word holds several pixels only if it holds each of them whole.
     """
@@ -43,7 +43,7 @@ def several_pixels(whole: Folding, count: int) -> list[Folding]:
 
 @dataclass(frozen=True)
 class Lanes:
-    """How many codes a word holds, on each input and output."""
+    """How many values a stream word holds, on each input and output."""
 
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
@@ -51,7 +51,7 @@ class Lanes:
 
 @dataclass(frozen=True, eq=False)
 class Timing:
-    """For each input and output, the iteration of the kernel's loop that moves each of a frame's words."""
+    """For each input and output, the iteration of the kernel's loop that transfers each word of a frame."""
 
     reads: tuple[Moves | np.ndarray, ...]
     writes: tuple[Moves | np.ndarray, ...]
@@ -59,7 +59,7 @@ class Timing:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Layer(ABC):
-    """A function on integer codes, which travel in row-major order. The defaults describe an elementwise layer."""
+    """A function on integer values, streamed in row-major order. The defaults describe an elementwise layer."""
 
     kind: ClassVar[str]  # the name of its template in every backend
     knobs: ClassVar[tuple[str, ...]] = ("PE",)  # which parts of a folding it uses

@@ -156,7 +156,7 @@ class LineBufferUnit(WalkingUnit):
         if (count := max(registers, column)) > MODEST.lanes:
             return f"an array partitioned into {count} elements"
         codes = plan.turns * self.lanes.outputs[0]
-        return f"a window of {codes} codes in registers" if codes > MODEST.layer_operations else None
+        return f"a window of {codes} values in registers" if codes > MODEST.layer_operations else None
 
     @property
     def steering(self) -> Resources:
