@@ -22,7 +22,7 @@ from hls4ml_q.emulation import _runner  # type: ignore[attr-defined]
 from hls4ml_q.errors import RESTORE, ConfigError, ProjectError
 from hls4ml_q.host.checks import REMEDY
 from hls4ml_q.host.port import Interface, Port
-from hls4ml_q.samples.batches import count_clipped, range_error, require_finite, warn_of_loss
+from hls4ml_q.samples.batches import count_clipped, range_error, require_finite, require_integers, warn_of_loss
 from hls4ml_q.system.toolchain import compile_cpp
 from hls4ml_q.system.tools import count_cores
 
@@ -47,6 +47,8 @@ class Emulation:
         for port, batch, count in zip(interface.inputs, batches, self.clipped):
             if strict and port.guessed and count and (finding := port.overflow(batch)):
                 raise range_error(finding)
+            if strict:
+                require_integers(port, batch, count)
             warn_of_loss(port, batch, count)
         for check, marks in zip(interface.checks, self.overflows.T):
             if count := int(marks.sum()):

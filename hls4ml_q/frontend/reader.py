@@ -18,7 +18,7 @@ from hls4ml_q.frontend.dtypes import dtype_name
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE, load_proto, tensor_to_array
 from hls4ml_q.frontend.order import execution_order
 from hls4ml_q.ir.graph import Names, identifier
-from hls4ml_q.ir.source import WIDEST_INTEGERS, Branch, SourceGraph, SourceInput, SourceNode
+from hls4ml_q.ir.source import QONNX_DOMAINS, WIDEST_INTEGERS, Branch, SourceGraph, SourceInput, SourceNode
 
 log = logging.getLogger(__name__)
 
@@ -121,6 +121,8 @@ def _without_unused_nodes(source: SourceGraph, saved: SourceGraph) -> SourceGrap
 def _live_outputs(graph: onnx.GraphProto, tensors: set[str]) -> list[str]:
     """qonnx's clean-up deletes the constants that Brevitas lists after the first output, but leaves their names."""
     first, *others = (value.name for value in graph.output)
+    if not any(node.domain in QONNX_DOMAINS for node in graph.node):
+        return [first, *others]  # one that nothing produces is an error
     if orphans := [name for name in others if name not in tensors]:
         log.warning("Nothing produces the outputs %s, so they are dropped.", ", ".join(map(repr, orphans)))
     return [first, *(name for name in others if name in tensors)]

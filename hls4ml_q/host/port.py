@@ -13,8 +13,9 @@ import numpy as np
 from .checks import Check
 from .stages import Stage, apply_stages, unbounded_codes
 
-PORTS_FORMAT_VERSION = 2
+PORTS_FORMAT_VERSION = 3
 _FLOAT32_BITS = 24
+_ROUNDING_ERROR = 1e-3  # that a whole number may have as a float, as in `pixels / 255 * 255`
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Port:
     lanes: int = 1  # codes in a word of the core's own port
     guessed: bool = False  # of an input: nothing tells its range, so a value beyond its type is an error
     forced: bool = False  # of an input that quantizes: with a user's type, and not the model's own quantizer
+    integers: bool = False  # of an input: it is declared as integers, so a value that is none of its type is an error
 
     @classmethod
     def of_shape(cls, name: str, shape: tuple[int, ...], tensor: str | None = None) -> Port:
@@ -85,6 +87,30 @@ class Port:
         return (
             f"input {self.name!r} overflows in sample {first + places[0, 0]}: {values[tuple(places[0])]:.6g} does not "
             f"fit {self.type_name}{whose}."
+        )
+
+    def misfit(self, values: np.ndarray, clipped: bool = True) -> str | None:
+        """What is wrong, if an input of integers is given another value. Without `clipped`, all are within range."""
+        if not self.integers:
+            return None
+        if self.encoding[-1]["op"] == "count" and not self.quantizes:
+            return self._first_of(values, np.abs(values) != 1, "-1 and 1")
+        if values.dtype.kind == "f":
+            fractions = np.abs(values - np.rint(values)) > _ROUNDING_ERROR
+            if finding := self._first_of(values, fractions, "whole numbers"):
+                return finding
+        if not clipped or self.clips_by_design:
+            return None
+        low, high = np.min(self.encoding[-1]["low"]), np.max(self.encoding[-1]["high"])
+        return self._first_of(values, self.beyond_range(values), f"numbers from {int(low)} to {int(high)}")
+
+    def _first_of(self, values: np.ndarray, wrong: np.ndarray, allowed: str) -> str | None:
+        if not wrong.any():
+            return None
+        place = np.unravel_index(wrong.argmax(), wrong.shape)
+        return (
+            f"input {self.name!r} takes only {allowed}, but sample {place[0]} holds {values[place]:.10g}. "
+            "Check the data's scaling, or change InputType."
         )
 
     @property

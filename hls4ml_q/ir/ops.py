@@ -51,6 +51,7 @@ class Entry:
     quantizes: bool = False  # the encoding ends in a quantizer that the network meets first
     guessed: bool = False  # nothing tells the input's range
     forced: bool = False  # that quantizer is a user's type, and not the model's own
+    integers: bool = False  # the model or InputType declares an integer type
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

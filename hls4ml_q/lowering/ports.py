@@ -60,7 +60,9 @@ def lower_input(op: ops.Input, builder: Builder) -> Value:
     entry, name = op.entry, builder.name(Composer(op.node))
     origins = {"quantizes": entry.quantizes, "guessed": entry.guessed, "forced": entry.forced}
     movable = any(map(builder.reloads, (op.node, *op.absorbed)))
-    port = _port(name, op, entry.meaning, entry.type, movable, encoding=entry.encoding, **origins)
+    port = _port(
+        name, op, entry.meaning, entry.type, movable, encoding=entry.encoding, integers=entry.integers, **origins
+    )
     layer = layers.Input(
         name=name, node=op.node, shape=op.shape, approximation=op.approximation, port=port, range=entry.type
     )

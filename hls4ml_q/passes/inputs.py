@@ -40,6 +40,7 @@ from hls4ml_q.passes.precisions import forced_type, shifted_cast
 log = logging.getLogger(__name__)
 
 _WIDEST_COMMON_ENTRY = 32
+_HOST_INTEGERS = IntType.of_width(54, signed=True)
 _UNUSED = Entry((Round("floor", 0, 1).describe(),), IntType(0, 1), Palette.uniform(IDENTITY), quantizes=True)
 
 
@@ -100,17 +101,19 @@ def _declared(port: ops.Input, settings: Settings) -> ops.Input | None:
 def _entry_of_type(name: str) -> Entry | None:
     """`name` is a precision, or one of qonnx's datatypes. Some of those, such as SCALEDINT, leave the values open."""
     with contextlib.suppress(ConfigError):
-        return _cast_entry(_rounding(Precision.parse(name)))  # INT8 and FIXED<8,4> are both
+        precision = Precision.parse(name)  # INT8 and FIXED<8,4> are both
+        return replace(_cast_entry(_rounding(precision)), integers=precision.step == 1)
     try:
         datatype = DataType[name]
     except (KeyError, ValueError, IndexError, AssertionError):
         return None
     if datatype == DataType["BIPOLAR"]:
-        return Entry((Count((0.0,)).describe(),), IntType(0, 1), Palette.uniform(Affine(2, -1)))
+        return Entry((Count((0.0,)).describe(),), IntType(0, 1), Palette.uniform(Affine(2, -1)), integers=True)
     if not datatype.is_integer() or not 0 < datatype.bitwidth() <= MAX_PRECISION_WIDTH:
         return None
     low, high = int(datatype.min()), int(datatype.max())
-    return Entry((Round("half_even", low, high).describe(),), IntType(low, high), Palette.uniform(IDENTITY))
+    encoding = (Round("half_even", low, high).describe(),)
+    return Entry(encoding, IntType(low, high), Palette.uniform(IDENTITY), integers=True)
 
 
 def _unquantized(port: ops.Input, settings: Settings) -> ops.Input:
@@ -134,6 +137,18 @@ def _codes(step: Step) -> IntType | None:
     return None
 
 
+def _is_too_wide(step: Step) -> bool:
+    """For the host, which computes in float64. Arithmetic on int64 tensors ends in such a step, as it wraps."""
+    return isinstance(step, Round) and step.high is not None and step.high > _HOST_INTEGERS.high
+
+
+def _narrowed(step: Step) -> Step:
+    """A float input that is cast to 64 bits gets the port of an int64 input."""
+    if not isinstance(step, Round) or not _is_too_wide(step):
+        return step
+    return replace(step, low=max(step.low or 0, _HOST_INTEGERS.low), high=_HOST_INTEGERS.high, overflow="clip")
+
+
 def _path_to_quantizer(port: ops.Input, readers: dict[Op, list[Op]]) -> list[Op] | None:
     """The ops up to and including the first quantizer, if the host can do their arithmetic before any data moves."""
     path: list[Op] = []
@@ -148,6 +163,8 @@ def _path_to_quantizer(port: ops.Input, readers: dict[Op, list[Op]]) -> list[Op]
             break
         if quantizers := [stage for stage in op.stages if isinstance(stage.entries[0], Quantizer)]:
             if len(quantizers) > 1 or not all(map(_codes, quantizers[0].entries)):
+                break
+            if port.datatype and any(map(_is_too_wide, quantizers[0].entries)):
                 break
             follows = readers[op][0]
             dequantizes = (
@@ -230,10 +247,11 @@ def _absorb(port: ops.Input, path: list[Op]) -> dict[Op, Op | None]:
     changes |= {gather: replace(gather, fill=fill) for gather, fill in fills.items()}
 
     end = next(i for i, stage in enumerate(stages) if isinstance(stage.entries[0], Quantizer)) + 1
+    stages[end - 1] = stages[end - 1].map(_narrowed)
     codes = reduce(IntType.__or__, filter(None, map(_codes, stages[end - 1].entries)))
     meaning = Palette.combine(lambda *lines: reduce(Affine.then, lines, IDENTITY), *stages[end:])
     entry = Entry(tuple(map(describe_all, _merge_lines(stages[:end]))), codes, meaning, quantizes=True)
-    entry = replace(entry, forced=any(map(forced_type, path)))
+    entry = replace(entry, forced=any(map(forced_type, path)), integers=port.datatype in WIDEST_INTEGERS.values())
     approximation = next((op.approximation for op in path if op.approximation), None)
     absorbed = tuple(op.node for op in path)
     return changes | {port: replace(port, entry=entry, approximation=approximation, absorbed=absorbed)}

@@ -75,6 +75,11 @@ def require_finite(port: Port, batch: np.ndarray, first: int = 0) -> None:
         )
 
 
+def require_integers(port: Port, batch: np.ndarray, clipped: int) -> None:
+    if finding := port.misfit(batch, clipped > 0):
+        raise DataError(finding)
+
+
 def count_clipped(port: Port, batch: np.ndarray) -> int:
     return int(np.count_nonzero(port.beyond_range(batch)))
 
@@ -97,21 +102,15 @@ def warn_of_loss(port: Port, batch: np.ndarray, clipped: int) -> None:
             "Input %r has values of at most %.3g, of which %s keeps few bits. Set its Precision, or calibrate.",
             *(port.name, largest, port.type_name),
         )
-    if port.quantizes:
-        return
-    if port.fraction_bits == 0 and batch.dtype.kind == "f" and (fractions := first[first != np.rint(first)]).size:
-        log.warning(
-            "Input %r takes whole numbers, so values such as %g lose their fractions. Check the data's scaling, or "
-            "change InputType.",
-            *(port.name, fractions[0]),
-        )
 
 
 def encode(port: Port, batch: np.ndarray) -> np.ndarray:
     require_finite(port, batch)
     if port.guessed and (finding := port.overflow(batch)):
         raise range_error(finding)
-    warn_of_loss(port, batch, count_clipped(port, batch))
+    clipped = count_clipped(port, batch)
+    require_integers(port, batch, clipped)
+    warn_of_loss(port, batch, clipped)
     return port.encode(batch)
 
 

@@ -136,6 +136,8 @@ class Accelerator:
                 raise ValueError(f"input {port.name!r} has the shape {values.shape}, not N frames of {port.shape}.")
             if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
                 raise ValueError(f"input {port.name!r} holds values that are not finite real numbers.")
+            if finding := port.misfit(values):
+                raise ValueError(finding)
             if finding := port.overflow(values):
                 if port.guessed:
                     raise ValueError(f"{finding} {REMEDY}")

@@ -132,14 +132,15 @@ def test_clipping_an_unquantized_input_is_a_warning(precision, tmp_path, caplog)
 
 
 @pytest.mark.parametrize("method", ["predict", "simulate"])
-def test_fractions_in_an_input_of_integers_are_a_warning(method, tmp_path, caplog):
+def test_an_input_of_integers_takes_no_other_values(method, tmp_path):
     g = Graph()
     config = {"Model": {"InputType": "uint8", "Preprocessing": {"Scale": "1/255"}}}
     run = getattr(convert(g.model(g.quant(g.input(2))), tmp_path, config), method)
-    run([[0.0, 255.0]])
-    assert "whole numbers" not in caplog.text
-    run([[0.0, 1.0], [0.25, 1.0]])
-    assert "'x0' takes whole numbers, so values such as 0.25 lose" in caplog.text
+    np.testing.assert_array_equal(run([[0.0, 254.99998]]), run([[0, 255]]))
+    with pytest.raises(DataError, match=r"'x0' takes only whole numbers, but sample 1 holds 0\.25"):
+        run([[0.0, 1.0], [0.25, 1.0]])
+    with pytest.raises(DataError, match="'x0' takes only numbers from 0 to 255, but sample 0 holds 256"):
+        run([[3, 256]])
 
 
 def test_a_missing_compiler(tmp_path, monkeypatch):

@@ -11,8 +11,9 @@ from onnx_builder import whole_numbers
 from qonnx.custom_op.general.quant import quant
 from random_network import MODES, IntegerNetwork
 
-from hls4ml_q import ModelError
+from hls4ml_q import DataError, ModelError
 from hls4ml_q.reference import Reference
+from hls4ml_q.samples.batches import encode
 
 LOWEST = np.finfo(np.float32).min
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -79,6 +80,51 @@ def test_an_int64_input_keeps_53_bits(tmp_path):
     model = convert(g.model(g.Sub(g.input(2, dtype="int64"), g.input(2, dtype="int64"))), tmp_path)
     a, b = np.array([[2**52 + 1, -30_000]]), np.array([[2**52 - 2, 2**40]])
     np.testing.assert_array_equal(model.predict([a, b]), a - b)
+
+
+WIDE = {
+    "one minus a mask": lambda g, x: g.Cast(g.Sub(np.int64(1), x), to=1),
+    "offsets": lambda g, x: g.Add(x, np.int64([0, -7])),
+    "times zero": lambda g, x: g.Mul(x, np.int64(0)),
+    "a hash": lambda g, x: g.Cast(g.Mul(x, np.int64(6364136223846793005)), to=TensorProto.INT16),
+    "a cast to its own type": lambda g, x: g.Cast(x, to=TensorProto.INT64),
+    "rows of a table": lambda g, x: g.Gather(np.float32([3, 1, 4, 1, 5]), g.Add(g.Clip(x, 0, 2), np.int64([0, 2]))),
+}
+
+
+def test_arithmetic_on_int64_inputs(tmp_path, monkeypatch):
+    monkeypatch.setenv("HLS4ML_Q_CXXFLAGS", "-O0")
+    g, x = Graph(), np.array([[0, 1], [-5, 2**40 + 1], [2**52 + 1, -(2**52)]])
+    outputs = [build(g, g.input(2, dtype="int64")) for build in WIDE.values()]
+    got = convert(g.model(*outputs), tmp_path).predict([x] * len(WIDE))
+    for (name, build), y in zip(WIDE.items(), got, strict=True):
+        g = Graph()
+        wanted = in_onnx_runtime(g.model(build(g, g.input(2, dtype="int64"))), x)
+        np.testing.assert_array_equal(y.astype(wanted.dtype), wanted, name)
+
+
+def test_a_float_input_that_is_cast_to_int64(tmp_path):
+    g = Graph()
+    model = convert(g.model(g.Cast(g.input(2), to=TensorProto.INT64)), tmp_path)
+    assert model.predict([[-2.5, 1e12 + 0.5]]).tolist() == [[-2, 10**12]]
+
+
+@pytest.mark.parametrize(
+    ("declared", "good", "bad", "words"),
+    [
+        ({"dtype": "int64"}, -(2**53), 2**53 + 1, "numbers from -9007199254740992 to 9007199254740991"),
+        ({"dtype": "int8"}, -128, 1.5, "whole numbers"),
+        ({"dtype": "bool"}, 1, 2, "numbers from 0 to 1"),
+        ({"datatype": "TERNARY"}, -1, -2, "numbers from -1 to 1"),
+        ({"datatype": "BIPOLAR"}, -1, 0, "-1 and 1"),
+    ],
+)
+def test_a_value_outside_a_declared_integer_type_is_an_error(declared, good, bad, words):
+    g = Graph()
+    port = lowered(g.model(g.Cast(g.input(1, **declared), to=1)))[1].inputs[0].port
+    assert port.decode(encode(port, np.array([[good]]))).item() == good
+    with pytest.raises(DataError, match=f"takes only {words}, but sample 1 holds"):
+        encode(port, np.array([[good], [bad]]))
 
 
 def test_an_int64_input_that_meets_a_quantizer_has_its_port():

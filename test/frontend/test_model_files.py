@@ -138,6 +138,15 @@ def test_damaged_graphs(message):
         convert_from_onnx_model(model)
 
 
+def test_an_output_that_nothing_produces_is_not_dropped():
+    g = Graph()
+    x = g.input(2)
+    model = g.model(g.Relu(x), g.Neg(x), g.Abs(x))
+    del model.graph.node[1]
+    with pytest.raises(ModelError, match="Neg_1_out0"):
+        convert_from_onnx_model(model)
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_weights_that_are_not_finite(value):
     with pytest.raises(ModelError, match=r"node 'weights' \(Quant\): .*NaN"):
