@@ -22,9 +22,11 @@ from tabulate import tabulate
 
 import hls4ml_q
 from hls4ml_q.backends.verilog.yosys import run_yosys
-from hls4ml_q.circuit.delays import DELAYS, Delays
+from hls4ml_q.technology.delays import Delays
+from hls4ml_q.technology.device_file import read_devices
 
-ECP5 = Delays(lut=200, net=1200, chain=550, carry=28, dsp=3900, register=400, lut_inputs=4)
+FAMILIES = read_devices().families
+ECP5 = FAMILIES["ecp5"].delays
 
 # A shift register feeds the inputs, and another takes the results, so that the design needs three pins.
 BETWEEN_REGISTERS = """module timed (input logic clk, input logic serial_in, output logic serial_out);
@@ -42,7 +44,7 @@ endmodule
 def written(path: Path, folder: Path, period: float, delays: Delays) -> tuple[int, float]:
     """Its latency, and its longest path by the model, in ns."""
     config = {"Model": {"Handshake": False, "Multiplier": "lut"}}
-    with mock.patch.dict(DELAYS, xc7=delays):
+    with mock.patch.dict(FAMILIES, xc7=replace(FAMILIES["xc7"], delays=delays)):
         options = {"backend": "Verilog", "part": "xc7a200tsbg484-1", "clock_period": period, "hls_config": config}
         model = hls4ml_q.convert_from_onnx_model(path, folder, **options)
         model.write()
@@ -65,7 +67,7 @@ def by_yosys(folder: Path) -> float:
 
 
 def measure(path: Path, period: float, scratch: Path) -> list[list[object]]:
-    cycles, cells = written(path, scratch / "cells", period / 2, replace(DELAYS["xc7"], net=0))
+    cycles, cells = written(path, scratch / "cells", period / 2, replace(FAMILIES["xc7"].delays, net=0))
     rows = [[path.stem, "Yosys, cells alone", period / 2, cycles, cells, by_yosys(scratch / "cells")]]
     cycles, routed = written(path, scratch / "routed", period, ECP5)
     rows.append(

@@ -104,7 +104,7 @@ def compare(path: Path, arguments: argparse.Namespace, scratch: Path) -> None:
     )
     model.write()
     design, cycles = model._design, model.estimate()["LatencyCycles"]
-    rows = [("hls4ml_q", cycles, *map(synthesize(scratch / "ours", "net", design.schedule.device).get, COLUMNS))]
+    rows = [("hls4ml_q", cycles, *map(synthesize(scratch / "ours", "net", design.schedule.device.family).get, COLUMNS))]
     port = design.graph.inputs[0].port
     x = np.random.default_rng(0).uniform(-2, 2, (1000, *port.shape))
     for limit, ternary in itertools.product(() if arguments.ours_only else DEPTH_LIMITS, (True, False)):
@@ -114,7 +114,7 @@ def compare(path: Path, arguments: argparse.Namespace, scratch: Path) -> None:
         name = f"alkaid, hard_dc={limit}{', ternary' * ternary}"
         latency, counts = (
             write_alkaid(logic, cycles, ternary, folder),
-            synthesize(folder, "net", design.schedule.device),
+            synthesize(folder, "net", design.schedule.device.family),
         )
         rows.append((name, latency, *map(counts.get, COLUMNS)))
     print(tabulate(rows, (path.stem, "Cycles", *COLUMNS), "github", intfmt=","))

@@ -52,6 +52,10 @@ def _pruned(section: Any, unwanted: set[str]) -> Any:
     return {key: value for key, value in kept.items() if value != {}}
 
 
+def made_for_same_design(chosen: Section, asked: Section) -> bool:
+    return bool(chosen.get("For", {}).get("Design") == asked["Design"])
+
+
 def still_valid(chosen: Section, asked: Section) -> Section:
     """Without the choices that were made for another model or other settings."""
     made_for = {**asked, **chosen.get("For", {})}

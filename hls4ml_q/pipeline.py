@@ -22,14 +22,15 @@ from hls4ml_q.lowering import optimize
 from hls4ml_q.lowering.reloading import with_values_of
 from hls4ml_q.schedule import Request, plan
 from hls4ml_q.schedule.board_limits import built_clock_period, default_clock_period
-from hls4ml_q.schedule.devices import Device, find_device
 from hls4ml_q.schedule.fetching import holding
 from hls4ml_q.system.memory import needing_memory
 from hls4ml_q.system.progress import working
+from hls4ml_q.technology.devices import Device, find_device
 
 
 @needing_memory("converting")
-def make_design(top_level: Mapping[str, Any]) -> Design:
+def make_design(top_level: Mapping[str, Any], stored: bool = False) -> Design:
+    """`stored` tells that the configuration is that of a project or a saved model, which must keep opening."""
     config = ProjectConfig(top_level)
     keys = config.config
     if "OnnxModel" not in keys:
@@ -48,6 +49,8 @@ def make_design(top_level: Mapping[str, Any]) -> Design:
     settings = Settings(keys["HLSConfig"], source, CONVERTERS)  # now with the nodes that were added
     settings.count_as_read(given for given in first.given if given.read and given.key == "Skip")
     asked = choices.fingerprints(keys, onnx)
+    if not (stored or choices.made_for_same_design(keys.get("Chosen", {}), asked)):
+        backend.check_device(device)
     earlier = choices.still_valid(keys.pop("Chosen", {}), asked)
     settings.pinned_precisions = earlier.get("Precisions", {})
     with working(f"Lowering {len(source.nodes):,} nodes (step 2 of 3)", only_if_long=True):

@@ -12,7 +12,7 @@ from hls4ml_q.circuit.pipeline import Pipeline
 from hls4ml_q.circuit.timing import Timing
 from hls4ml_q.ir.layers import Folding, MatVec
 from hls4ml_q.schedule.offers import Implementation
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _USABLE_CLOCK = 0.6  # between streams a cycle more hardly counts, and the clock enable needs room
 _PIPELINES: WeakKeyDictionary[MatVec, dict[Target, Pipeline]] = WeakKeyDictionary()

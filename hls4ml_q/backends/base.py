@@ -19,6 +19,7 @@ from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.source import SourceGraph
 from hls4ml_q.schedule import Schedule
 from hls4ml_q.schedule.offers import Catalog
+from hls4ml_q.technology.devices import Device
 
 Files = Mapping[str, str | bytes]  # by path within the project folder
 
@@ -72,6 +73,10 @@ class Backend(ABC):
     @abstractmethod
     def catalog(self, target: Target) -> Catalog:
         """What it offers the planner."""
+
+    @abstractmethod
+    def check_device(self, device: Device) -> None:
+        """Raise an error if no new design can be made for it."""
 
     def drain_cycles(self, schedule: Schedule) -> int:
         """What its tools may add to the interval, as a pipeline empties between frames."""

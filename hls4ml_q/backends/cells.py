@@ -14,9 +14,6 @@ from hls4ml_q.ir.layers.recurrent import PacedFolding, Sweep
 from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.schedule.stages import Link, Stage
 
-_LUTS_PER_DSP = 40  # what makes a DSP worth using
-_LUTS_PER_BLOCK = 128
-
 
 class Cell:
     """A part of a backend's unit for `Recurrent`."""
@@ -51,8 +48,7 @@ class Cell:
     @cached_property
     def units(self) -> dict[Layer, Any]:
         def price(unit: Unit[Layer]) -> tuple[bool, float]:
-            used = unit.resources
-            return bool(unit.obstacle), used.lut + _LUTS_PER_DSP * used.dsp + _LUTS_PER_BLOCK * used.bram
+            return bool(unit.obstacle), self.target.family.worth_in_luts(unit.resources)
 
         units = {}
         for layer in self.layer.cell:

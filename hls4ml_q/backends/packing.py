@@ -12,8 +12,8 @@ from functools import cache, cached_property
 import numpy as np
 
 from hls4ml_q.ir.types import ZERO, IntType
+from hls4ml_q.technology.family import Dsp
 
-_SHARED_PORT_BITS = 18
 _BORROW = IntType(-1, 0)
 
 
@@ -54,20 +54,20 @@ class Packing:
     def product_bits(self) -> int:
         return self.place(self.lanes - 1) + self.field_bits
 
-    def fits(self, port_bits: int) -> bool:
-        """One DSP, whose wider port has so many bits."""
+    def fits(self, dsp: Dsp) -> bool:
+        """Whether it takes only one."""
         narrow, wide = sorted((signed_width(self.wide), signed_width(self.shared)))
         apart = self.lanes == 1 or self.place(1) >= self.packed.width
-        return apart and narrow <= _SHARED_PORT_BITS and wide <= port_bits
+        return apart and narrow <= dsp.narrow_bits and wide <= dsp.wide_bits
 
     def multipliers(self, products: int) -> int:
         """For so many products that share a factor."""
         return math.ceil(products / self.lanes)
 
-    def chained(self, longest: int, port_bits: int) -> Packing:
+    def chained(self, longest: int, dsp: Dsp) -> Packing:
         """With the bits that the port has left as guard bits."""
         options = (replace(self, chain=chain) for chain in range(1 if self.overlaps else longest, 1, -1))
-        return next((each for each in options if each.fits(port_bits)), self)
+        return next((each for each in options if each.fits(dsp)), self)
 
     def lending(self, factors: np.ndarray) -> np.ndarray:
         """`[..., product]`, each less the one that a negative lane below it borrows."""
@@ -79,12 +79,12 @@ class Packing:
 
 
 @cache
-def densest(packed: IntType, shared: IntType, products: int, port_bits: int) -> Packing:
+def densest(packed: IntType, shared: IntType, products: int, dsp: Dsp) -> Packing:
     """For so many products that share a factor: the fewest multipliers, and then the fewest lanes and overlaps."""
     best = Packing(packed, shared)
-    for lanes in range(2, min(products, port_bits) + 1):
+    for lanes in range(2, min(products, dsp.wide_bits) + 1):
         options = (Packing(packed, shared, lanes, overlaps=overlaps) for overlaps in range(lanes))
-        if (found := next((each for each in options if each.fits(port_bits)), None)) is None:
+        if (found := next((each for each in options if each.fits(dsp)), None)) is None:
             break
         if found.multipliers(products) < best.multipliers(products):
             best = found

@@ -12,15 +12,15 @@ from importlib import import_module
 from itertools import product, starmap
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
-from hls4ml_q.circuit.delays import DELAYS
 from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Folding, Layer
-from hls4ml_q.schedule.devices import Device
 from hls4ml_q.schedule.limits import Limits
 from hls4ml_q.schedule.offers import Implementation
-from hls4ml_q.schedule.resources import Resources, suits_ultra
 from hls4ml_q.schedule.stages import Stage
+from hls4ml_q.technology.devices import Device
+from hls4ml_q.technology.family import Family
+from hls4ml_q.technology.resources import Resources
 
 AnyLayer = TypeVar("AnyLayer", bound=Layer, covariant=True)
 UNCOUNTED = "its cycles and FIFOs are counted, but not its arithmetic"
@@ -30,7 +30,7 @@ UNCOUNTED = "its cycles and FIFOs are counted, but not its arithmetic"
 class Target:
     """What a design is built for."""
 
-    family: str
+    family: Family
     clock_period: float
     has_ultra_rams: bool = False
 
@@ -40,12 +40,7 @@ class Target:
 
     def fabric(self, usable: float = 1) -> Fabric:
         """`usable` is the share of the clock period that logic may take."""
-        return Fabric(DELAYS[self.family], round(1000 * self.clock_period * usable), self.dsp_bits)
-
-    @property
-    def dsp_bits(self) -> int:
-        """Of a DSP's wider factor."""
-        return 25 if self.family == "xc7" else 27
+        return Fabric(self.family, round(1000 * self.clock_period * usable))
 
 
 class Unit(ABC, Generic[AnyLayer]):
@@ -66,6 +61,7 @@ class Unit(ABC, Generic[AnyLayer]):
 
     def __init__(self, layer: AnyLayer, implementation: Implementation, target: Target) -> None:
         self.implementation, self.target, self.wired = implementation, target, implementation.wired
+        self.family = target.family
         self.lanes = implementation.lanes(layer)
         built = (layer, implementation.folding) if self.wired else layer.with_wide_pixels(implementation.folding)
         self.layer, self.folding = cast(tuple[AnyLayer, Folding], built)
@@ -102,7 +98,7 @@ class Unit(ABC, Generic[AnyLayer]):
 
     def is_ultra(self, bits: int, depth: int) -> bool:
         """Of one of `buffers`."""
-        return self.implementation.ultra_buffers and suits_ultra(bits, depth)
+        return self.implementation.ultra_buffers and self.family.suits_large_ram(bits, depth)
 
     @property
     @abstractmethod
@@ -141,7 +137,8 @@ def offers_of(
         if not (unit := unit_class(layer, plain, target)).applies:
             continue
         places = [memory for memory in unit.memory_choices if memory in memories] or unit.memory_choices[:1]
-        ultras = (False, True) if target.has_ultra_rams and any(starmap(suits_ultra, unit.buffers)) else (False,)
+        large = target.has_ultra_rams and any(starmap(target.family.suits_large_ram, unit.buffers))
+        ultras = (False, True) if large else (False,)
         for multiplier, memory, ultra in product(unit.multiplier_choices, places, ultras):
             implementation = replace(plain, multiplier=multiplier, memory=memory, ultra_buffers=ultra)
             yield unit if implementation == plain else unit_class(layer, implementation, target)

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from hls4ml_q.circuit.bits import HIGH, LOW, Word, constant, fields, first_phase, later, resized
 from hls4ml_q.circuit.netlist import Circuit
-from hls4ml_q.circuit.operations import DSP_FROM_BITS, Accumulate, Multiply, TakeTurns
+from hls4ml_q.circuit.operations import Accumulate, Multiply, TakeTurns
 from hls4ml_q.circuit.values import Value, aligned, is_negative, low_bits, settled, signed_bits
 from hls4ml_q.ir.types import IntType
 
@@ -55,11 +55,11 @@ def _product_in_luts(circuit: Circuit, a: Word, b: Word, width: int, addend: Wor
 
 def product_bits(circuit: Circuit, a: Word, b: Word, width: int, addend: Word = ()) -> Word:
     """Of signed words. At a clock that is too fast for a bare DSP, it gets registers of its own."""
-    if not circuit.takes_dsps or width < DSP_FROM_BITS:
+    if not circuit.takes_dsps or width < circuit.fabric.family.dsp.least_product_bits:
         return _product_in_luts(circuit, a, b, width, addend)
     fabric, operands = circuit.fabric, [resized(word, max(len(word), 2), True) for word in (a, b)]
     operands += [addend] if any(addend) else []
-    forms = [Multiply(fabric.dsp_bits, registers) for registers in (0, *range(2, _MOST_DSP_REGISTERS + 1))]
+    forms = [Multiply(fabric.family.dsp, registers) for registers in (0, *range(2, _MOST_DSP_REGISTERS + 1))]
     time = fabric.period - fabric.delays.register
     form = next((each for each in forms if each.delay(operands, width, fabric.delays) <= time), forms[-1])
     return circuit.add(form, operands, width)

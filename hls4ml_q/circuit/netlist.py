@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hls4ml_q.circuit.bits import HIGH, LOW, Bit, Word, constant, fields, first_phase, later, result_of
-from hls4ml_q.circuit.delays import Delays
 from hls4ml_q.circuit.operations import Logic, Operation, Table
+from hls4ml_q.technology.delays import Delays
+from hls4ml_q.technology.family import Family
 
 
 class Node(NamedTuple):
@@ -21,10 +22,13 @@ class Node(NamedTuple):
 class Fabric:
     """What a circuit is built from, and for which clock."""
 
-    delays: Delays
+    family: Family
     period: int  # in picoseconds
-    dsp_bits: int  # of a DSP's wider factor
     nesting: int = 3  # of the sums that outputs share: more saves area, and less saves time
+
+    @property
+    def delays(self) -> Delays:
+        return self.family.delays
 
 
 class Circuit:

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from hls4ml_q.circuit.bits import HIGH, Bit, Word, is_inverted
-from hls4ml_q.circuit.delays import Delays
 from hls4ml_q.ir.layers import Layer
+from hls4ml_q.technology.delays import Delays
+from hls4ml_q.technology.family import Dsp
 
 Operands = Sequence[Word]
 Cost = Counter[str]  # of lut, ff and dsp
 
 _LUT_INPUTS = 6
-_DSP_FACTOR_BITS = 18  # of the narrower one, with its sign
-DSP_FROM_BITS = 9  # synthesis builds narrower products from LUTs
 
 
 def _luts_to_gather(inputs: int) -> int:
@@ -151,7 +150,7 @@ class Table(Operation):
 class Multiply(Operation):
     """`a * b` of signed words, plus a third if there is one."""
 
-    dsp_bits: int  # of a DSP's wider factor
+    dsp: Dsp
     registers: int = 0
 
     @property
@@ -159,10 +158,7 @@ class Multiply(Operation):
         return self.registers
 
     def _blocks(self, operands: Operands, width: int) -> int:
-        narrow, wide = sorted(map(len, operands[:2]))
-        pieces = ((wide, self.dsp_bits), (narrow, _DSP_FACTOR_BITS))
-        across, down = (1 + max(-(-(bits - most) // (_DSP_FACTOR_BITS - 1)), 0) for bits, most in pieces)
-        return across * down
+        return self.dsp.count(len(operands[0]), len(operands[1]))
 
     def delay(self, operands: Operands, width: int, delays: Delays) -> int:
         joins = max(self._blocks(operands, width) - 1, 0).bit_length()
@@ -170,7 +166,7 @@ class Multiply(Operation):
 
     def cost(self, operands: Operands, width: int) -> Cost:
         blocks = self._blocks(operands, width)
-        joining = (blocks - 1) * max(width - _DSP_FACTOR_BITS, 0)
+        joining = (blocks - 1) * max(width - self.dsp.narrow_bits, 0)
         return Cost(dsp=blocks, lut=joining + width * len(operands[2:]), ff=width * self.registers)
 
 

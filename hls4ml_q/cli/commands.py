@@ -23,9 +23,9 @@ from hls4ml_q.report import parse_vivado_report, print_vivado_report, read_vivad
 from hls4ml_q.report.estimate import estimate_table
 from hls4ml_q.report.html import write_html_report
 from hls4ml_q.samples.data_files import check_destination, read_samples, rows_text, write_samples
-from hls4ml_q.schedule.devices import find_device
 from hls4ml_q.system.files import replacing, spare_name
 from hls4ml_q.system.progress import working
+from hls4ml_q.technology.devices import find_device
 
 log = logging.getLogger(__name__)
 

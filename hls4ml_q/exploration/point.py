@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
@@ -15,10 +15,10 @@ from hls4ml_q.errors import Error
 from hls4ml_q.exploration.figures import Point
 from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.schedule.board_limits import rate_at
-from hls4ml_q.schedule.resources import KINDS, Resources
+from hls4ml_q.technology.resources import Resources, kinds_in
 
 _KINDS_OF_AREA = 4  # UltraRAM's share adds to that of block RAM
-_ESTIMATED = ("FPS", "IntervalCycles", "LatencyCycles", "Multipliers", "Bottleneck", *KINDS)
+_ESTIMATED = ("FPS", "IntervalCycles", "LatencyCycles", "Multipliers", "Bottleneck")
 _FIELDS = (*_ESTIMATED, "Area", "Fits", "MeetsTiming", "Source", "Folder", "Report", "Error")
 
 
@@ -37,6 +37,7 @@ class Job:
     place: dict[str, Any]  # its Device, ClockPeriod and TargetFPS
     config: dict[str, Any]
     build: dict[str, bool] | None
+    kinds: Sequence[str]  # the names of its device's resources
     modules: set[str] = field(default_factory=converter_modules)  # which register the user's own ops
 
 
@@ -56,32 +57,35 @@ def failure(job: Job, problem: Exception) -> Point:
 
 def _blank(job: Job) -> Point:
     folder = None if job.build is None else job.config["OutputDir"]
-    return {**job.place, **dict.fromkeys(_FIELDS), "Folder": folder, "Warnings": []}
+    kinds = list(job.kinds)
+    return {**job.place, **dict.fromkeys([*_FIELDS, *kinds]), "Resources": kinds, "Folder": folder, "Warnings": []}
 
 
 def _evaluated(job: Job) -> Point:
     import_converters(job.modules)
     model = convert_from_config(job.config)
     estimate = model.estimate()
-    point: Point = _blank(job) | {key: estimate[key] for key in _ESTIMATED} | {"Source": "estimate"}
+    kinds = job.kinds
+    point: Point = _blank(job) | {key: estimate[key] for key in (*_ESTIMATED, *kinds)} | {"Source": "estimate"}
     if job.build is not None:
         report = model.build(**job.build)
         point |= measured(report, estimate["ClockPeriod"])
         point["Report"] = {section: content for section, content in report.items() if section != "Estimate"}
     if available := estimate["Available"]:
-        used, capacity = Resources.named(point), Resources.named(available)
-        point |= {"Area": used.share(capacity) / _KINDS_OF_AREA, "Fits": not used.beyond(capacity)}
+        used, capacity = Resources.named(point, kinds), Resources.named(available, kinds)
+        point |= {"Area": used.share(capacity) / _KINDS_OF_AREA, "Fits": not used.beyond(capacity, kinds)}
     return point
 
 
 def measured(report: dict[str, Any], clock_period: float) -> dict[str, Any]:
     """The figures that a build's tools gave, which replace the estimated ones."""
     figures: dict[str, Any] = {}
+    kinds = kinds_in(report.get("Estimate", {}))
     synthesizer = report.get("Tool", {}).get("synth", "Vitis HLS")
     for section, tool in (("CSynthesisReport", synthesizer), ("VivadoSynthReport", "Vivado")):
         if counts := report.get(section):
             amounts = {kind.replace("DSP48E", "DSP"): amount for kind, amount in counts.items()}
-            figures |= {kind: int(amounts.get(kind, 0)) for kind in KINDS} | {"Source": tool}
+            figures |= {kind: int(amounts.get(kind, 0)) for kind in kinds} | {"Source": tool}
     for section, latency in (("CSynthesisReport", "WorstLatency"), ("CosimReport", "LatencyMax")):
         for key, name in (("IntervalCycles", "IntervalMax"), ("LatencyCycles", latency)):
             if (cycles := str(report.get(section, {}).get(name))).isdigit():

@@ -11,7 +11,7 @@ from tabulate import tabulate
 from hls4ml_q.exploration.figures import Point, cost, is_usable, label
 from hls4ml_q.exploration.plot import plot_front
 from hls4ml_q.schedule.findings import number_text
-from hls4ml_q.schedule.resources import KINDS
+from hls4ml_q.technology.resources import kinds_in
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,8 +39,9 @@ class Exploration:
     def table(self, all_points: bool = False) -> str:
         """The front, or every point. The errors of failed points follow it."""
         front = self.front
-        rows = [_row(point, point in front) for point in (self.points if all_points else front)]
-        headers = ["Device", "Clock (ns)", "TargetFPS", "FPS", "Latency", *KINDS, "Area", "Source", "Note"]
+        kinds = list(dict.fromkeys(kind for point in self.points for kind in kinds_in(point)))
+        rows = [_row(point, kinds, point in front) for point in (self.points if all_points else front)]
+        headers = ["Device", "Clock (ns)", "TargetFPS", "FPS", "Latency", *kinds, "Area", "Source", "Note"]
         aligns = ["left", *["right"] * (len(headers) - 3), "left", "left"]
         lines = [tabulate(rows, headers, disable_numparse=True, colalign=aligns)] if rows else []
         lines.append(f"{len(front)} of {len(self.points)} points are on the Pareto front.")
@@ -55,8 +56,8 @@ class Exploration:
         return self.table()
 
 
-def _row(point: Point, on_front: bool) -> list[str]:
-    figures = [point.get(key) for key in ("TargetFPS", "FPS", "LatencyCycles", *KINDS)]
+def _row(point: Point, kinds: list[str], on_front: bool) -> list[str]:
+    figures = [point.get(key) for key in ("TargetFPS", "FPS", "LatencyCycles", *kinds)]
     notes = {
         "front": on_front,
         "failed": point["Error"],

@@ -27,7 +27,7 @@ from hls4ml_q.exploration.point import Job, failure, run_job
 from hls4ml_q.exploration.results import Exploration, Point, label
 from hls4ml_q.frontend.loading import load_proto
 from hls4ml_q.schedule.board_limits import default_clock_period
-from hls4ml_q.schedule.devices import find_device
+from hls4ml_q.technology.devices import find_device
 
 log = logging.getLogger(__name__)
 
@@ -159,7 +159,7 @@ def _job(
         "TargetFPS": model.get("TargetFPS"),
     }
     config["OutputDir"] = str(folder / re.sub(r"[^\w.-]+", "_", label(place)))
-    return Job(place, config, options)
+    return Job(place, config, options, device.family.kinds)
 
 
 def _warn_of_fixed_folding(hls_config: dict[str, Any]) -> None:

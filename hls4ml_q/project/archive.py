@@ -57,7 +57,7 @@ def read_saved_model(path: Path, output_dir: Path) -> Design:
         folder = Path(scratch)
         frames = _unpack(path, folder)
         try:
-            design = make_design({**_read_config(folder), "OutputDir": str(output_dir)})
+            design = make_design({**_read_config(folder), "OutputDir": str(output_dir)}, stored=True)
             design.config.config.update(users_data(design), OnnxModel=design.onnx)  # their files are about to go
             design.config.config.update({"WeightsModel": design.weights_onnx} if design.weights_onnx else {})
             if frames:

@@ -29,7 +29,7 @@ def describe(design: Design) -> Description:
         name=design.name,
         backend=design.config.config["Backend"],
         io_type=schedule.io_type,
-        family=schedule.device.family,
+        family=schedule.device.family.name,
         board=schedule.device.board.name if schedule.device.board else None,
         ip_version=ip_version(design),
         has_board_script=bool(zynq_board(design)),

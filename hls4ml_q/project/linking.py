@@ -81,7 +81,7 @@ def configuration(project: LinkedProject) -> dict[str, Any]:
 def convert_again(project: LinkedProject) -> Design:
     """What today's compiler makes of the folder's model and configuration."""
     with project.opened():
-        return make_design(configuration(project))
+        return make_design(configuration(project), stored=True)
 
 
 def gives_same_firmware(design: Design, project: LinkedProject) -> bool:

@@ -12,6 +12,7 @@ from hls4ml_q.config.yaml_io import to_yaml
 from hls4ml_q.errors import ProjectError
 from hls4ml_q.project.bench import users_data
 from hls4ml_q.samples.data_files import rows_text
+from hls4ml_q.technology.devices import STORED_DEVICE_FILE
 
 DATA_FILES = {"InputData": "tb_data/tb_input_features.dat", "OutputPredictions": "tb_data/tb_output_predictions.dat"}
 WEIGHTS_MODEL = "weights.onnx"
@@ -34,9 +35,9 @@ def recipe_files(design: Design) -> dict[str, str | bytes]:
         config[key] = DATA_FILES[key]
         files[DATA_FILES[key]] = rows_text(batches)
     if path := config.get("DeviceFile"):
-        config["DeviceFile"] = "devices.yml"
+        config["DeviceFile"] = STORED_DEVICE_FILE
         try:
-            files["devices.yml"] = Path(path).read_bytes()
+            files[STORED_DEVICE_FILE] = Path(path).read_bytes()
         except OSError as problem:
             raise ProjectError(f"cannot read the DeviceFile {path}: {problem.strerror}.") from None
     return {CONFIG_FILE: _HEADING + to_yaml(config), **files}

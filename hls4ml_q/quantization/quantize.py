@@ -34,12 +34,12 @@ from hls4ml_q.quantization.network import Network
 from hls4ml_q.quantization.result import Quantization
 from hls4ml_q.quantization.search import DESIGNS, Search, is_usable
 from hls4ml_q.quantization.trial import Trial
-from hls4ml_q.schedule.devices import find_device
-from hls4ml_q.schedule.resources import KINDS
+from hls4ml_q.technology.devices import find_device
+from hls4ml_q.technology.resources import kinds_in
 
 log = logging.getLogger(__name__)
 
-_ESTIMATED = ("Area", *KINDS, "FPS", "LatencyCycles", "Fits", "MeetsTarget")
+_ESTIMATED = ("Area", "FPS", "LatencyCycles", "Fits", "MeetsTarget")
 
 
 def quantize(
@@ -186,8 +186,10 @@ def _result(search: Search, judge: Judge, max_loss: float) -> Quantization:
         for name in sorted(choices, key=places.__getitem__)
     ]
 
+    kinds = list(kinds_in(point))
+
     def shown(own: Point) -> Point:
-        figures = {key: own[key] for key in ("Score", "Loss", "Margin", *_ESTIMATED)}
+        figures = {key: own[key] for key in ("Score", "Loss", "Margin", *_ESTIMATED, *kinds)} | {"Resources": kinds}
         bits = {name: choice[0] for name, choice in own["Plan"]["Choices"].items()}
         return figures | {"Scales": own["Plan"]["Scales"], "Bits": bits, "File": str(search.file(own))}
 
@@ -199,7 +201,7 @@ def _result(search: Search, judge: Judge, max_loss: float) -> Quantization:
         metric=judge.name,
         max_loss=max_loss,
         samples=samples,
-        before={"Score": judge.before} | {key: (search.before or {}).get(key) for key in _ESTIMATED},
+        before={"Score": judge.before} | {key: (search.before or {}).get(key) for key in (*_ESTIMATED, *kinds)},
         after=shown(point),
         layers=layers,
         points=list(map(shown, search.points)),

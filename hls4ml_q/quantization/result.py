@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from hls4ml_q.exploration.figures import Point
 from hls4ml_q.exploration.plot import save_figure
 from hls4ml_q.report.plotting import matplotlib
 from hls4ml_q.schedule.findings import number_text
-from hls4ml_q.schedule.resources import KINDS
+from hls4ml_q.technology.resources import kinds_in
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,8 +86,9 @@ class Quantization:
             [*(own[key] for key in ("Name", "Kind", "Bits")), f"{own['Zeros']:.0%}" if "Zeros" in own else ""]
             for own in self.layers
         ]
-        designs = [[name, *_cells(point)] for name, point in (("float", self.before), ("quantized", self.after))]
-        headers = ["Model", self.metric.capitalize(), *KINDS, "Area", "FPS"]
+        kinds = kinds_in(self.after)
+        designs = [[name, *_cells(point, kinds)] for name, point in (("float", self.before), ("quantized", self.after))]
+        headers = ["Model", self.metric.capitalize(), *kinds, "Area", "FPS"]
         after = self.after
         return "\n\n".join(
             [
@@ -98,8 +100,8 @@ class Quantization:
         )
 
 
-def _cells(point: Point) -> list[str]:
+def _cells(point: Point, kinds: Sequence[str]) -> list[str]:
     if point.get("Area") is None:
-        return [f"{point['Score']:.4f}", *[""] * (len(KINDS) + 2)]
-    counts = [number_text(point[kind]) for kind in KINDS]
+        return [f"{point['Score']:.4f}", *[""] * (len(kinds) + 2)]
+    counts = [number_text(point[kind]) for kind in kinds]
     return [f"{point['Score']:.4f}", *counts, f"{number_text(100 * point['Area'])}%", number_text(point["FPS"])]

@@ -18,7 +18,7 @@ from hls4ml_q.quantization.designs import Plan, Quantized
 from hls4ml_q.quantization.export import as_onnx
 from hls4ml_q.quantization.network import Network, Values
 from hls4ml_q.schedule import Schedule
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _CHUNK_VALUES = 1 << 22
 
@@ -72,7 +72,8 @@ def _figures(schedule: Schedule, config: Mapping[str, Any]) -> dict[str, Any]:
     prompt = schedule.latency * schedule.clock_period <= asked.get("TargetLatency", np.inf) * slack
     return {
         "Area": area_of(schedule.resources, schedule.device.capacity),
-        **schedule.resources.as_dict(),
+        "Resources": list(schedule.device.family.kinds),
+        **schedule.resources.as_dict(schedule.device.family.kinds),
         "FPS": schedule.own_fps,
         "LatencyCycles": schedule.latency,
         "Fits": bool(schedule.fits),

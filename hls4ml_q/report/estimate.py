@@ -8,13 +8,19 @@ from typing import Any
 from tabulate import SEPARATING_LINE, tabulate
 
 from hls4ml_q.schedule.findings import number_text
-from hls4ml_q.schedule.resources import KINDS
+from hls4ml_q.technology.resources import kinds_in
+
+
+def shown_kinds(estimate: Mapping[str, Any]) -> list[str]:
+    """The resources that get a column. Large RAM, the fifth, has one only if the design takes any."""
+    kinds = kinds_in(estimate)
+    return [*kinds[:4], *(kind for kind in kinds[4:] if estimate.get(kind))]
 
 
 def estimate_table(estimate: Mapping[str, Any]) -> str:
     """An `estimate()` as text: a row for each layer, the totals against the device, and the rate."""
     columns = ("PE", "SIMD", "Cycles", "Multipliers")
-    kinds = [kind for kind in KINDS if kind != "URAM" or estimate.get(kind)]
+    kinds = shown_kinds(estimate)
     rows: list[Any] = [
         [
             layer["Name"] + (" *" if layer["Name"] == estimate["Bottleneck"] else ""),

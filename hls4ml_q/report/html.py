@@ -15,9 +15,10 @@ from hls4ml_q.description import Description
 from hls4ml_q.errors import ProjectError
 from hls4ml_q.project.linking import link, matching_design
 from hls4ml_q.report.diagram import arrange
+from hls4ml_q.report.estimate import shown_kinds
 from hls4ml_q.report.stored import stored_summary
 from hls4ml_q.report.summary import layer_sources, stage_rows
-from hls4ml_q.report.vendor_print import FIGURES, figure_columns
+from hls4ml_q.report.vendor_print import figure_columns, figure_names
 from hls4ml_q.schedule.estimate import estimate
 from hls4ml_q.system.files import replacing
 from hls4ml_q.system.templating import render
@@ -42,17 +43,19 @@ def write_html_report(project_dir: str | os.PathLike[str], to_file: str | os.Pat
 
 def render_page(project: Description, design: Design | None, results: Mapping[str, Any] | None) -> str:
     """`results` is what `parse_vivado_report` gives. Without the design, the page shows no layers."""
+    figures = estimate(design.schedule) if design else project.estimate
     return render(
         "report/page.html.j2",
         name=project.name,
         project=project,
-        estimate=estimate(design.schedule) if design else project.estimate,
+        estimate=figures,
+        kinds=shown_kinds(figures),
         rows=stage_rows(design) if design else [],
         stored_layers=None if design else stored_summary(project),
         diagram=design and arrange(layer_sources(design), _BOX_SIZE),
         shortened=_shortened,
         results=results,
-        figures=FIGURES,
+        figures=figure_names(figures),
         columns=dict(figure_columns(results or {})),
         findings=findings(results or {}),
         version=__version__,

@@ -8,12 +8,12 @@ from typing import Any
 
 from tabulate import tabulate
 
-from hls4ml_q.backends.vendor.findings import RESOURCES, findings
+from hls4ml_q.backends.vendor.findings import findings
 from hls4ml_q.backends.vendor.report_text import read_text
 from hls4ml_q.backends.vendor.results import find_results, parse_vivado_report
+from hls4ml_q.technology.resources import AMD_KINDS, kinds_in
 
 _LATENCY, _INTERVAL, _PERIOD, _SLACK = "Latency (cycles)", "Interval (cycles)", "Clock period (ns)", "Setup slack (ns)"
-FIGURES = (_LATENCY, _INTERVAL, _PERIOD, _SLACK, *RESOURCES)
 _TEXT_REPORTS = (
     *("hierarchy_text", "synthesis_text", "cosim"),
     *("vsynth", "vsynth_timing", "board_utilization", "board_timing"),
@@ -23,6 +23,10 @@ _TEXT_REPORTS = (
 def _span(section: Mapping[str, Any], least: str, most: str) -> str:
     ends = [str(section[key]) for key in (least, most) if section.get(key) is not None]
     return " to ".join(dict.fromkeys(ends))
+
+
+def figure_names(estimate: Mapping[str, Any]) -> list[str]:
+    return [_LATENCY, _INTERVAL, _PERIOD, _SLACK, *kinds_in(estimate)]
 
 
 def figure_columns(report: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
@@ -46,9 +50,9 @@ def figure_columns(report: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str
         block_ram = 2 * placed["RAMB36s"] + placed["RAMB18s"]
         amounts = (placed["TotLUTs"], placed["FFs"], block_ram, placed["DSPs"], placed["URAMs"])
         slack = report.get("TimingReport", {}).get("WNS")
-        yield "Routed, with DMA", {**dict(zip(RESOURCES, amounts)), _SLACK: slack}
+        yield "Routed, with DMA", {**dict(zip(AMD_KINDS, amounts)), _SLACK: slack}
     if synthesis:
-        limits = {kind: synthesis.get(f"Available{kind}") for kind in RESOURCES}
+        limits = {kind: synthesis.get(f"Available{kind}") for kind in kinds_in(estimate or {})}
         yield "Available", {**limits, _PERIOD: synthesis.get("TargetClockPeriod")}
 
 
@@ -68,7 +72,8 @@ def format_report(report: Mapping[str, Any] | None) -> str:
             f"Built clock: {clock['MHz']:.4g} MHz, at which the estimate is {clock['FPS']:,.0f} frames a second"
         )
     columns = dict(figure_columns(report))
-    rows = [[name, *(column.get(name) for column in columns.values())] for name in FIGURES]
+    names = figure_names(report.get("Estimate") or {})
+    rows = [[name, *(column.get(name) for column in columns.values())] for name in names]
     if rows := [row for row in rows if any(cell not in (None, "") for cell in row[1:])]:
         alignment = ["left", *["right"] * len(columns)]
         lines += ["", tabulate(rows, ["", *columns], disable_numparse=True, colalign=alignment)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from hls4ml_q.config.project import DEFAULT_CLOCK_PERIOD
 from hls4ml_q.host.port import Interface
-from hls4ml_q.schedule.devices import Board, Processor
+from hls4ml_q.technology.boards import Board, Processor
 
 log = logging.getLogger(__name__)
 

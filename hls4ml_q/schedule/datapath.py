@@ -18,7 +18,7 @@ from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.ir.layers import Layer, MatVec, Output, Reduce, Requantize, Rescale
 from hls4ml_q.schedule.legality import Setting, chosen_offers
 from hls4ml_q.schedule.offers import Catalog, Implementation, Offer
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _NESTINGS = (4, 2, 1, 0)  # of shared sums, from the smallest circuit to the quickest
 

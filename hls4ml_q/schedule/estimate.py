@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hls4ml_q.host.image import IMAGE_FILE
@@ -13,7 +13,7 @@ _NOTABLE_DRAIN = 0.01  # of the interval
 
 
 def estimate(schedule: Schedule) -> dict[str, Any]:
-    capacity = schedule.device.capacity
+    capacity, kinds = schedule.device.capacity, schedule.device.family.kinds
     return {
         "IntervalCycles": schedule.interval,
         "LatencyCycles": schedule.latency,
@@ -21,15 +21,16 @@ def estimate(schedule: Schedule) -> dict[str, Any]:
         "FPS": schedule.fps,
         "BoardLimits": schedule.limits or None,
         "Multipliers": sum(stage.multipliers for stage in schedule.stages),
-        **schedule.resources.as_dict(),
+        "Resources": list(kinds),
+        **schedule.resources.as_dict(kinds),
         "ExternalBytesPerFrame": schedule.external_bytes,
         "Fits": schedule.fits,
         "Bottleneck": schedule.bottleneck.name,
         "Part": schedule.device.part,
         "ClockPeriod": schedule.clock_period,
-        "Available": capacity and capacity.as_dict(),
+        "Available": capacity and capacity.as_dict(kinds),
         "Notes": list(_notes(schedule)),
-        "Layers": [_layer(stage) for stage in schedule.stages],
+        "Layers": [_layer(stage, kinds) for stage in schedule.stages],
     }
 
 
@@ -51,7 +52,7 @@ def _notes(schedule: Schedule) -> Iterator[str]:
         )
 
 
-def _layer(stage: Stage) -> dict[str, Any]:
+def _layer(stage: Stage, kinds: Sequence[str]) -> dict[str, Any]:
     """A layer's resources include the FIFOs before it."""
     return {
         "Name": stage.name,
@@ -64,5 +65,5 @@ def _layer(stage: Stage) -> dict[str, Any]:
         "Cycles": stage.cycles,
         "Multipliers": stage.multipliers,
         "FifoDepths": [link.depth for link in stage.inputs],
-        **stage.resources_with_fifos.as_dict(),
+        **stage.resources_with_fifos.as_dict(kinds),
     }

@@ -12,8 +12,9 @@ from hls4ml_q.ir.geometry import Axis, Geometry
 from hls4ml_q.ir.graph import count_readers
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, MatVec, Window
-from hls4ml_q.schedule.devices import Device
-from hls4ml_q.schedule.resources import Resources, block_rams
+from hls4ml_q.technology.devices import Device
+from hls4ml_q.technology.family import Family
+from hls4ml_q.technology.resources import Resources
 
 BURST_BEATS = 16  # the most that AXI3, and so a Zynq-7000, takes
 MOST_PORTS = 3  # a Zynq has four, and the DMA takes one
@@ -126,12 +127,11 @@ class Fetch:
     def in_blocks(self) -> bool:
         return self.depth > _DEEPEST_IN_LUTS
 
-    @property
-    def resources(self) -> Resources:
+    def resources(self, family: Family) -> Resources:
         """Of its part of the loader."""
         used = min(self.beat_bits, self.word_bits * self.words_per_beat)
         if self.in_blocks:
-            queue = Resources(lut=used + 40, ff=used, bram=block_rams(used, self.depth))
+            queue = Resources(lut=used + 40, ff=used, bram=family.block_ram.count(used, self.depth))
         else:
             queue = Resources(lut=used * math.ceil(self.depth / 32))
         picking = self.word_bits * math.ceil(self.words_per_beat / 3) * (self.words_per_beat > 1)
@@ -157,6 +157,8 @@ def most_frames(fetches: Collection[Fetch], clock_period: float) -> float:
     return 1e9 / clock_period / max(beats / PORT_SHARE, _MEMORY_CYCLES)
 
 
-def loader_cost(fetches: Collection[Fetch]) -> Resources:
+def loader_cost(fetches: Collection[Fetch], family: Family) -> Resources:
     ports = len({fetch.port for fetch in fetches})
-    return sum((fetch.resources for fetch in fetches), Resources(lut=90, ff=200) + Resources(lut=130, ff=130) * ports)
+    return sum(
+        (fetch.resources(family) for fetch in fetches), Resources(lut=90, ff=200) + Resources(lut=130, ff=130) * ports
+    )

@@ -10,8 +10,8 @@ from hls4ml_q.ir.layers import Layer
 from hls4ml_q.schedule import legality
 from hls4ml_q.schedule.limits import Limits
 from hls4ml_q.schedule.plumbing import AxiEnd
-from hls4ml_q.schedule.resources import KINDS, Resources
 from hls4ml_q.schedule.stages import Schedule
+from hls4ml_q.technology.resources import Resources
 
 log = logging.getLogger(__name__)
 
@@ -109,9 +109,10 @@ def _excess(schedule: Schedule) -> str:
     """Which resources run out, and where."""
     capacity = schedule.device.capacity
     assert capacity
-    kinds, used = schedule.resources.beyond(capacity), schedule.resources.as_dict()
-    amounts = {stage.name: stage.resources_with_fifos.as_dict()[kinds[0]] for stage in schedule.stages}
-    needs = " and ".join(f"{used[kind]:,} {kind} of {capacity.as_dict()[kind]:,}" for kind in kinds)
+    names = schedule.device.family.kinds
+    kinds, used = schedule.device.lacks(schedule.resources), schedule.resources.as_dict(names)
+    amounts = {stage.name: stage.resources_with_fifos.as_dict(names)[kinds[0]] for stage in schedule.stages}
+    needs = " and ".join(f"{used[kind]:,} {kind} of {capacity.as_dict(names)[kind]:,}" for kind in kinds)
     largest = max(amounts, key=amounts.__getitem__)
     return f"it needs {needs}. Layer {largest!r} is the largest, with {amounts[largest]:,} {kinds[0]}"
 
@@ -122,10 +123,11 @@ def _way_to_fit(schedule: Schedule, settings: LayerSettings, tried: Sequence[Sch
     binding = [key for key in _BINDING_KEYS if any(setting(key) not in (None, "auto") for setting in settings.values())]
     if binding := binding + ["PipelineStyle"] * schedule.pipelined:
         return f"Change or remove your {' and '.join(binding)}, or choose a larger part or a smaller model"
-    least = {kind: min(each.resources.as_dict()[kind] for each in (schedule, *tried)) for kind in KINDS}
-    lacking = [f"{least[kind]:,} {kind}" for kind in Resources.named(least).beyond(capacity)]
+    names = schedule.device.family.kinds
+    least = {kind: min(each.resources.as_dict(names)[kind] for each in (schedule, *tried)) for kind in names}
+    lacking = [f"{least[kind]:,} {kind}" for kind in schedule.device.lacks(Resources.named(least, names))]
     beyond_saving = f"No folding takes less than {' and '.join(lacking)}" if lacking else "No folding fits"
-    in_memory = "BRAM_18K" in schedule.resources.beyond(capacity) and not schedule.interface.beat_bits
+    in_memory = schedule.resources.bram > capacity.bram and not schedule.interface.beat_bits
     loaded = ". With AxiStream, weights can also lie in UltraRAM or DDR" * in_memory
     return f"{beyond_saving}, so choose a larger part, or a model that is smaller or has fewer bits{loaded}"
 
@@ -134,7 +136,7 @@ def warn_of_area(schedule: Schedule, settings: LayerSettings, tried: Sequence[Sc
     if (capacity := schedule.device.capacity) is None:
         return
     used, part = schedule.resources, schedule.device.part
-    if used.beyond(capacity):
+    if schedule.device.lacks(used):
         advice = _way_to_fit(schedule, settings, tried)
         log.warning("By estimate, the design does not fit %s: %s. %s.", part, _excess(schedule), advice)
     elif used.lut > _CROWDED_LOGIC * capacity.lut:

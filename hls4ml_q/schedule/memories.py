@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.errors import ConfigError
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.schedule.devices import Device
 from hls4ml_q.schedule.fetching import savings
 from hls4ml_q.schedule.hints import Hint
-from hls4ml_q.schedule.resources import ULTRA_BITS, ULTRA_DEPTH, Resources, suits_ultra, ultra_rams
 from hls4ml_q.schedule.stages import Schedule
+from hls4ml_q.technology.devices import Device
+from hls4ml_q.technology.resources import Resources
 
-_BLOCK_BITS = 18 * 1024
 _FILLED = 0.8  # of a part's memory: weights that need more are not worth a try
 
 
@@ -38,7 +37,8 @@ def placements(
     if not (can_load and (capacity := device.capacity)):
         return
     saved = savings(graph)
-    room = capacity.bram * _BLOCK_BITS + capacity.uram * ULTRA_BITS * ULTRA_DEPTH
+    family = device.family
+    room = capacity.bram * family.block_ram.bits + (capacity.uram * family.large_ram.bits if family.large_ram else 0)
     on_chip = (layer for layer in graph.layers if layer.name not in external)
     bits = sum(table.values.size * table.type.width for layer in on_chip for table in layer.constants.values())
     for name in sorted((name for name in saved if not asked[name] and saved[name] > 0), key=saved.__getitem__)[::-1]:
@@ -52,7 +52,7 @@ def spill_fifos(schedule: Schedule) -> None:
     if not ((capacity := schedule.device.capacity) and capacity.uram):
         return
     for link in sorted(schedule.links, key=lambda link: -link.resources.bram):
-        if link.resources.bram and suits_ultra(link.bits, link.depth):
-            used, urams = schedule.resources, ultra_rams(link.bits, link.depth)
+        if link.resources.bram and schedule.device.family.suits_large_ram(link.bits, link.depth):
+            used, urams = schedule.resources, schedule.device.family.large_rams(link.bits, link.depth)
             if used.bram / capacity.bram > max((used.uram + urams) / capacity.uram, _FILLED):
                 link.ultra, link.resources = True, replace(link.resources, bram=0) + Resources(uram=urams)

@@ -10,7 +10,7 @@ from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Folding, Lanes, Layer
 from hls4ml_q.schedule.limits import Limits
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer
 from hls4ml_q.schedule import findings, legality
 from hls4ml_q.schedule.datapath import DatapathPlanner, interval_of, share
-from hls4ml_q.schedule.devices import Device
 from hls4ml_q.schedule.fetching import Fetch, holding, port_bits
 from hls4ml_q.schedule.fifos import size_fifos
 from hls4ml_q.schedule.hints import Hint, hinted_offers
@@ -28,10 +27,11 @@ from hls4ml_q.schedule.limits import MODEST, Limits
 from hls4ml_q.schedule.memories import placements, spill_fifos
 from hls4ml_q.schedule.offers import Catalog, Offer
 from hls4ml_q.schedule.plumbing import Convert
-from hls4ml_q.schedule.resources import Resources
 from hls4ml_q.schedule.search import COMFORTABLE, OfferSearch
 from hls4ml_q.schedule.stages import Link, Schedule, Stage
 from hls4ml_q.schedule.wiring import Choices, Topology
+from hls4ml_q.technology.devices import Device
+from hls4ml_q.technology.resources import Resources
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def _roomy_planner(graph: LayerGraph, request: Request) -> _Planner:
         planners.append(planner := _Planner(holding(graph, placement.external), request, placement.memories))
         if not planner.lacks:
             return planner
-        if "BRAM_18K" not in planners[0].lacks:
+        if request.device.family.block_ram.name not in planners[0].lacks:
             break
     on_chip = [planner for planner in planners[:2] if _fits(planner.schedule)]
     others = (planner for planner in planners[2:] if _fits(planner.schedule))
@@ -168,10 +168,10 @@ class _Planner:
     @cached_property
     def lacks(self) -> list[str]:
         """The resources that run out at the target, or without one in every design."""
-        if not (capacity := self.request.device.capacity):
+        if not (device := self.request.device).capacity:
             return []
         wanted = self._datapath or (self._at(self._intervals[0]) if self.target else self.schedule)
-        return wanted.resources.beyond(capacity) or self._sized(wanted).resources.beyond(capacity)
+        return device.lacks(wanted.resources) or device.lacks(self._sized(wanted).resources)
 
     @cached_property
     def _interval_asked(self) -> int | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import fields
 from functools import cache
 
 import numpy as np
@@ -15,9 +16,9 @@ from hls4ml_q.schedule.elimination import Factor, minimize
 from hls4ml_q.schedule.limits import Limits, codes_held
 from hls4ml_q.schedule.offers import Catalog, Offer
 from hls4ml_q.schedule.plumbing import Convert
-from hls4ml_q.schedule.resources import KINDS, Resources
 from hls4ml_q.schedule.stages import FULL_RATE_DEPTH
 from hls4ml_q.schedule.wiring import Edge, Topology
+from hls4ml_q.technology.resources import Resources
 
 COMFORTABLE = 0.7  # of a kind: the rest is for routing, a DMA, and the estimate's error
 _ILLEGAL = 1e6  # a converter's share past the tools' limit: finite, as the user's PE and SIMD may leave no other
@@ -25,8 +26,9 @@ TYPICAL_DEVICE = Resources(lut=230_000, ff=460_000, bram=620, dsp=1700)
 _SPARE_MULTIPLIERS = 2  # times the fewest: more never pay for the converter that they might save
 _BALANCING_ROUNDS = 10
 _BALANCE = 8  # what the larger of the shares of LUTs and DSPs weighs, against the sum of all
-_LUT, _DSP = KINDS.index("LUT"), KINDS.index("DSP")
-_PRICES = np.array([1 / COMFORTABLE if kind == "LUT" else 1 for kind in KINDS])  # not every LUT can be routed
+_KINDS = [each.name for each in fields(Resources)]
+_LUT, _DSP = _KINDS.index("lut"), _KINDS.index("dsp")
+_PRICES = np.array([1 / COMFORTABLE if kind == "lut" else 1 for kind in _KINDS])  # not every LUT can be routed
 _REFINING_SWEEPS = 2
 
 

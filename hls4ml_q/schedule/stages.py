@@ -15,10 +15,10 @@ from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, MatVec, Reduce, Timing
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.board_limits import Feed
-from hls4ml_q.schedule.devices import Device
 from hls4ml_q.schedule.fetching import Fetch, arrange, loader_cost, most_frames, port_bits
 from hls4ml_q.schedule.offers import Implementation
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.devices import Device
+from hls4ml_q.technology.resources import Resources
 
 FULL_RATE_DEPTH = 2  # the shallowest FIFO that passes a word in every cycle
 
@@ -161,7 +161,7 @@ class Schedule:
 
     @property
     def resources(self) -> Resources:
-        loader = loader_cost(self.fetches) if self.interface.loads else Resources()
+        loader = loader_cost(self.fetches, self.device.family) if self.interface.loads else Resources()
         return sum([stage.resources for stage in self.stages] + [link.resources for link in self.links], loader)
 
     @property
@@ -182,4 +182,4 @@ class Schedule:
 
     @property
     def fits(self) -> bool | None:
-        return None if self.device.capacity is None else not self.resources.beyond(self.device.capacity)
+        return None if self.device.capacity is None else not self.device.lacks(self.resources)

@@ -17,8 +17,9 @@ from hls4ml_q.extend import register_op
 from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.ir.layers import Folding, Layer
 from hls4ml_q.reference.call import USER_OPS
-from hls4ml_q.schedule.resources import Resources
 from hls4ml_q.system.templating import USER_HEADERS, USER_TEMPLATES
+from hls4ml_q.technology.device_file import read_devices
+from hls4ml_q.technology.resources import Resources
 
 LANE_LUTS = 1000
 
@@ -114,4 +115,4 @@ def test_it_runs_and_is_counted(backend, network, tmp_path):
 def test_a_built_in_layer_without_a_unit_is_an_error(catalog):
     forgotten = type("Forgotten", (Triple,), {"kind": "forgotten", "__module__": "hls4ml_q.ir.layers.forgotten"})
     with pytest.raises(NotImplementedError, match="no unit for the built-in layers of kind 'forgotten'"):
-        list(catalog(Target("xc7", 5)).offers(forgotten(name="x", shape=(1,)), Folding()))
+        list(catalog(Target(read_devices().families["xc7"], 5)).offers(forgotten(name="x", shape=(1,)), Folding()))

@@ -17,6 +17,7 @@ from hls4ml_q.backends.verilog.yosys import find_yosys
 from hls4ml_q.converters import convert_from_onnx_model
 from hls4ml_q.errors import ConfigError, ProjectError, ToolError
 from hls4ml_q.report import parse_vivado_report, read_vivado_report
+from hls4ml_q.technology.device_file import read_devices
 
 MODEL = Path(__file__).parents[2] / "example-models" / "digits_mlp.onnx"
 SPIRIT = {"spirit": "http://www.spiritconsortium.org/XMLSchema/SPIRIT/1685-2009"}
@@ -181,4 +182,10 @@ def test_bitfile_needs_a_zynq(folder, monkeypatch):
 def test_primitives_count_as_the_resources_that_they_occupy():
     cells = {"LUT2": 3, "INV": 1, "SRLC32E": 2, "RAM32M": 2, "RAM64M8": 1, "CARRY4": 9, "MUXF7": 9}
     cells |= {"FDRE": 5, "FDSE": 1, "RAMB36E1": 2, "RAMB18E2": 1, "DSP48E2": 7}
-    assert count_resources(cells) == {"LUT": 22, "FF": 6, "BRAM_18K": 5, "DSP": 7, "URAM": 0}
+    assert count_resources(cells, read_devices().families["xc7"]) == {
+        "LUT": 22,
+        "FF": 6,
+        "BRAM_18K": 5,
+        "DSP": 7,
+        "URAM": 0,
+    }

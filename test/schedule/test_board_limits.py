@@ -8,7 +8,7 @@ import yaml
 from graphs import Graph
 from schedules import convert, warnings
 
-from hls4ml_q.schedule import devices
+from hls4ml_q.technology import devices
 
 
 class Limits(NamedTuple):

@@ -121,7 +121,7 @@ def test_a_device_file_adds_and_replaces_entries(tmp_path):
         ("Parts:\n  p:\n    LUT: 53,200", "Parts.p.LUT: '53,200' is not a number."),
         ("Boards: {b: {Processor: zynqmp}}", "Boards.b lacks Part."),
         ("Boards: [b]", "Boards: expected keys and values"),
-        ("FormatVersion: 3", "FormatVersion: the file has format 3"),
+        ("FormatVersion: 4", "FormatVersion: the file has format 4"),
     ],
 )
 def test_a_faulty_device_file_names_the_place(tmp_path, text, message):

@@ -16,11 +16,12 @@ from hls4ml_q.backends.cpp.catalog import HlsCatalog
 from hls4ml_q.backends.units import Target
 from hls4ml_q.converters import load_saved_model
 from hls4ml_q.schedule.elimination import minimize
-from hls4ml_q.schedule.resources import Resources
 from hls4ml_q.schedule.search import TYPICAL_DEVICE, OfferSearch
 from hls4ml_q.schedule.wiring import Topology
+from hls4ml_q.technology.device_file import read_devices
+from hls4ml_q.technology.resources import Resources
 
-CATALOG = HlsCatalog(Target("xc7", 5))
+CATALOG = HlsCatalog(Target(read_devices().families["xc7"], 5))
 
 
 def measure(topology, choices):

@@ -32,8 +32,8 @@ from hls4ml_q.host.port import PORTS_FORMAT_VERSION, Port
 from hls4ml_q.ir.types import OVERFLOW_MODES, ROUNDING_MODES
 from hls4ml_q.project.archive import ARCHIVE_FORMAT_VERSION
 from hls4ml_q.project.folder import PROJECT_FORMAT_VERSION, read_manifest
-from hls4ml_q.schedule import devices
-from hls4ml_q.schedule.devices import DEVICES_FORMAT_VERSION
+from hls4ml_q.technology import devices
+from hls4ml_q.technology.device_file import DEVICES_FORMAT_VERSION
 
 PUBLIC = [
     "hls4ml_q",

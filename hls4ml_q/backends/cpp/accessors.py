@@ -16,7 +16,8 @@ from hls4ml_q.backends.cpp.packing import Packing, initializer
 from hls4ml_q.ir.constants import Constants
 from hls4ml_q.ir.palette import Shape
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.family import Family
+from hls4ml_q.technology.resources import Resources
 
 _CELLS: dict[str | None, Cells] = {"lut": "luts", "block": "blocks", "ultra": "ultras"}
 _IMPLEMENTATIONS = {"luts": "lutram", "blocks": "bram", "ultras": "uram"}
@@ -85,18 +86,17 @@ class Accessor(Constants):
             return None
         return _CELLS.get(self.storage) or memory_cells(self.packing.word_bits, self.packing.words)
 
-    @property
-    def resources(self) -> Resources:
+    def resources(self, family: Family) -> Resources:
         """With one reader for each bank."""
         if not self.cells:
             return Resources()
         packing = self.packing
         row_choice = Resources(lut=packing.word_bits / 3 if packing.rows > 1 else 0)
         if self.loaded:  # each piece is a memory
-            piece = memory(min(packing.word_bits, packing.piece_bits), packing.words, self.cells)
+            piece = memory(family, min(packing.word_bits, packing.piece_bits), packing.words, self.cells)
             piece += Resources(lut=4, ff=packing.piece_bits * (self.cells == "registers"))
             return (piece * packing.pieces + row_choice) * packing.memories
-        return (memory(packing.word_bits, packing.words, self.cells) + row_choice) * packing.memories
+        return (memory(family, packing.word_bits, packing.words, self.cells) + row_choice) * packing.memories
 
     @property
     def file(self) -> str:

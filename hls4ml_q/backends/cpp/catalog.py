@@ -8,7 +8,7 @@ from hls4ml_q.backends.units import UnitCatalog
 from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.schedule.limits import MODEST
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class HlsCatalog(UnitCatalog[HlsUnit[Layer]]):
@@ -21,4 +21,4 @@ class HlsCatalog(UnitCatalog[HlsUnit[Layer]]):
         return self.target.fabric(USABLE_CLOCK)
 
     def fifo(self, bits: int, depth: int) -> Resources:
-        return costs.fifo(bits, depth)
+        return costs.fifo(self.target.family, bits, depth)

@@ -12,7 +12,8 @@ import numpy as np
 
 from hls4ml_q.backends.units import Target
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import Resources, block_rams, ultra_rams
+from hls4ml_q.technology.family import Family
+from hls4ml_q.technology.resources import Resources
 
 Cells = Literal[
     "registers", "luts", "blocks", "ultras", "dsps", "shifters"
@@ -21,7 +22,6 @@ Cells = Literal[
 _REGISTER_DEPTH = 4  # up to which Vitis partitions an array by itself
 _LUT_DEPTH = 128
 _LUT_BITS = 2048  # a deep memory this small would leave a block nearly empty
-_DSP_FROM_BITS = 12  # of both factors together
 
 
 def levels(count: int) -> int:
@@ -38,45 +38,44 @@ def memory_cells(bits: int, depth: int) -> Cells:
     return "blocks" if depth > _LUT_DEPTH and bits * depth > _LUT_BITS else "luts"
 
 
-def _blocks(bits: int, depth: int) -> Resources:
-    """Vivado rounds an inferred memory's depth up to a power of two, though C synthesis does not report it so."""
-    return Resources(bram=block_rams(bits, 1 << levels(depth)))
+def _blocks(family: Family, bits: int, depth: int) -> Resources:
+    """With the depth that Vivado builds, though C synthesis does not report it so."""
+    return Resources(bram=family.block_ram.count(bits, family.block_ram.built_depth(depth)))
 
 
-def memory(bits: int, depth: int, cells: Cells | None = None) -> Resources:
+def memory(family: Family, bits: int, depth: int, cells: Cells | None = None) -> Resources:
     if cells == "ultras":
-        return Resources(uram=ultra_rams(bits, depth))
+        return Resources(uram=family.large_rams(bits, depth))
     if (cells or memory_cells(bits, depth)) == "blocks":
-        return _blocks(bits, depth)
+        return _blocks(family, bits, depth)
     return Resources(lut=bits * math.ceil(depth / 64), ff=bits) if depth > 1 else Resources()
 
 
-def fifo(bits: int, depth: int) -> Resources:
+def fifo(family: Family, bits: int, depth: int) -> Resources:
     control = logic(8 + 2 * levels(depth))
     if memory_cells(bits, depth) == "blocks":
-        return control + _blocks(bits, depth)
+        return control + _blocks(family, bits, depth)
     return control + Resources(lut=bits * math.ceil(depth / 32))
 
 
-def product_cells(a: int, b: int) -> Cells:
+def product_cells(family: Family, a: int, b: int) -> Cells:
     """For factors of these widths."""
-    return "luts" if min(a, b) <= 4 or a + b < _DSP_FROM_BITS else "dsps"
+    return "dsps" if family.dsp.is_worthwhile(a, b) else "luts"
 
 
 def multiplier(a: int, b: int, target: Target, cells: Cells | None = None) -> Resources:
-    wide, narrow = max(a, b), min(a, b)
-    if (cells or product_cells(a, b)) == "luts":
-        return logic(wide * narrow + 2)
-    return Resources(dsp=math.ceil(wide / target.dsp_bits) * math.ceil(narrow / 18))
+    if (cells or product_cells(target.family, a, b)) == "luts":
+        return logic(a * b + 2)
+    return Resources(dsp=target.family.dsp.count(a, b))
 
 
 def _are_shifts(constants: np.ndarray) -> bool:
     return all(int(value).bit_count() <= 1 for value in np.unique(constants))
 
 
-def constant_product_cells(constants: np.ndarray, bits: int) -> Cells:
+def constant_product_cells(family: Family, constants: np.ndarray, bits: int) -> Cells:
     if not _are_shifts(constants):
-        return product_cells(bits, IntType.of(constants).width)
+        return product_cells(family, bits, IntType.of(constants).width)
     return "shifters" if len(np.unique(constants)) > 1 else "luts"
 
 

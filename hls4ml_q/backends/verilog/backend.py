@@ -16,6 +16,7 @@ from hls4ml_q.backends.verilog.cosim import run_frames
 from hls4ml_q.backends.verilog.writer import rtl_files
 from hls4ml_q.description import Description
 from hls4ml_q.schedule.offers import Catalog
+from hls4ml_q.technology.devices import Device
 
 
 class VerilogBackend(Backend):
@@ -24,6 +25,9 @@ class VerilogBackend(Backend):
 
     def catalog(self, target: Target) -> Catalog:
         return VerilogCatalog(target)
+
+    def check_device(self, device: Device) -> None:
+        device.check_family_is_known()
 
     def files(self, design: Design) -> Files:
         return {**rtl_files(design), **flow_files(design)}

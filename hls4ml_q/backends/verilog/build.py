@@ -22,9 +22,9 @@ from hls4ml_q.backends.verilog.verilator import find_verilator
 from hls4ml_q.backends.verilog.yosys import find_yosys
 from hls4ml_q.description import Description
 from hls4ml_q.errors import ConfigError, ProjectError, Remedy, ToolError
-from hls4ml_q.schedule.devices import Device
 from hls4ml_q.system.progress import progress
 from hls4ml_q.system.tools import find_compiler
+from hls4ml_q.technology.devices import stored_family
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +51,8 @@ def _cosim(project: Description, options: BuildOptions) -> tuple[str, Report]:
 
 def _synth(project: Description, options: BuildOptions) -> tuple[str, Report]:
     progress.info("Started synthesis.")
-    device = Device(project.estimate["Part"], project.family, None)
-    amounts = synthesize(project.folder, results_of(project).top, device, options.log_to_stdout)
+    family = stored_family(project)
+    amounts = synthesize(project.folder, results_of(project).top, family, options.log_to_stdout)
     capacity = project.estimate["Available"] or {}
     progress.info("Finished synthesis.")
     return amounts.pop("Tool"), {

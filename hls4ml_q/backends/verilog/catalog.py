@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from hls4ml_q.backends.units import UnitCatalog
-from hls4ml_q.backends.verilog.costs import logic, multiplexer
+from hls4ml_q.backends.verilog.costs import logic
 from hls4ml_q.backends.verilog.fifo import Fifo
 from hls4ml_q.backends.verilog.parts import levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit, UsersUnit
 from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.schedule.limits import Limits
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class VerilogCatalog(UnitCatalog[RtlUnit[Layer]]):
@@ -20,7 +20,7 @@ class VerilogCatalog(UnitCatalog[RtlUnit[Layer]]):
     users_unit = UsersUnit
 
     def fifo(self, bits: int, depth: int) -> Resources:
-        return Fifo(bits, depth, self.target).resources
+        return Fifo(bits, depth, self.target.family).resources
 
     def wrapper(self, interface: Interface, interval: int) -> tuple[int, Resources]:
         """Registers gather a frame's beats, and a FIFO of two frames holds the results until their beats have left."""
@@ -28,6 +28,6 @@ class VerilogCatalog(UnitCatalog[RtlUnit[Layer]]):
         sides = (interface.inputs, interface.outputs)
         beats_in, beats_out = (interface.frame_bytes(ports) * 8 // interface.beat_bits for ports in sides)
         bits_in, bits_out = (sum(port.size * port.width for port in ports) for ports in sides)
-        picking = multiplexer(beats_out) * bits_out / beats_out
+        picking = self.target.family.lut.multiplexer(beats_out) * bits_out / beats_out
         control = logic(6 + beats_in + 2 * levels(beats_out) + 2 * levels(interval))
         return beats_in + beats_out, self.fifo(bits_out + 1, 2) + control + Resources(lut=picking, ff=bits_in)

@@ -11,21 +11,13 @@ from functools import cache
 
 import numpy as np
 
-from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog.parts import Memory, Multiplier, Rom, luts_for_a_bit
 from hls4ml_q.host.image import RECORD_BITS
-from hls4ml_q.schedule.resources import ULTRA_DEPTH, Resources, ultra_rams
+from hls4ml_q.technology.family import Family
+from hls4ml_q.technology.resources import Resources
 
 _SMOOTH_TABLE = 0.6  # the samples of a function minimize better than weights do
 _SMALL_TABLE = 512  # values; a larger one is not searched for bits that repeat
-_DSP_PIECE = 17  # bits of a factor that each further DSP takes
-DSP_PRODUCT_FROM = 9  # bits; a narrower part of a product stays in LUTs
-
-# Blocks of 18 Kb, and the width and depth that they can take together.
-_BLOCK_SHAPES = [
-    *((1, bits, 16384 >> halvings) for halvings, bits in enumerate((1, 2, 4, 9, 18, 36))),
-    *((2, bits, 32768 >> halvings) for halvings, bits in enumerate((1, 2, 4, 9, 18, 36, 72))),
-]
 _BLOCK_PRICE = 256  # in inputs of a multiplexer
 
 
@@ -33,37 +25,34 @@ def logic(bits: float) -> Resources:
     return Resources(lut=bits, ff=bits)
 
 
-def multiplexer(inputs: int) -> int:
-    """LUTs for each bit."""
-    return math.ceil(inputs / 4) + (inputs > 4) if inputs > 1 else 0
-
-
-def _dsp_pieces(bits: int, port_bits: int) -> range:
-    """The bits at which a factor is cut."""
-    return range(0, max(bits - port_bits, 0) + _DSP_PIECE, _DSP_PIECE)
-
-
 @cache
-def _blocks(bits: int, depth: int, writable: bool) -> Resources:
-    """A deep memory is cut into slices that lie side by side in the blocks. A write takes whole bytes of 9 bits."""
+def _blocks(family: Family, bits: int, depth: int, writable: bool) -> Resources:
+    """A deep memory is cut into slices that lie side by side in the blocks. A write takes whole bytes."""
+    ram = family.block_ram
+    shapes = [(1, width, words) for width, words in ram.shapes]
+    if ram.pairs:
+        shapes += [(2, width, 2 * words) for width, words in ram.shapes]
+        shapes += [(2, 2 * width, words) for width, words in ram.shapes]
     options = []
-    for size, width, words in _BLOCK_SHAPES:
-        slices, byte = math.ceil(depth / words), min(width, 9) if writable else 1
+    for size, width, words in shapes:
+        slices, byte = math.ceil(depth / words), min(width, ram.byte_bits) if writable else 1
         blocks = size * math.ceil(math.ceil(bits / byte) * byte * slices / width)
         options.append((blocks * _BLOCK_PRICE + bits * (slices - 1), blocks, slices))
     _, blocks, slices = min(options)
-    return Resources(lut=bits * multiplexer(slices), bram=blocks)
+    return Resources(lut=bits * family.lut.multiplexer(slices), bram=blocks)
 
 
-def _loaded_cost(table: Rom, target: Target) -> Resources:
+def _loaded_cost(table: Rom) -> Resources:
     """Each column is a memory, with a comparison of the address."""
     memory, rows = table.memory, math.ceil(table.memory.depth / table.fold)
     whole, rest = divmod(memory.bits * table.fold, RECORD_BITS)
-    cost = Resources(lut=memory.bits * multiplexer(table.fold) + 3, ff=memory.bits * (table.time > memory.block))
+    cost = Resources(
+        lut=memory.bits * table.family.lut.multiplexer(table.fold) + 3, ff=memory.bits * (table.time > memory.block)
+    )
     for bits, count in ((RECORD_BITS, whole), (rest, bool(rest))):
-        column = Memory(bits, rows, style=memory.style or ("block" if memory.block else "lut"))
+        column = Memory(table.family, bits, rows, style=memory.style or ("block" if memory.block else "lut"))
         cost += (
-            (Resources(lut=2) + (ram_cost(column, target) if memory.depth > 1 else Resources())) * count
+            (Resources(lut=2) + (ram_cost(column) if memory.depth > 1 else Resources())) * count
             if count
             else Resources()
         )
@@ -76,57 +65,62 @@ def varying_bits(rows: np.ndarray, bits: int) -> int:
     return len({column.tobytes() for column in (columns ^ columns[0]).T if column.any()})
 
 
-def rom_cost(table: Rom, target: Target) -> Resources:
-    memory = table.memory
+def rom_cost(table: Rom) -> Resources:
+    memory, family = table.memory, table.family
     if table.loaded:
-        return _loaded_cost(table, target)
+        return _loaded_cost(table)
     if memory.block:
         held = Resources(ff=memory.bits * (table.time > 1))
-        return (_blocks(memory.bits, memory.depth, False) + held) * memory.copies
+        return (_blocks(family, memory.bits, memory.depth, False) + held) * memory.copies
     columns = min(memory.bits, 2 ** min(memory.depth, 16) - 2)  # a shallow table has few that differ
     if memory.depth > 2 and not table.index_bits and table.values.size <= _SMALL_TABLE:
         columns = varying_bits(table.values.reshape(-1, table.lanes), table.type.width)
-    each = _SMOOTH_TABLE * math.ceil(memory.depth / 64) if table.index_bits else luts_for_a_bit(memory.depth)
+    if table.index_bits:
+        each = _SMOOTH_TABLE * math.ceil(memory.depth / family.lut.depth)
+    else:
+        each = luts_for_a_bit(family, memory.depth)
     luts = columns * each if memory.depth > 2 else 0
     return Resources(lut=luts, ff=columns * bool(table.time)) * memory.copies
 
 
-def lut_ram_cost(bits: int, depth: int, target: Target, one_address: bool = False) -> Resources:
-    """Of a slice's LUTs, one only writes unless reads and writes share an address."""
-    luts = 4 if target.family == "xc7" else 8
-    banks, bits_in_slice = math.ceil(depth / 64), (luts - (not one_address)) * (2 if depth <= 32 else 1)
-    selects = 0 if one_address else bits * multiplexer(banks)
-    return Resources(lut=luts * math.ceil(bits / bits_in_slice) * banks + selects)
+def lut_ram_cost(bits: int, depth: int, family: Family, one_address: bool = False) -> Resources:
+    if (ram := family.lut_ram) is None:
+        return Resources(lut=bits * family.lut.multiplexer(depth) + depth, ff=bits * depth)
+    bits_in_group = ram.single_port_bits if one_address else ram.bits
+    if ram.splits and 2 * depth <= ram.depth:
+        bits_in_group *= 2
+    banks = math.ceil(depth / ram.depth)
+    selects = 0 if one_address else bits * family.lut.multiplexer(banks)
+    return Resources(lut=ram.luts * math.ceil(bits / bits_in_group) * banks + selects)
 
 
-def ram_cost(ram: Memory, target: Target, one_address: bool = False) -> Resources:
+def ram_cost(ram: Memory, one_address: bool = False) -> Resources:
     """Without its read register."""
-    if ram.ultra:
-        slices = math.ceil(ram.depth / ULTRA_DEPTH)
-        return Resources(lut=ram.bits * multiplexer(slices) + slices, uram=ultra_rams(ram.bits, ram.depth)) * ram.copies
-    each = _blocks(ram.bits, ram.depth, True) if ram.block else lut_ram_cost(ram.bits, ram.depth, target, one_address)
-    return each * ram.copies
+    family = ram.family
+    if ram.ultra and family.large_ram:
+        slices = math.ceil(ram.depth / family.large_ram.deepest)
+        selects = ram.bits * family.lut.multiplexer(slices) + slices
+        return Resources(lut=selects, uram=family.large_ram.count(ram.bits, ram.depth)) * ram.copies
+    if ram.block:
+        return _blocks(family, ram.bits, ram.depth, True) * ram.copies
+    return lut_ram_cost(ram.bits, ram.depth, family, one_address) * ram.copies
 
 
-def dsps_add(target: Target) -> bool:
-    """Yosys moves adders and registers into the DSPs of no other family."""
-    return target.family == "xc7"
-
-
-def multiplier_cost(each: Multiplier, target: Target) -> Resources:
+def multiplier_cost(each: Multiplier) -> Resources:
     """Of one product."""
+    dsp = each.family.dsp
     narrow, wide = sorted((each.a.width + (not each.a.signed), each.b.width + (not each.b.signed)))
     if each.shifts:
-        return Resources(lut=each.bits * multiplexer(each.rows), ff=each.bits * each.registers)
+        return Resources(lut=each.bits * each.family.lut.multiplexer(each.rows), ff=each.bits * each.registers)
     if not each.dsp:
         one_adder = max(each.a.width, each.b.width) * each.registers
         return Resources(
             lut=wide * (each.rows - 1) * 1.45 if each.rows > 2 else one_adder, ff=each.bits * each.registers
         )
-    offsets = itertools.product(_dsp_pieces(wide, target.dsp_bits), _dsp_pieces(narrow, 18))
-    dsps = sum(each.bits - a - b >= DSP_PRODUCT_FROM for a, b in offsets)
-    return Resources(lut=max(dsps - 1, 0) * _DSP_PIECE, ff=each.bits * (dsps > 1 or not dsps_add(target)), dsp=dsps)
+    offsets = itertools.product(*dsp.pieces(wide, narrow))
+    dsps = sum(each.bits - a - b >= dsp.least_product_bits for a, b in offsets)
+    return Resources(lut=max(dsps - 1, 0) * dsp.piece_bits, ff=each.bits * (dsps > 1 or not dsp.adds), dsp=dsps)
 
 
-def adds_in_dsp(multiplier: Multiplier | None, target: Target) -> bool:
-    return multiplier is not None and dsps_add(target) and multiplier_cost(multiplier, target).dsp == 1
+def adds_in_dsp(multiplier: Multiplier | None) -> bool:
+    return multiplier is not None and multiplier.family.dsp.adds and multiplier_cost(multiplier).dsp == 1

@@ -16,11 +16,11 @@ import numpy as np
 
 from hls4ml_q.backends.packing import Packing
 from hls4ml_q.backends.units import Target
-from hls4ml_q.backends.verilog.costs import dsps_add, multiplier_cost
+from hls4ml_q.backends.verilog.costs import multiplier_cost
 from hls4ml_q.backends.verilog.parts import Multiplier, levels
 from hls4ml_q.backends.verilog.sums import Level, Tree, cost_of, mask, radices, registers_between
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 BIPOLAR = IntType(-1, 1)
 _BOOTH_DIGITS = np.array([0, 1, 1, 2, -2, -1, -1, 0])
@@ -247,14 +247,14 @@ class DspDot(Dot):
     def multiplier(self) -> Multiplier:
         packing = self.packing
         count = packing.multipliers(self.outputs) * self.terms
-        return Multiplier(packing.wide, packing.shared, packing.product_bits, count, style="dsp")
+        return Multiplier(self.target.family, packing.wide, packing.shared, packing.product_bits, count, style="dsp")
 
     @cached_property
     def resources(self) -> Resources:
         packing, multiplier = self.packing, self.multiplier
-        each = multiplier_cost(multiplier, self.target) + Resources(lut=2, ff=1) * packing.overlaps
+        each = multiplier_cost(multiplier) + Resources(lut=2, ff=1) * packing.overlaps
         if packing.wraps:
-            held = (packing.packed.width + 1) * packing.lanes * (not dsps_add(self.target))
+            held = (packing.packed.width + 1) * packing.lanes * (not self.target.family.dsp.adds)
             each += Resources(lut=(packing.lanes - 1) * math.ceil(packing.packed.width / 5), ff=held)
         inverters = Resources(lut=math.ceil(self.chains / self.radix))
         return each * multiplier.count + (cost_of(self.steps, self.registers) + inverters) * self.outputs
@@ -290,7 +290,7 @@ class DspChain(DspDot):
 
     @cached_property
     def resources(self) -> Resources:
-        return multiplier_cost(self.multiplier, self.target) * self.terms
+        return multiplier_cost(self.multiplier) * self.terms
 
     @property
     def parameters(self) -> dict[str, int]:

@@ -6,32 +6,33 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from hls4ml_q.backends.units import Target
-from hls4ml_q.backends.verilog.costs import logic, lut_ram_cost, multiplexer, ram_cost
-from hls4ml_q.backends.verilog.parts import DEEPEST_LUT_RAM, LUTS_PER_BLOCK, Memory, levels
-from hls4ml_q.schedule.resources import Resources
-
-_SHIFT_DEPTH = 32  # of one LUT
-_SLICE_DEPTH = 128  # that a slice's own multiplexers join
-_DEEPEST_SHIFT = 1024
+from hls4ml_q.backends.verilog.costs import logic, lut_ram_cost, ram_cost
+from hls4ml_q.backends.verilog.parts import Memory, levels
+from hls4ml_q.technology.family import Family, ShiftRegister
+from hls4ml_q.technology.resources import Resources
 
 
 @dataclass(frozen=True)
 class Fifo:
     bits: int
     depth: int
-    target: Target
+    family: Family
 
     @cached_property
     def _forms(self) -> dict[str, Resources]:
         """Shift registers need less control than a ring, and a block needs more, and a bypass."""
-        forms = {"ring": self._ring} if self.depth <= DEEPEST_LUT_RAM else {}
-        forms |= {"shift": self._shifting} if self.depth <= _DEEPEST_SHIFT else {}
-        return forms | ({"block": self._blocks} if Memory(self.bits, self.depth).block else {})
+        forms, shifter = {}, self.family.shift_register
+        if self.depth <= self.family.deepest_lut_ram:
+            forms["ring"] = self._ring
+        if shifter and self.depth <= shifter.deepest:
+            forms["shift"] = self._shifting(shifter)
+        if self._memory.block:
+            forms["block"] = self._blocks
+        return forms
 
     @cached_property
     def _form(self) -> str:
-        return min(self._forms, key=lambda form: self._forms[form].lut + LUTS_PER_BLOCK * self._forms[form].bram)
+        return min(self._forms, key=lambda form: self.family.worth_in_luts(self._forms[form]))
 
     @property
     def block(self) -> bool:
@@ -42,22 +43,26 @@ class Fifo:
         return self._form == "shift"
 
     @property
-    def _shifting(self) -> Resources:
+    def _memory(self) -> Memory:
+        return Memory(self.family, self.bits, self.depth)
+
+    def _shifting(self, shifter: ShiftRegister) -> Resources:
         pointer = levels(self.depth)
-        slices = math.ceil(self.depth / _SLICE_DEPTH)
-        each = math.ceil((self.depth if slices > 1 else 1 << pointer) / _SHIFT_DEPTH) + multiplexer(slices)
+        slices = math.ceil(self.depth / shifter.slice_depth)
+        places = self.depth if slices > 1 else 1 << pointer
+        each = math.ceil(places / shifter.depth) + self.family.lut.multiplexer(slices)
         return Resources(lut=4 + pointer + self.bits * each, ff=2 + pointer)
 
     @property
     def _ring(self) -> Resources:
         pointer = levels(self.depth)
-        return Resources(lut=5 + 3 * pointer, ff=2 + 4 * pointer) + lut_ram_cost(self.bits, 1 << pointer, self.target)
+        return Resources(lut=5 + 3 * pointer, ff=2 + 4 * pointer) + lut_ram_cost(self.bits, 1 << pointer, self.family)
 
     @property
     def _blocks(self) -> Resources:
         pointer = levels(self.depth)
         control = Resources(lut=7 * pointer, ff=3 + 3 * pointer)
-        return control + ram_cost(Memory(self.bits, self.depth), self.target) + logic(self.bits)
+        return control + ram_cost(self._memory) + logic(self.bits)
 
     @property
     def resources(self) -> Resources:

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from hls4ml_q.ir.constants import Constants
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import ULTRA_DEPTH, block_rams, ultra_rams
+from hls4ml_q.technology.family import Family
 
-LUTS_PER_BLOCK = 128  # a memory goes to block RAM once each block saves this many
-_LUT_DEPTH = 64
-DEEPEST_LUT_RAM = 256  # deeper ones are slow, and Yosys 0.23 fails on them
-_DSP_FROM_BITS = 5  # of the narrower factor
 _DSP_FROM_ROWS = 4  # of a single constant: its bits that are set
 
 
@@ -24,13 +20,15 @@ def levels(count: int) -> int:
     return (count - 1).bit_length()
 
 
-def luts_for_a_bit(depth: int) -> float:
+def luts_for_a_bit(family: Family, depth: int) -> float:
     """Of a table. Past two, Yosys joins them with further LUTs as often as with a slice's own multiplexers."""
-    return math.ceil(depth / _LUT_DEPTH) * (4 / 3 if depth > 2 * _LUT_DEPTH else 1)
+    luts = math.ceil(depth / family.lut.depth)
+    return luts * (4 / 3 if luts > 2 else 1)
 
 
 @dataclass(frozen=True)
 class Memory:
+    family: Family
     bits: int
     depth: int
     copies: int = 1  # one for each read port
@@ -44,12 +42,13 @@ class Memory:
     @property
     def block(self) -> bool:
         """Or UltraRAM, which is read alike."""
+        family = self.family
         if self.style:
             return self.style != "lut" and self.depth > 1
-        if self.writable and self.depth > DEEPEST_LUT_RAM:
+        if self.writable and self.depth > family.deepest_lut_ram:
             return True
-        luts = self.bits * luts_for_a_bit(self.depth)
-        return self.depth > _LUT_DEPTH and luts >= LUTS_PER_BLOCK * block_rams(self.bits, self.depth)
+        luts, blocks = self.bits * luts_for_a_bit(family, self.depth), family.block_ram.count(self.bits, self.depth)
+        return self.depth > family.lut.depth and luts >= family.block_ram.worth_luts * blocks
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,7 @@ class Rom(Constants):
     rows: tuple[str, ...] = ()
     index: Index | None = None
     merged: int = 1  # how many axes the first signal counts through, so that large tables can stay views
+    family: Family = field(kw_only=True)
 
     @property
     def _sizes(self) -> tuple[int, ...]:
@@ -108,14 +108,16 @@ class Rom(Constants):
         bits, copies = (
             (self.type.width, self.index.lanes) if self.index and self.index_bits else (self.type.width * self.lanes, 1)
         )
-        return Memory(bits, depth, copies, self.loaded, self.storage)
+        return Memory(self.family, bits, depth, copies, self.loaded, self.storage)
 
     @cached_property
     def fold(self) -> int:
         """The words that lie side by side in a row of UltraRAM, which has only one shape."""
-        memory = self.memory
-        folds = [1 << power for power in range(levels(-(-memory.depth // ULTRA_DEPTH)) + 1 if memory.ultra else 1)]
-        return min(folds, key=lambda fold: ultra_rams(memory.bits * fold, -(-memory.depth // fold)))
+        memory, ram = self.memory, self.family.large_ram
+        if not (memory.ultra and ram):
+            return 1
+        folds = [1 << power for power in range(levels(-(-memory.depth // ram.deepest)) + 1)]
+        return min(folds, key=lambda fold: ram.count(memory.bits * fold, -(-memory.depth // fold)))
 
     @cached_property
     def words(self) -> np.ndarray:
@@ -130,6 +132,7 @@ class Rom(Constants):
 class Multiplier:
     """`count` products, of which the low `bits` are used. `b` may be the range of a single constant."""
 
+    family: Family
     a: IntType
     b: IntType
     bits: int
@@ -155,7 +158,7 @@ class Multiplier:
     def dsp(self) -> bool:
         if self.style:
             return self.style == "dsp"
-        return min(self.a.width, self.b.width) >= _DSP_FROM_BITS and self.rows >= _DSP_FROM_ROWS
+        return self.family.dsp.is_worthwhile(self.a.width, self.b.width) and self.rows >= _DSP_FROM_ROWS
 
     @property
     def registers(self) -> int:

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hls4ml_q.backends.verilog.parts import levels
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.family import Family
+from hls4ml_q.technology.resources import Resources
 
-_ADDER_NS = {"xc7": 2.4, "xcu": 1.5, "xcup": 1.2}  # a carry chain with its routing, under a clock enable
 
-
-def adders_per_cycle(family: str, clock_period: float) -> int:
+def adders_per_cycle(family: Family, clock_period: float) -> int:
     """Between streams."""
-    return max(int(clock_period / _ADDER_NS[family]), 1)
+    return max(int(1000 * clock_period / family.delays.enabled_adder), 1)
 
 
 def radices(adders_per_cycle: int) -> list[int]:

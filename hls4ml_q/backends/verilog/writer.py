@@ -15,7 +15,7 @@ from hls4ml_q.backends.verilog.catalog import VerilogCatalog
 from hls4ml_q.backends.verilog.datapath import datapath_module
 from hls4ml_q.backends.verilog.fifo import Fifo
 from hls4ml_q.backends.verilog.frames import PLAIN_BENCH, plain_beat_bits
-from hls4ml_q.backends.verilog.library import library_for
+from hls4ml_q.backends.verilog.library import library_for, with_attributes_of
 from hls4ml_q.backends.verilog.loader import Loader
 from hls4ml_q.backends.verilog.parts import Rom, levels
 from hls4ml_q.backends.verilog.units.held import HeldUnit
@@ -40,6 +40,7 @@ def rtl_files(design: Design) -> Files:
         writer.add_datapath(pipeline)
     image = None if pipeline else writer.add_dataflow()
     sources = writer.packages | library_for(writer.modules) | writer.modules
+    sources = {name: with_attributes_of(design.schedule.device.family, text) for name, text in sources.items()}
     files = {**sources, **writer.memories, "files.txt": "".join(f"{name}\n" for name in sources)}
     return {
         **{f"rtl/{name}": text for name, text in files.items()},
@@ -66,7 +67,7 @@ class _Writer:
         self.benches: dict[str, str] = {}  # by path within the project
 
     def _render(self, template: str, **context: Any) -> str:
-        fifo = partial(Fifo, target=self._catalog.target)
+        fifo = partial(Fifo, family=self._catalog.target.family)
         helpers = {"number": literals.number, "word": literals.word, "levels": levels, "Fifo": fifo}
         names: dict[str, Any] = {"project": self._project, "modules": self._module_names, "loading": self._loading}
         names |= {"has_records": bool(self._loading), "fetches": self._schedule.fetches}

@@ -15,8 +15,10 @@ from hls4ml_q.backends.vitis.build import build
 from hls4ml_q.backends.vitis.scripts import script_files
 from hls4ml_q.backends.vitis.simulate import simulate
 from hls4ml_q.description import Description
+from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.schedule import Schedule
 from hls4ml_q.schedule.offers import Catalog
+from hls4ml_q.technology.devices import Device
 
 _LOOP_ENTRY_CYCLES = 1  # in reports of 2023.2, a call takes three cycles more than the trips of the shallowest loop
 
@@ -36,6 +38,12 @@ class VitisBackend(Backend):
         ]
         longest = max((stage.cycles + stage.latency + _LOOP_ENTRY_CYCLES for stage in looping), default=0)
         return max(longest - schedule.interval, 0)
+
+    def check_device(self, device: Device) -> None:
+        """A part of an unknown family is left to Vitis, which knows more of AMD's parts."""
+        if not device.family.is_amd:
+            remedy = Remedy("Convert with {}.", backend="Verilog")
+            raise ConfigError(f"Vitis HLS builds only for AMD's parts, and {device.part} is not one.", remedy)
 
     def files(self, design: Design) -> Files:
         return script_files(design)

@@ -8,7 +8,7 @@ from hls4ml_q.backends.cpp.adder_graph import adder_graph_members
 from hls4ml_q.backends.cpp.costs import levels
 from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.ir.layers import MatVec
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _PLAIN_ADDERS = 1.25  # times the LUTs of the Verilog, whose adders also hold three-input gates
 

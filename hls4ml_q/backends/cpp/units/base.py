@@ -11,7 +11,7 @@ from hls4ml_q.backends.cpp.accessors import Accessor
 from hls4ml_q.backends.cpp.costs import Cells, memory_cells
 from hls4ml_q.backends.units import UNCOUNTED, AnyLayer, Unit
 from hls4ml_q.ir.layers import Layer
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _CONTROL = Resources(lut=60, ff=50)  # a process's counters and handshakes
 _LOGIC_LEVEL_NS = 1.2  # an adder or comparator, with its routing

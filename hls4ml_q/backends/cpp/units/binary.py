@@ -9,7 +9,7 @@ from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.ir.layers import (
     Binary,
 )
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class BinaryUnit(HlsUnit[Binary]):
@@ -20,9 +20,10 @@ class BinaryUnit(HlsUnit[Binary]):
     def cells(self) -> dict[str, Cells]:
         widths = [source.type.width for source in self.layer.inputs]
         first, second = (
-            constant_product_cells(np.array([gain], object), bits) for gain, bits in zip(self.layer.gains, widths)
+            constant_product_cells(self.family, np.array([gain], object), bits)
+            for gain, bits in zip(self.layer.gains, widths)
         )
-        products = product_cells(*widths) if self.layer.operation == "mul" else "luts"
+        products = product_cells(self.family, *widths) if self.layer.operation == "mul" else "luts"
         return dict(zip(("products", "gains", "gains2"), map(self._as_asked, (products, first, second))))
 
     @property

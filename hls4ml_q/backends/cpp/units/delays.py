@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hls4ml_q.backends.cpp.costs import Cells, levels, logic, memory
 from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.ir.layers import Delays
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class DelaysUnit(HlsUnit[Delays]):
@@ -25,4 +25,4 @@ class DelaysUnit(HlsUnit[Delays]):
     @property
     def datapath(self) -> Resources:
         bits, depth = self.buffers[0]
-        return memory(bits, depth, self.cells["past"]) + logic(bits / 2 + levels(depth))
+        return memory(self.family, bits, depth, self.cells["past"]) + logic(bits / 2 + levels(depth))

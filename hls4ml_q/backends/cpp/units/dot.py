@@ -19,7 +19,7 @@ from hls4ml_q.ir.layers import (
 )
 from hls4ml_q.schedule.limits import MODEST
 from hls4ml_q.schedule.offers import Implementation
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class DotUnit(HlsUnit[MatVec | Reduce]):
@@ -53,11 +53,11 @@ class DotUnit(HlsUnit[MatVec | Reduce]):
 
     @cached_property
     def _densest(self) -> tuple[str, Packing]:
-        x, weight, port = self.layer.operand, self.layer.weight_type, self.target.dsp_bits
+        x, weight, dsp = self.layer.operand, self.layer.weight_type, self.family.dsp
         factors = {"weights": (weight, x), "codes": (x, weight)}
-        packings = {name: densest(*factors[name], count, port) for name, count in self._sharers.items()}
+        packings = {name: densest(*factors[name], count, dsp) for name, count in self._sharers.items()}
         name = min(packings, key=lambda name: packings[name].multipliers(self._sharers[name]) / self._sharers[name])
-        return name, packings[name].chained(self.folding.simd, port)
+        return name, packings[name].chained(self.folding.simd, dsp)
 
     @property
     def packing(self) -> Packing:
@@ -135,8 +135,10 @@ class MatVecUnit(DotUnit):
         used = (
             np.count_nonzero(layer.weights) if depth == 1 and not layer.declared else pe * simd
         )  # constant zeros vanish
-        replay = memory(simd * x, layer.n_in // simd) if pe < layer.n_out else Resources()
-        return self._products(int(used)) + self.accessors[0].resources + logic(layer.type.width) * pe + replay
+        replay = memory(self.family, simd * x, layer.n_in // simd) if pe < layer.n_out else Resources()
+        return (
+            self._products(int(used)) + self.accessors[0].resources(self.family) + logic(layer.type.width) * pe + replay
+        )
 
 
 class ReduceUnit(DotUnit):
@@ -180,5 +182,9 @@ class ReduceUnit(DotUnit):
     def datapath(self) -> Resources:
         layer, pe, terms = self.layer, self.folding.pe, self.folding.pe * self.folding.simd
         y = layer.type.width
-        tree = logic(y) * terms if layer.weights is None else self._products(terms) + self.accessors[0].resources
-        return tree + memory(y, layer.channels // pe) * pe
+        tree = (
+            logic(y) * terms
+            if layer.weights is None
+            else self._products(terms) + self.accessors[0].resources(self.family)
+        )
+        return tree + memory(self.family, y, layer.channels // pe) * pe

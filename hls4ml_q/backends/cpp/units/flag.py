@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.ir.layers import Flag
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class FlagUnit(HlsUnit[Flag]):

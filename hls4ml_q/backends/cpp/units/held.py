@@ -9,7 +9,7 @@ from hls4ml_q.backends.cpp.costs import Cells, logic, memory
 from hls4ml_q.backends.cpp.units.dot import MatVecUnit
 from hls4ml_q.backends.cpp.units.window import axis_accessor
 from hls4ml_q.ir.layers import HeldMatVec
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _BLOCK_DISTANCE = 4  # iterations between two uses of a sum, from which a block has the time to read and write it
 
@@ -39,6 +39,8 @@ class HeldUnit(MatVecUnit):
 
     @property
     def datapath(self) -> Resources:
-        image, sums = (memory(*shape, self.cells[name]) for name, shape in zip(("image", "sums"), self.buffers))
+        image, sums = (
+            memory(self.family, *shape, self.cells[name]) for name, shape in zip(("image", "sums"), self.buffers)
+        )
         word = Resources(ff=self.folding.parallelism * self.layer.weight_type.width)
         return self._products(self.folding.parallelism) + image + sums + word + logic(2 * self.buffers[1][0] + 100)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from hls4ml_q.backends.cpp.costs import Cells, levels, logic, memory, memory_cells, multiplier, product_cells
 from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.ir.layers import MatMul
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class MatMulUnit(HlsUnit[MatMul]):
@@ -25,7 +25,7 @@ class MatMulUnit(HlsUnit[MatMul]):
     def cells(self) -> dict[str, Cells]:
         layer, simd, (x, w) = self.layer, self.folding.simd, (source.type.width for source in self.layer.inputs)
         kept = memory_cells(simd * x, layer.n_in // simd) if self.folding.pe < layer.n_out else "luts"
-        return {"products": product_cells(x, w), "kept": kept, "stored": memory_cells(*self._bank)}
+        return {"products": product_cells(self.family, x, w), "kept": kept, "stored": memory_cells(*self._bank)}
 
     @property
     def datapath(self) -> Resources:
@@ -35,5 +35,5 @@ class MatMulUnit(HlsUnit[MatMul]):
         if self.wired:
             return cost
         bits, depth = self._bank
-        matrix = (memory(bits, depth) if depth > 1 else Resources(ff=bits)) * layer.banks(self.folding)
-        return cost + matrix + (memory(simd * x, layer.n_in // simd) if pe < layer.n_out else Resources())
+        matrix = (memory(self.family, bits, depth) if depth > 1 else Resources(ff=bits)) * layer.banks(self.folding)
+        return cost + matrix + (memory(self.family, simd * x, layer.n_in // simd) if pe < layer.n_out else Resources())

@@ -10,7 +10,7 @@ from hls4ml_q.backends.units import Target
 from hls4ml_q.ir.layers import Binary, Layer, MatVec, Recurrent
 from hls4ml_q.ir.layers.recurrent import Sweep
 from hls4ml_q.schedule.offers import Implementation
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _LOOP_CYCLES = 3  # to leave a pipelined loop, hand the states on, and enter it again
 

@@ -15,7 +15,7 @@ from hls4ml_q.ir.layers import (
     Rescale,
     Thresholds,
 )
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 AnyForm = TypeVar("AnyForm", bound=Requantize, covariant=True)
 
@@ -57,7 +57,7 @@ class RequantizeUnit(HlsUnit[AnyForm]):
         cost = lane * self.folding.pe
         for name, values in self.layer.tables.items():
             table = self._by_lane(name, values)
-            cost += table.resources * (self.folding.pe // table.packing.banks if table.many_readers else 1)
+            cost += table.resources(self.family) * (self.folding.pe // table.packing.banks if table.many_readers else 1)
         return cost
 
 
@@ -87,7 +87,11 @@ class RescaleUnit(RequantizeUnit[Rescale]):
 
     @property
     def cells(self) -> dict[str, Cells]:
-        return {"products": self._as_asked(constant_product_cells(self._factors, self.layer.inputs[0].type.width))}
+        return {
+            "products": self._as_asked(
+                constant_product_cells(self.family, self._factors, self.layer.inputs[0].type.width)
+            )
+        }
 
     @property
     def _factors(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from hls4ml_q.ir.layers import (
     Layer,
 )
 from hls4ml_q.schedule.plumbing import AxiEnd, Convert
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class SteeringUnit(HlsUnit[Layer]):

@@ -7,7 +7,7 @@ from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.ir.layers import (
     TopK,
 )
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class TopKUnit(HlsUnit[TopK]):

@@ -17,7 +17,7 @@ from hls4ml_q.ir.layers import Window
 from hls4ml_q.ir.line_buffer import LineBuffer
 from hls4ml_q.ir.ring import Ring
 from hls4ml_q.schedule.limits import MODEST
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class WindowUnit(HlsUnit[Window]):
@@ -92,7 +92,8 @@ class WalkingUnit(WindowUnit):
             walk.most_repeats.bit_length() + levels(walk.entries * walk.loops) for walk in self.walks.values()
         )
         shared = sum(
-            (table.resources for table in self._tables), memory(*self.ram, self.cells["ram"]) + logic(2 * counted)
+            (table.resources(self.family) for table in self._tables),
+            memory(self.family, *self.ram, self.cells["ram"]) + logic(2 * counted),
         )
         return (shared + self.steering) * (1 / self.folding.pixels)
 

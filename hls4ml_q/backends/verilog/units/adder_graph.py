@@ -8,7 +8,7 @@ from hls4ml_q.backends.adder_graph import AdderGraph
 from hls4ml_q.backends.verilog.datapath import datapath_module
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import MatVec
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class AdderGraphUnit(AdderGraph, RtlUnit[MatVec]):

@@ -11,7 +11,7 @@ from hls4ml_q.backends.verilog.costs import multiplier_cost, rom_cost
 from hls4ml_q.backends.verilog.parts import Memory, Multiplier, Rom
 from hls4ml_q.backends.verilog.sums import adders_per_cycle
 from hls4ml_q.ir.layers import Layer
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _HANDSHAKE = Resources(lut=4, ff=3)
 
@@ -53,7 +53,7 @@ class RtlUnit(Unit[AnyLayer]):
 
     def buffer(self, bits: int, depth: int) -> Memory:
         """For one of `buffers`."""
-        return Memory(bits, depth, style="ultra" if self.is_ultra(bits, depth) else None)
+        return Memory(self.family, bits, depth, style="ultra" if self.is_ultra(bits, depth) else None)
 
     @property
     def rams(self) -> Sequence[Memory]:
@@ -75,9 +75,9 @@ class RtlUnit(Unit[AnyLayer]):
 
     @cached_property
     def resources(self) -> Resources:
-        products = (multiplier_cost(each, self.target) * each.count for each in self.multipliers)
+        products = (multiplier_cost(each) * each.count for each in self.multipliers)
         handshake = Resources() if self.wired else _HANDSHAKE
-        return sum([*(rom_cost(table, self.target) for table in self.tables), *products], self.datapath + handshake)
+        return sum([*(rom_cost(table) for table in self.tables), *products], self.datapath + handshake)
 
 
 class UsersUnit(RtlUnit[Layer]):

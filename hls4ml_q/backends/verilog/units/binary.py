@@ -9,7 +9,7 @@ from hls4ml_q.backends.verilog.parts import Multiplier
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Binary
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class BinaryUnit(RtlUnit[Binary]):
@@ -23,7 +23,9 @@ class BinaryUnit(RtlUnit[Binary]):
     def gains(self) -> list[Multiplier]:
         sides = zip(self.layer.inputs, self.layer.gains, self.operands)
         lanes, style = self.lanes.outputs[0], self.implementation.multiplier
-        return [Multiplier(x.type, IntType(gain, gain), y.width, lanes, True, style) for x, gain, y in sides]
+        return [
+            Multiplier(self.family, x.type, IntType(gain, gain), y.width, lanes, True, style) for x, gain, y in sides
+        ]
 
     @property
     def gain_cycles(self) -> int:
@@ -32,7 +34,7 @@ class BinaryUnit(RtlUnit[Binary]):
     @property
     def multipliers(self) -> Sequence[Multiplier]:
         (a, b), style = self.operands, self.implementation.multiplier
-        product = Multiplier(a, b, self.layer.type.width, self.lanes.outputs[0], style=style)
+        product = Multiplier(self.family, a, b, self.layer.type.width, self.lanes.outputs[0], style=style)
         return [*self.gains, product] if self.layer.operation == "mul" else self.gains
 
     @property

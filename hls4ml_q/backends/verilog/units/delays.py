@@ -8,7 +8,7 @@ from hls4ml_q.backends.verilog.costs import logic, ram_cost
 from hls4ml_q.backends.verilog.parts import Memory, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Delays
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class DelaysUnit(RtlUnit[Delays]):
@@ -26,8 +26,4 @@ class DelaysUnit(RtlUnit[Delays]):
     def datapath(self) -> Resources:
         ram = self.rams[0]
         registers = Resources(lut=ram.bits, ff=ram.bits * (not ram.block) + self.folding.pe * self.layer.type.width)
-        return (
-            registers
-            + logic(2 * levels(ram.depth) + 2)
-            + (ram_cost(ram, self.target) if ram.depth > 1 else Resources())
-        )
+        return registers + logic(2 * levels(ram.depth) + 2) + (ram_cost(ram) if ram.depth > 1 else Resources())

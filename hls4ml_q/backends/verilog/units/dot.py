@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hls4ml_q.backends.packing import Packing, densest, unsigned
-from hls4ml_q.backends.verilog.costs import DSP_PRODUCT_FROM, adds_in_dsp, dsps_add, ram_cost
+from hls4ml_q.backends.verilog.costs import adds_in_dsp, ram_cost
 from hls4ml_q.backends.verilog.dots import (
     BIPOLAR,
     Dot,
@@ -24,13 +24,13 @@ from hls4ml_q.backends.verilog.dots import (
     best_variant,
     row_share,
 )
-from hls4ml_q.backends.verilog.parts import DEEPEST_LUT_RAM, Memory, Rom, levels
+from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import MatVec, Reduce
 from hls4ml_q.ir.layers.matvec import exact_sums
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.offers import Implementation
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _BIT = IntType(0, 1)
 # In a row between two registers of a folded layer, whatever the clock. Its latency hardly counts.
@@ -102,7 +102,7 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
         if self.layer.weights is None or self.wired:
             return (None,)
         depth = self.layer.weights.size // self.folding.parallelism
-        in_luts = depth <= (DEEPEST_LUT_RAM if self.layer.declared else _DEEPEST_LUT_ROM)
+        in_luts = depth <= (self.family.deepest_lut_ram if self.layer.declared else _DEEPEST_LUT_ROM)
         return (None, *["lut"] * in_luts, *["block", "ultra"][: (depth > 1) * (1 + self.target.has_ultra_rams)])
 
     @property
@@ -112,10 +112,10 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
     @cached_property
     def _packings(self) -> dict[str, tuple[Packing, int]]:
         """By what lies side by side in a DSP: the packing, and how many products share a factor."""
-        weight, pixels, port = self.layer.weight_type, self.width // self.weight_lanes, self.target.dsp_bits
+        weight, pixels, dsp = self.layer.weight_type, self.width // self.weight_lanes, self.family.dsp
         return {
-            "weights": (densest(weight, self.x, self.sharing, port), self.sharing),
-            "codes": (densest(unsigned(self.x), weight, pixels, port), pixels),
+            "weights": (densest(weight, self.x, self.sharing, dsp), self.sharing),
+            "codes": (densest(unsigned(self.x), weight, pixels, dsp), pixels),
         }
 
     @cached_property
@@ -135,12 +135,12 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
             return (None,)
         packing = self._packings[self._densest][0]
         trivial = self.bipolar or min(self.x.width, self.layer.weight_type.width) == 1
-        return ("lut",) if trivial or packing.product_bits < DSP_PRODUCT_FROM else ("dsp", "lut")
+        return ("lut",) if trivial or packing.product_bits < self.family.dsp.least_product_bits else ("dsp", "lut")
 
     def _dsp_dot(self, **sizes: Any) -> DspDot:
         packing, count = self._packings[self._densest]
-        if dsps_add(self.target):
-            packing = packing.chained(min(self.folding.simd, self.adders_per_cycle + 1), self.target.dsp_bits)
+        if self.family.dsp.adds:
+            packing = packing.chained(min(self.folding.simd, self.adders_per_cycle + 1), self.family.dsp)
         kind = DspChain if packing.lanes == 1 and packing.chain == self.folding.simd else DspDot
         return kind(packing=packing, target=self.target, outputs=count if self.packed else 1, **sizes)
 
@@ -188,13 +188,15 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
             values = values - (self.weight_sums << self.x.width - 1)
         loaded = follows_weights and bool(self.layer.declared)
         codes = IntType.of_width(self.layer.type.width, False) if loaded else IntType.of(values)
-        return Rom("offsets", values, codes, self.sum_time, ("offset_row",), loaded=loaded)
+        return Rom("offsets", values, codes, self.sum_time, ("offset_row",), loaded=loaded, family=self.family)
 
     @property
     def stored_weights(self) -> Rom | None:
         if (weights := self.weights) and isinstance(self.dot, DspDot) and self.packed == "weights":
             layout = (weights.name, weights.values, weights.type, weights.time, weights.rows)
-            return _PackedRom(*layout, merged=weights.merged, packing=self.dot.packing, **self.weight_place)
+            return _PackedRom(
+                *layout, merged=weights.merged, packing=self.dot.packing, family=self.family, **self.weight_place
+            )
         return weights
 
     @property
@@ -221,7 +223,7 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
     @property
     def _accumulator(self) -> Resources:
         y = self.layer.type.width
-        if isinstance(self.dot, DspChain) and self.accumulates_in_dsp and adds_in_dsp(self.dot.multiplier, self.target):
+        if isinstance(self.dot, DspChain) and self.accumulates_in_dsp and adds_in_dsp(self.dot.multiplier):
             return Resources()
         if self.turns > 1 or self.offsets.address or self.offsets.loaded:
             return Resources(lut=y, ff=y)
@@ -278,6 +280,7 @@ class MatVecUnit(DotUnit):
         """A vector that it replays is written in one cycle, and read in the next. Block RAM takes two as well."""
         word = self.folding.pe * self.folding.simd
         stored = Memory(
+            self.family,
             word * self.layer.weight_type.width,
             self.layer.weights.size // word,
             1,
@@ -298,7 +301,16 @@ class MatVecUnit(DotUnit):
     def weights(self) -> Rom:
         by_turn = _stored(self.layer).reshape(*self.layer.weights.shape[:2], self.turns, self.folding.simd)
         values = np.moveaxis(self._by_word(by_turn), 4, 2)
-        return Rom("weights", values, self.layer.weight_type, self.fetch, ("row",), merged=3, **self.weight_place)
+        return Rom(
+            "weights",
+            values,
+            self.layer.weight_type,
+            self.fetch,
+            ("row",),
+            merged=3,
+            family=self.family,
+            **self.weight_place,
+        )
 
     @property
     def weight_sums(self) -> np.ndarray:
@@ -307,11 +319,11 @@ class MatVecUnit(DotUnit):
     @property
     def rams(self) -> Sequence[Memory]:
         """The vector that later groups replay."""
-        return [Memory(self.lanes.inputs[0] * self.x.width, self.turns)] if self.groups > 1 else []
+        return [Memory(self.family, self.lanes.inputs[0] * self.x.width, self.turns)] if self.groups > 1 else []
 
     @property
     def _memory(self) -> Resources:
-        return sum((ram_cost(ram, self.target) for ram in self.rams if ram.depth > 1), Resources())
+        return sum((ram_cost(ram) for ram in self.rams if ram.depth > 1), Resources())
 
 
 class ReduceUnit(DotUnit):
@@ -332,7 +344,16 @@ class ReduceUnit(DotUnit):
         if self.layer.weights is None:
             return None
         values = self.layer.weights.reshape(self.turns, self.folding.simd, self.groups, -1).transpose(0, 2, 3, 1)
-        return Rom("weights", values, self.layer.weight_type, self.fetch, ("row",), merged=2, **self.weight_place)
+        return Rom(
+            "weights",
+            values,
+            self.layer.weight_type,
+            self.fetch,
+            ("row",),
+            merged=2,
+            family=self.family,
+            **self.weight_place,
+        )
 
     @property
     def weight_sums(self) -> np.ndarray:
@@ -374,10 +395,8 @@ class ReduceUnit(DotUnit):
     def rams(self) -> Sequence[Memory]:
         """Each group's result so far."""
         by_turns = self.turns > 1 and self.groups > 1
-        return [Memory(self.width * self.layer.type.width, self.groups)] if by_turns else []
+        return [Memory(self.family, self.width * self.layer.type.width, self.groups)] if by_turns else []
 
     @property
     def _memory(self) -> Resources:
-        return sum(
-            (ram_cost(ram, self.target) + Resources(lut=ram.bits, ff=ram.bits) for ram in self.rams), Resources()
-        )
+        return sum((ram_cost(ram) + Resources(lut=ram.bits, ff=ram.bits) for ram in self.rams), Resources())

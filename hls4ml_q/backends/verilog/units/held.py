@@ -13,7 +13,7 @@ from hls4ml_q.backends.verilog.units.dot import MatVecUnit
 from hls4ml_q.ir.geometry import FILL, Axis
 from hls4ml_q.ir.layers import HeldMatVec
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class HeldUnit(MatVecUnit):
@@ -51,7 +51,7 @@ class HeldUnit(MatVecUnit):
         """Each tap's share of the address, below a bit that is set outside the image."""
         values = np.where(axis.taps == FILL, 1 << self.address_bits, axis.taps * pitch)[..., None]
         codes = IntType.of_width(self.address_bits + 1, False)
-        return Rom(f"{name}_place", values, codes, 0, (name, f"{name}_tap"), storage="lut")
+        return Rom(f"{name}_place", values, codes, 0, (name, f"{name}_tap"), storage="lut", family=self.family)
 
     @cached_property
     def tables(self) -> Sequence[Rom]:
@@ -64,9 +64,4 @@ class HeldUnit(MatVecUnit):
         (image, sums), word = self.rams, self.folding.parallelism * self.layer.weight_type.width
         steering = image.bits * self.layer.geometry.fills + sums.bits * sums.block / 2
         registers = Resources(lut=steering, ff=3 * (word + image.bits) + sums.bits)
-        return (
-            ram_cost(image, self.target, one_address=True)
-            + ram_cost(sums, self.target)
-            + registers
-            + logic(levels(image.depth * sums.depth))
-        )
+        return ram_cost(image, one_address=True) + ram_cost(sums) + registers + logic(levels(image.depth * sums.depth))

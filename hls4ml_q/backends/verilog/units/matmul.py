@@ -11,7 +11,7 @@ from hls4ml_q.backends.verilog.parts import Memory, Multiplier, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import MatMul
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class MatMulUnit(RtlUnit[MatMul]):
@@ -41,13 +41,19 @@ class MatMulUnit(RtlUnit[MatMul]):
     def bank(self) -> Memory:
         (_, outer), (_, inner) = self.axes.values()
         return Memory(
-            self.lanes.inputs[1] * self.layer.inputs[1].type.width, outer << levels(inner) if outer > 1 else inner
+            self.family,
+            self.lanes.inputs[1] * self.layer.inputs[1].type.width,
+            outer << levels(inner) if outer > 1 else inner,
         )
 
     @property
     def replay(self) -> Memory | None:
         """The vector that later groups read again."""
-        return Memory(self.folding.simd * self.layer.inputs[0].type.width, self.turns) if self.groups > 1 else None
+        return (
+            Memory(self.family, self.folding.simd * self.layer.inputs[0].type.width, self.turns)
+            if self.groups > 1
+            else None
+        )
 
     @property
     def rams(self) -> Sequence[Memory]:
@@ -56,7 +62,7 @@ class MatMulUnit(RtlUnit[MatMul]):
     @cached_property
     def multiplier(self) -> Multiplier:
         x, w = (source.type for source in self.layer.inputs)
-        return Multiplier(x, w, (x * w).width, self.lanes.outputs[0] * self.folding.simd)
+        return Multiplier(self.family, x, w, (x * w).width, self.lanes.outputs[0] * self.folding.simd)
 
     @property
     def multipliers(self) -> Sequence[Multiplier]:
@@ -82,5 +88,5 @@ class MatMulUnit(RtlUnit[MatMul]):
         total = (tree + Resources(lut=1.5 * y, ff=y) * (self.turns > 1)) * self.lanes.outputs[0]
         if self.wired:
             return total
-        memories = (ram_cost(ram, self.target) if ram.depth > 1 else Resources(ff=ram.bits) for ram in self.rams)
+        memories = (ram_cost(ram) if ram.depth > 1 else Resources(ff=ram.bits) for ram in self.rams)
         return sum(memories, total + Resources(lut=24 + self.banks, ff=24 + simd * x))

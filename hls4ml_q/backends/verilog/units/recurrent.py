@@ -13,7 +13,7 @@ from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Layer, MatVec, Recurrent
 from hls4ml_q.ir.layers.recurrent import Sweep
 from hls4ml_q.schedule.offers import Implementation
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _CONTROL = Resources(lut=30, ff=24)
 _SHIFTS_IN_A_LUT = 32
@@ -58,7 +58,7 @@ class RecurrentUnit(Cell, RtlUnit[Recurrent]):
         pe, total = self.folding.pe, sum((unit.resources for unit in self.units.values()), _CONTROL)
         for x, kind in self.memories:
             lanes, row, bits = self.lanes_of(kind), self.row_of(kind), x.type.width
-            bank = ram_cost(Memory(pe * bits, x.size // row), self.target) if x.size > row else Resources(ff=pe * bits)
+            bank = ram_cost(Memory(self.family, pe * bits, x.size // row)) if x.size > row else Resources(ff=pe * bits)
             total += bank * (row // pe) + Resources(lut=lanes * bits * max(math.ceil((row // lanes - 1) / 3), 1))
         for sweep in self.layer.sweeps:
             total += Resources(ff=self.registers)

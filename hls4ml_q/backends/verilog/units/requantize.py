@@ -14,7 +14,7 @@ from hls4ml_q.backends.verilog.parts import Index, Multiplier, Rom, Runs, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Lookup, Requantize, Rescale, Thresholds
 from hls4ml_q.ir.types import ZERO, IntType
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 AnyForm = TypeVar("AnyForm", bound=Requantize, covariant=True)
 _SIGNED = IntType(-1, 0)
@@ -45,7 +45,10 @@ class RequantizeUnit(RtlUnit[AnyForm]):
     @property
     def class_tables(self) -> list[Rom]:
         number = IntType(0, self.classes - 1)
-        return [Rom(f"{name}_class", runs.rows, number, 0, (name,)) for name, runs in self.class_runs.items()]
+        return [
+            Rom(f"{name}_class", runs.rows, number, 0, (name,), family=self.family)
+            for name, runs in self.class_runs.items()
+        ]
 
     def _by_lane(self, table: np.ndarray) -> np.ndarray:
         """From `[class, entry, channel]` to `[class, group, entry, lane]`, with 1 where nothing changes."""
@@ -60,7 +63,9 @@ class RequantizeUnit(RtlUnit[AnyForm]):
         """With an `index` a lane gets one entry, and else all of them."""
         values, declared = self._by_lane(table), self.layer.declared.get(name.rstrip(digits))
         values, rows = values if index else values.swapaxes(2, 3), ("pixel_class", "group")
-        return Rom(name, values, declared or IntType.of(table), time, rows, index, loaded=bool(declared))
+        return Rom(
+            name, values, declared or IntType.of(table), time, rows, index, loaded=bool(declared), family=self.family
+        )
 
 
 class ThresholdsUnit(RequantizeUnit[Thresholds]):
@@ -175,7 +180,9 @@ class RescaleUnit(RequantizeUnit[Rescale]):
         bits = min((x * table.type).width, self.sum.width)
         shifts = len(np.unique(self.layer.multiplier)) if self.layer.only_shifts and not table.type.signed else 0
         style = "lut" if self.layer.only_shifts else self.implementation.multiplier
-        return Multiplier(x, table.type, bits, self.width, table.memory.depth == 1 and not table.loaded, style, shifts)
+        return Multiplier(
+            self.family, x, table.type, bits, self.width, table.memory.depth == 1 and not table.loaded, style, shifts
+        )
 
     @property
     def multipliers(self) -> Sequence[Multiplier]:
@@ -224,7 +231,7 @@ class RescaleUnit(RequantizeUnit[Rescale]):
         layer, bits = self.layer, self.sum.width
         x, y = layer.inputs[0].type.width, layer.type.width
         varies = {table.name: table.memory.depth > 1 or table.loaded for table in self.tables}
-        in_dsp = adds_in_dsp(self.multiplier, self.target)
+        in_dsp = adds_in_dsp(self.multiplier)
         adder = 0 if in_dsp or layer.constants["bias"].type == ZERO else bits * (1 if varies["bias"] else 0.3)
         tie = layer.shift * (1 if varies["tie"] else 0.2 * layer.has_ties)
         clamp = (1.3 * y + 3) * bool(self.limits)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
-from hls4ml_q.backends.verilog.costs import logic, multiplexer
+from hls4ml_q.backends.verilog.costs import logic
 from hls4ml_q.backends.verilog.parts import levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Concat, Layer
 from hls4ml_q.schedule.plumbing import Convert, Pack
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class SteeringUnit(RtlUnit[Layer]):
@@ -63,7 +63,7 @@ class ConvertUnit(RtlUnit[Convert]):
         kept = max(granules_in, granules_out) - 1
         ragged = bool(layer.size % layer.lanes_in or layer.size % layer.lanes_out)
         if granules_in > 1:
-            shifter = multiplexer(kept + 1) + (granules_out - 1) * levels(kept + 1) / 2
+            shifter = self.family.lut.multiplexer(kept + 1) + (granules_out - 1) * levels(kept + 1) / 2
         else:  # only a frame's last word can be out of line
             shifter = granules_out * (ragged and layer.size > layer.lanes_out)
         held = min(kept * granule, (layer.size - 1) * layer.type.width)

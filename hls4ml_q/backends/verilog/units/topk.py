@@ -5,7 +5,7 @@ from __future__ import annotations
 from hls4ml_q.backends.verilog.parts import levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import TopK
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 
 class TopKUnit(RtlUnit[TopK]):

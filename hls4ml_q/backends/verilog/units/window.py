@@ -11,8 +11,7 @@ from typing import cast
 
 import numpy as np
 
-from hls4ml_q.backends.units import Target
-from hls4ml_q.backends.verilog.costs import logic, multiplexer, ram_cost, varying_bits
+from hls4ml_q.backends.verilog.costs import logic, ram_cost, varying_bits
 from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.backends.walks import Walk, first_address, line_walks, ring_walks
@@ -22,7 +21,7 @@ from hls4ml_q.ir.line_buffer import LineBuffer
 from hls4ml_q.ir.palette import distinct_rows
 from hls4ml_q.ir.ring import Ring
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.schedule.resources import Resources
+from hls4ml_q.technology.resources import Resources
 
 _JUMPS = ("within", "onward", "back")
 _LUTS_PER_BLOCK = 256
@@ -55,7 +54,13 @@ class WalkingUnit(RtlUnit[Window]):
     def _rom(self, walk: str, name: str, values: np.ndarray) -> Rom:
         values = values - values.min(axis=(0, 1)) if name == "pick" else values
         bits = levels(self.rams[0].depth) if name in _JUMPS else max(int(values.max()).bit_length(), 1)
-        return Rom(f"{walk}_{name}", values, IntType.of_width(bits, False), rows=(f"{walk}_entry", f"{walk}_turn"))
+        return Rom(
+            f"{walk}_{name}",
+            values,
+            IntType.of_width(bits, False),
+            rows=(f"{walk}_entry", f"{walk}_turn"),
+            family=self.family,
+        )
 
     @cached_property
     def tables(self) -> Sequence[Rom]:
@@ -110,7 +115,10 @@ class RingUnit(WalkingUnit):
         ((bits, depth),) = self.buffers
         if self.is_ultra(bits, depth):
             return [self.buffer(bits, depth)]
-        costs = {ram: _ring_cost(ram, self.target) for ram in (Memory(bits, 1 << levels(depth)), Memory(bits, depth))}
+        costs = {
+            ram: _ring_cost(ram)
+            for ram in (Memory(self.family, bits, 1 << levels(depth)), Memory(self.family, bits, depth))
+        }
         return [min(costs, key=lambda ram: costs[ram].lut + _LUTS_PER_BLOCK * costs[ram].bram)]
 
     @property
@@ -125,14 +133,16 @@ class RingUnit(WalkingUnit):
     def datapath(self) -> Resources:
         ring, pixel = self.ring, self.folding.simd * self.layer.type.width
         counters = sum(map(levels, (ring.parts, ring.rows.kernel, ring.columns.kernel, ring.pace.share.denominator)))
-        picks = sum(multiplexer(lane.distinct) or self.layer.geometry.fills for lane in self.choices["column"])
-        return _ring_cost(self.rams[0], self.target) + logic(1.5 * counters) + Resources(lut=picks * pixel)
+        picks = sum(
+            self.family.lut.multiplexer(lane.distinct) or self.layer.geometry.fills for lane in self.choices["column"]
+        )
+        return _ring_cost(self.rams[0]) + logic(1.5 * counters) + Resources(lut=picks * pixel)
 
 
-def _ring_cost(ram: Memory, target: Target) -> Resources:
+def _ring_cost(ram: Memory) -> Resources:
     address = levels(ram.depth)
     adders = 3.5 if ram.depth == 1 << address else 6.5
-    return ram_cost(ram, target) + Resources(lut=adders * address, ff=3 * address + ram.bits * (not ram.block))
+    return ram_cost(ram) + Resources(lut=adders * address, ff=3 * address + ram.bits * (not ram.block))
 
 
 class LineBufferUnit(WalkingUnit):
@@ -186,12 +196,14 @@ class LineBufferUnit(WalkingUnit):
     def datapath(self) -> Resources:
         plan, rows, columns = self.plan, self.choices["row"], self.choices["column"]
         pixel = self.layer.geometry.channels * self.layer.type.width
-        entering = sum(multiplexer(lane.count) for lane in rows) * plan.pixels_in
-        leaving = sum(multiplexer(lane.count) or lane.fills for lane in columns if not lane.repeats) * len(rows)
-        in_turn = multiplexer(plan.turns) * self.lanes.outputs[0] * self.layer.type.width
+        entering = sum(self.family.lut.multiplexer(lane.count) for lane in rows) * plan.pixels_in
+        leaving = sum(
+            self.family.lut.multiplexer(lane.count) or lane.fills for lane in columns if not lane.repeats
+        ) * len(rows)
+        in_turn = self.family.lut.multiplexer(plan.turns) * self.lanes.outputs[0] * self.layer.type.width
         cost = Resources(lut=(entering + leaving) * pixel + in_turn, ff=self._word_bits) + logic(
             6 + 3 * levels(plan.turns)
         )
         for ram in self.rams:
-            cost += ram_cost(ram, self.target) + Resources(lut=1.5 * levels(ram.depth), ff=ram.bits * (not ram.block))
+            cost += ram_cost(ram) + Resources(lut=1.5 * levels(ram.depth), ff=ram.bits * (not ram.block))
         return cost + self._registers * (pixel * len(rows))

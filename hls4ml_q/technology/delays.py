@@ -1,4 +1,4 @@
-"""How long signals take in each family of parts. docs/benchmarks.md has the model's measured error."""
+"""How long signals take in a family of parts. docs/benchmarks.md has the model's measured error."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ class Delays:
     carry: int  # for each bit along it
     dsp: int  # a product and a sum, with no register
     register: int  # clock to output, and setup
-    lut_inputs: int = 6
+    enabled_adder: int  # an adder of a streamed stage with its routing, under the stage's clock enable
+    lut_inputs: int
 
     def logic(self, inputs: int) -> int:
         """Of a tree of LUTs that gathers so many signals."""
@@ -26,10 +27,3 @@ class Delays:
 
     def adder(self, bits: int) -> int:
         return self.lut + self.net + self.chain + self.carry * bits
-
-
-DELAYS = {
-    "xc7": Delays(lut=250, net=600, chain=480, carry=18, dsp=3900, register=450),
-    "xcu": Delays(lut=150, net=430, chain=350, carry=7, dsp=3300, register=250),
-    "xcup": Delays(lut=120, net=350, chain=280, carry=5, dsp=2600, register=200),
-}

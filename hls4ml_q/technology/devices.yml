@@ -1,7 +1,7 @@
 # A DeviceFile has this form. Its entries add to these, or replace them.
-FormatVersion: 2
+FormatVersion: 3
 # A part matches the longest name here that it starts with, so packages and speed grades need no entry.
-# Family is one of xc7, xcu and xcup. The capacities are the whole chip's, without an Alveo shell's share taken off.
+# Family is one of families.yml. The capacities are the whole chip's, without an Alveo shell's share taken off.
 Parts:
   # From published tables of the Artix-7 family.
   xc7a12t: {Family: xc7, LUT: 8000, FF: 16000, BRAM_18K: 40, DSP: 40, URAM: 0}
@@ -31,6 +31,17 @@ Parts:
   xczu28dr: {Family: xcup, LUT: 425280, FF: 850560, BRAM_18K: 2160, DSP: 4272, URAM: 80}
   xczu48dr: {Family: xcup, LUT: 425280, FF: 850560, BRAM_18K: 2160, DSP: 4272, URAM: 80}
   xczu49dr: {Family: xcup, LUT: 425280, FF: 850560, BRAM_18K: 2160, DSP: 4272, URAM: 80}
+  # From nextpnr's device database. A DSP is one 18 x 18 multiplier. The 12F has the data sheet's share of the 25F's die.
+  LFE5U-12F: {Family: ecp5, LUT: 12144, FF: 12144, EBR: 32, DSP: 28}
+  LFE5U-25F: {Family: ecp5, LUT: 24288, FF: 24288, EBR: 56, DSP: 28}
+  LFE5U-45F: {Family: ecp5, LUT: 43848, FF: 43848, EBR: 108, DSP: 72}
+  LFE5U-85F: {Family: ecp5, LUT: 83640, FF: 83640, EBR: 208, DSP: 156}
+  LFE5UM-25F: {Family: ecp5, LUT: 24288, FF: 24288, EBR: 56, DSP: 28}
+  LFE5UM-45F: {Family: ecp5, LUT: 43848, FF: 43848, EBR: 108, DSP: 72}
+  LFE5UM-85F: {Family: ecp5, LUT: 83640, FF: 83640, EBR: 208, DSP: 156}
+  LFE5UM5G-25F: {Family: ecp5, LUT: 24288, FF: 24288, EBR: 56, DSP: 28}
+  LFE5UM5G-45F: {Family: ecp5, LUT: 43848, FF: 43848, EBR: 108, DSP: 72}
+  LFE5UM5G-85F: {Family: ecp5, LUT: 83640, FF: 83640, EBR: 208, DSP: 156}
 # Processor is zynq7000 or zynqmp. A board without one gets the IP, but no block design and no driver.
 # DdrBandwidth is the usable GB/s, of reads and writes together. PllFrequency, in MHz, replaces the processor's usual one.
 Boards:

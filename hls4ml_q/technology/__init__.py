@@ -1,0 +1,1 @@
+"""FPGA families, parts and boards as data: cells, memories, multipliers, delays and tool commands."""

@@ -1,0 +1,36 @@
+"""What a board gives the logic of its FPGA."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Processor:
+    """What a Zynq's processing system gives the logic: one clock, and one port to memory for the DMA."""
+
+    name: str
+    memory_port_bits: int
+    pll_mhz: float  # the clock is this, divided by a whole number
+    default_mhz: float
+    rated_mhz: float
+    rated_part: str  # what has that rating
+
+
+PROCESSORS = {
+    "zynq7000": Processor("zynq7000", 64, 1000, 100, 120, "the control port of its DMA"),
+    "zynqmp": Processor("zynqmp", 128, 1500, 200, 1000 / 3, "its processor's memory port"),
+}
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    part: str
+    processor: Processor | None
+    board_part: str | None
+    ddr_bandwidth: float | None = None  # usable bytes a second, of reads and writes together
+
+    @property
+    def memory_port_bits(self) -> int | None:
+        return self.processor.memory_port_bits if self.processor else None

@@ -1,0 +1,78 @@
+"""The device that a configuration names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hls4ml_q.config import values
+from hls4ml_q.config.project import ProjectConfig
+from hls4ml_q.description import Description
+from hls4ml_q.errors import RESTORE, ConfigError, ProjectError, suggest
+from hls4ml_q.technology.boards import Board
+from hls4ml_q.technology.device_file import DEFAULT_FAMILY, Devices, read_devices
+from hls4ml_q.technology.family import Family
+from hls4ml_q.technology.resources import Resources
+
+DEFAULT_PART = "xcvu13p-flga2577-2-e"
+STORED_DEVICE_FILE = "devices.yml"
+_BOARD_ALIASES = {"kv260som": "kv260", **{card: f"alveo{card}" for card in ("u50", "u55c", "u250", "u280")}}
+
+
+@dataclass(frozen=True)
+class Device:
+    part: str
+    family: Family
+    capacity: Resources | None  # None for a part that no device file has
+    board: Board | None = None
+    family_is_known: bool = True  # else `family` is the default, which stands in for it
+
+    @property
+    def has_ultra_rams(self) -> bool:
+        return self.family.large_ram is not None and (self.capacity is None or self.capacity.uram > 0)
+
+    def lacks(self, used: Resources) -> list[str]:
+        """The names of the resources of which it has too little. None is known to lack on an unknown part."""
+        return used.beyond(self.capacity, self.family.kinds) if self.capacity else []
+
+    def check_family_is_known(self) -> None:
+        if not self.family_is_known:
+            raise ConfigError(
+                f"Part: {self.part!r} is of no family that hls4ml_q knows ({', '.join(read_devices().families)}), so "
+                "its memories, multipliers and delays are unknown. Check its spelling, or describe it in a DeviceFile: "
+                f"'Parts: {{{self.part}: {{Family: {DEFAULT_FAMILY}}}}}' treats it as one of these, and a section "
+                "'Families' adds another. The manual's page on formats lists the keys."
+            )
+
+
+def find_device(config: ProjectConfig) -> Device:
+    devices = read_devices(config.config.get("DeviceFile"))
+    part, board = config.config.get("Part"), None
+    if wanted := config.config.get("Board"):
+        board = _find_board(devices, wanted)
+        if part and part.lower() != board.part.lower():
+            raise ConfigError(
+                f"the board {board.name} carries the part {board.part}, not {part}. Give only one of them."
+            )
+        part = board.part
+    part = part or DEFAULT_PART
+    if names := [name for name in devices.parts if part.lower().startswith(name)]:
+        listed = devices.parts[max(names, key=len)]
+        return Device(part, devices.families[listed.family], listed.capacity, board)
+    family = devices.family_of(part)
+    return Device(part, family or devices.families[DEFAULT_FAMILY], None, board, family_is_known=family is not None)
+
+
+def stored_family(project: Description) -> Family:
+    """That of a written project, which holds a copy of the user's device file."""
+    own_file = project.folder / STORED_DEVICE_FILE
+    families = read_devices(own_file if own_file.is_file() else None).families
+    if project.family not in families:
+        raise ProjectError(f"{own_file} no longer describes the family {project.family!r}. {RESTORE}")
+    return families[project.family]
+
+
+def _find_board(devices: Devices, wanted: str) -> Board:
+    boards, key = {values.fold(name): board for name, board in devices.boards.items()}, values.fold(wanted)
+    if board := boards.get(key) or boards.get(_BOARD_ALIASES.get(key, "")):
+        return board
+    raise ConfigError(f"Board: {wanted!r} is unknown. {suggest(wanted, devices.boards)} Add others with a DeviceFile.")

@@ -1,0 +1,91 @@
+# A DeviceFile may have this section too. docs/formats.md explains each key.
+FormatVersion: 3
+Families:
+  # UltraScale+
+  xcup:
+    Vendor: AMD
+    PartNames: ["x[acq]*[akvs]u[0-9]p*", "x[acq]*[akvs]u[0-9][0-9]p*", "x[acq]*zu[0-9]*", "xck2[0-9]*", "xcu[0-9]*"]
+    Lut: {Inputs: 6, MuxInputs: 4, TernaryAdders: true}
+    # Yosys moves adders and registers into the DSPs of the 7 series alone.
+    Dsp:
+      {WideBits: 27, NarrowBits: 18, Adds: false, LeastProductBits: 9,
+       WorthwhileFactorBits: 5, WorthwhileProductBits: 12, WorthLuts: 40}
+    # Of a slice's LUTs, one only writes unless reads and writes share an address.
+    # Deeper ones are slow, and Yosys 0.23 fails on them.
+    LutRam: {Luts: 8, Depth: 64, Bits: 7, SinglePortBits: 8, Splits: true, Deepest: 256}
+    ShiftRegister: {Depth: 32, SliceDepth: 128, Deepest: 1024}
+    BlockRam:
+      {Name: BRAM_18K, Shapes: [[1, 16384], [2, 8192], [4, 4096], [9, 2048], [18, 1024], [36, 512]],
+       ByteBits: 9, Ports: 2, Pairs: true, RoundsDepth: false, WorthLuts: 128}
+    LargeRam:
+      {Name: URAM, Shapes: [[72, 4096]], ByteBits: 9, Ports: 2, Pairs: false, RoundsDepth: false, WorthLuts: 768}
+    Delays: {Lut: 120, Net: 350, Chain: 280, Carry: 5, Dsp: 2600, Register: 200, EnabledAdder: 1200}
+    Attributes:
+      LutRam: ram_style = "distributed"
+      BlockRam: ram_style = "block"
+      LargeRam: ram_style = "ultra"
+      LutRom: rom_block = "logic", rom_style = "distributed"
+      BlockRom: rom_style = "block"
+      Dsp: use_dsp = "yes"
+      NoDsp: use_dsp = "no"
+    Synthesis:
+      Command: synth_xilinx -family xcup -flatten -noiopad -noclkbuf
+      # Later versions of synth_xilinx map LUTs with abc9, which takes over half as many again.
+      LutCosts: "2:2,3,6:5,10,20"
+      # Carry chains and wide multiplexers are free.
+      Cells:
+        LUT:
+          {"LUT[1-6]": 1, LUT6_2: 1, INV: 1, "SRL*": 1, RAM32X1S: 1, RAM64X1S: 1,
+           RAM32X1D: 2, RAM64X1D: 2, RAM128X1S: 2, RAM32M: 4, RAM64M: 4, RAM128X1D: 4, RAM256X1S: 4,
+           RAM32M16: 8, RAM64M8: 8, RAM256X1D: 8, RAM512X1S: 8, RAM32X16DR8: 8, RAM64X8SW: 8}
+        FF: {"FD[RSCP]E*": 1, "LD[CP]E": 1}
+        BRAM_18K: {"RAMB18E[12]": 1, "RAMB36E[12]": 2}
+        DSP: {"DSP48E[12]": 1}
+        URAM: {URAM288: 1}
+      LogicCells: ["LUT*", INV, "MUXF*", "CARRY*"]
+
+  # UltraScale
+  xcu:
+    Like: xcup
+    PartNames: ["x[acq]*[kv]u[0-9][0-9][0-9]*"]
+    LargeRam: false
+    Delays: {Lut: 150, Net: 430, Chain: 350, Carry: 7, Dsp: 3300, Register: 250, EnabledAdder: 1500}
+    Synthesis: {Command: synth_xilinx -family xcu -flatten -noiopad -noclkbuf}
+
+  # 7 series
+  xc7:
+    Like: xcu
+    PartNames: ["x[acq]7*"]
+    Dsp: {WideBits: 25, Adds: true}
+    LutRam: {Luts: 4, Bits: 3, SinglePortBits: 4}
+    BlockRam: {RoundsDepth: true}  # AMD's answer record 61995
+    Delays: {Lut: 250, Net: 600, Chain: 480, Carry: 18, Dsp: 3900, Register: 450, EnabledAdder: 2400}
+    Synthesis: {Command: synth_xilinx -family xc7 -flatten -noiopad -noclkbuf}
+
+  ecp5:
+    Vendor: Lattice
+    PartNames: ["lfe5u*", "lae5u*"]
+    Lut: {Inputs: 4, MuxInputs: 2, TernaryAdders: false}
+    Dsp:
+      {WideBits: 18, NarrowBits: 18, Adds: false, LeastProductBits: 1,
+       WorthwhileFactorBits: 4, WorthwhileProductBits: 10, WorthLuts: 100}
+    # Two slices hold the words, and a third is their write port.
+    LutRam: {Luts: 6, Depth: 16, Bits: 4, SinglePortBits: 4, Splits: false, Deepest: 64}
+    BlockRam:
+      {Name: EBR, Shapes: [[1, 16384], [2, 8192], [4, 4096], [9, 2048], [18, 1024], [36, 512]],
+       ByteBits: 9, Ports: 2, Pairs: false, RoundsDepth: false, WorthLuts: 160}
+    # Of speed grade 8.
+    Delays: {Lut: 200, Net: 1200, Chain: 550, Carry: 28, Dsp: 3900, Register: 400, EnabledAdder: 2800}
+    Attributes:
+      LutRam: ram_style = "distributed"
+      BlockRam: ram_style = "block"
+      LutRom: rom_style = "logic"
+      BlockRom: rom_style = "block"
+    Synthesis:
+      Command: synth_ecp5
+      Cells:
+        LUT: {LUT4: 1, CCU2C: 2, TRELLIS_DPR16X4: 6}
+        FF: {TRELLIS_FF: 1}
+        EBR: {DP16KD: 1, PDPW16KD: 1}
+        DSP: {MULT18X18D: 1}
+      LogicCells: [LUT4, PFUMX, L6MUX21, CCU2C]
