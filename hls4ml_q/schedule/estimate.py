@@ -48,7 +48,7 @@ def _notes(schedule: Schedule) -> Iterator[str]:
         yield (
             f"A release of Vitis that does not rewind loops, such as 2023.2, drains each process after a frame: "
             f"{interval:,} cycles a frame, or {1e9 / (schedule.clock_period * interval):,.0f} frames a second. "
-            "Built-in layers behind stream ports (io_stream) have no such loops."
+            "Built-in layers with stream ports (io_stream) have no such loops."
         )
 
 

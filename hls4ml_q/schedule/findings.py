@@ -79,12 +79,12 @@ def warn_of_latency(schedule: Schedule, target: float) -> None:
     if pipeline := schedule.pipeline:
         steps = ", ".join(f"{name} {time / 1000:.1f}" for name, time in pipeline.timing.longest_path())
         around = schedule.latency - pipeline.latency
-        way = f" The longest path, in ns: {steps}. Registers and the ends of cycles take the rest."
-        way += f" The AXI top takes {around} of the cycles; Handshake: false leaves it out." * bool(
+        way = f" The longest path, in ns: {steps}. The rest is register delay and slack in each cycle."
+        way += f" AXI4-Stream adds {around} of the cycles; Handshake: false removes it." * bool(
             schedule.interface.beat_bits
         )
     log.warning(
-        "TargetLatency %g ns is out of reach. The quickest design takes %d cycles, or %.4g ns.%s",
+        "TargetLatency %g ns is out of reach. The lowest latency is %d cycles, or %.4g ns.%s",
         *(target, schedule.latency, reached, way),
     )
 
@@ -94,7 +94,7 @@ def outer_limit(schedule: Schedule) -> str:
     if (feed := schedule.feed) and feed.most <= schedule.fps:
         return f"not on {feed.board.name}: {feed.bottleneck}"
     way = "the DDR" if schedule.limits.get("DDR") == schedule.fps else "the ports to the DDR"
-    return f"{schedule.external_bytes:,} bytes of weights for each are more than {way} can carry"
+    return f"{schedule.external_bytes:,} bytes of weights per frame are more than {way} can carry"
 
 
 def warn_of_bandwidth(schedule: Schedule, target: float) -> None:
@@ -128,7 +128,7 @@ def _way_to_fit(schedule: Schedule, settings: LayerSettings, tried: Sequence[Sch
     lacking = [f"{least[kind]:,} {kind}" for kind in schedule.device.lacks(Resources.named(least, names))]
     beyond_saving = f"No folding takes less than {' and '.join(lacking)}" if lacking else "No folding fits"
     in_memory = schedule.resources.bram > capacity.bram and not schedule.interface.beat_bits
-    loaded = ". With AxiStream, weights can also lie in UltraRAM or DDR" * in_memory
+    loaded = ". With AxiStream, weights can also be in UltraRAM or DDR" * in_memory
     return f"{beyond_saving}, so choose a larger part, or a model that is smaller or has fewer bits{loaded}"
 
 
@@ -180,6 +180,6 @@ def warn_of_settings(schedule: Schedule, settings: LayerSettings) -> None:
         if legality.has_weights(layer) and (asked := settings[layer]("ParallelizationFactor")) not in (None, built):
             log.warning(
                 "Layer %r: ParallelizationFactor %d is not legal, so %d is used. Legal values: 1, or in an io_parallel "
-                "model that is small enough to unroll, what divides its %d pixels. Between streams, set Pixels.",
+                "model that is small enough to unroll, a divisor of its %d pixels. In a dataflow design, set Pixels.",
                 *(layer.name, asked, built, vectors_of(layer)),
             )

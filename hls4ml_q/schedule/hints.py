@@ -49,5 +49,5 @@ def hinted_offers(allowed: Mapping[Layer, list[Offer]], hints: Mapping[str, Hint
     if dropped := sorted(hints.keys() - {layer.name for layer in following}):
         more = f" and {len(dropped) - _NAMES_SHOWN} more" if dropped[_NAMES_SHOWN:] else ""
         names = ", ".join(dropped[:_NAMES_SHOWN]) + more
-        log.warning("The stored foldings of %s no longer apply, so they are chosen anew.", names)
+        log.warning("The stored foldings of %s no longer apply, so they are chosen again.", names)
     return following
