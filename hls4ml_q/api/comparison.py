@@ -134,7 +134,7 @@ class Comparison:
             x = codes[check.tensor].reshape(len(batches[0]), -1, len(check.low)).astype(np.float64)
             if (beyond := ((x < check.low) | (x > check.high)).any(axis=(1, 2))).any():
                 finding = check.finding(f" in sample {first + beyond.argmax()}")
-                self._overflows.setdefault(check.layer, f"{finding} {REMEDY}")
+                self._overflows.setdefault(check.layer, finding)
 
     def _measure(self, tensors: Iterable[tuple[str, np.ndarray]], codes: Codes) -> dict[Layer, _Distance]:
         holders, distances = defaultdict(list), {}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from hls4ml_q.errors import RangeError
 from hls4ml_q.host.checks import flagged
 from hls4ml_q.host.port import Interface
-from hls4ml_q.samples.batches import range_error
 
 
 def require_no_flag(interface: Interface, lines: Iterable[str]) -> None:
     for line in lines:
         if line.startswith("overflow "):
-            raise range_error(flagged(interface.checks, int(line.split()[1])))
+            raise RangeError(flagged(interface.checks, int(line.split()[1])))

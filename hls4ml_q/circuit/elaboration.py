@@ -9,7 +9,7 @@ from functools import singledispatchmethod
 
 import numpy as np
 
-from hls4ml_q.circuit import arithmetic, products, ranking
+from hls4ml_q.circuit import arithmetic, indexing, products, ranking
 from hls4ml_q.circuit.bits import Word, first_phase
 from hls4ml_q.circuit.netlist import Circuit, Fabric
 from hls4ml_q.circuit.operations import Instance, Receive
@@ -20,6 +20,7 @@ from hls4ml_q.ir.layers import (
     Binary,
     Concat,
     Flag,
+    Indexed,
     Input,
     Layer,
     Lookup,
@@ -235,6 +236,10 @@ class _Builder:
         return self._in_turns(
             _rows(x, length), sharing.turns, lambda x: [reduced(x[c :: len(channels)]) for c in channels]
         )
+
+    @build.register(Indexed)
+    def _indexed(self, layer: Indexed, sharing: Sharing, *tensors: Tensor) -> Tensor:
+        return indexing.accessed(self.circuit, layer, *map(self.settled, tensors))
 
     @build.register
     def _top_k(self, layer: TopK, sharing: Sharing, x: Tensor) -> Tensor:

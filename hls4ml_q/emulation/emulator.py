@@ -19,8 +19,7 @@ import numpy as np
 
 from hls4ml_q.description import Description
 from hls4ml_q.emulation import _runner  # type: ignore[attr-defined]
-from hls4ml_q.errors import RESTORE, ConfigError, ProjectError
-from hls4ml_q.host.checks import REMEDY
+from hls4ml_q.errors import RESTORE, ConfigError, ProjectError, RangeError
 from hls4ml_q.host.port import Interface, Port
 from hls4ml_q.samples.batches import count_clipped, range_error, require_finite, require_integers, warn_of_loss
 from hls4ml_q.system.toolchain import compile_cpp
@@ -54,8 +53,8 @@ class Emulation:
             if count := int(marks.sum()):
                 finding = check.finding(f" in sample {marks.argmax()}" + f" and {count - 1} more" * (count > 1))
                 if strict and check.number:
-                    raise range_error(finding)
-                log.warning("%s%s %s", finding[0].upper(), finding[1:], REMEDY)
+                    raise RangeError(finding)
+                log.warning("%s%s", finding[0].upper(), finding[1:])
 
 
 class Emulator:

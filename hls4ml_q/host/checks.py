@@ -20,10 +20,14 @@ class Check:
     low: Sequence[float]
     high: Sequence[float]
     number: int = 0  # by which the hardware reports a type that the compiler guessed; 0 for a user's type
+    index: bool = False  # it watches no cast but indices, and `type` has the range that their table allows
 
     def finding(self, where: str = "") -> str:
+        """What went wrong, and what to do about it."""
+        if self.index:
+            return f"layer {self.node!r} gets an index outside its table{where}. It must lie from {self.type}."
         whose = "the compiler had to guess" if self.number else "is set for it"
-        return f"layer {self.node!r} overflows{where}: its values do not fit {self.type}, which {whose}."
+        return f"layer {self.node!r} overflows{where}: its values do not fit {self.type}, which {whose}. {REMEDY}"
 
 
 def flagged(checks: Sequence[Check], number: int) -> str:

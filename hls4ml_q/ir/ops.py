@@ -51,6 +51,7 @@ class Entry:
     quantizes: bool = False  # the encoding ends in a quantizer that the network meets first
     guessed: bool = False  # nothing tells the input's range
     forced: bool = False  # that quantizer is a user's type, and not the model's own
+    usual: IntType | None = None  # the codes that are valid as indices, to which random samples keep
     integers: bool = False  # the model or InputType declares an integer type
 
 

@@ -50,8 +50,20 @@ class Overflows:
         codes, ends = cast.type, precision.codes
         levels = {codes.low: int(codes.low <= ends.low), codes.low + 1: 0}
         levels |= {codes.high: 1} if codes.high >= ends.high else {}
-        if not any(levels.values()):
-            return
+        if any(levels.values()):
+            self._checks.append(Check(cast.name, node, str(precision), self._alarm(cast, node, levels), [0], [0]))
+
+    def guard_index(self, indices: Layer, node: str, valid: IntType) -> None:
+        """The codes of `indices` must be `valid`, or they lie outside their table."""
+        codes = indices.type
+        starts = (code for code in (codes.low, valid.low, valid.high + 1) if codes.low <= code <= codes.high)
+        levels = {start: int(not valid.low <= start <= valid.high) for start in starts}
+        if any(levels.values()):
+            alarm = self._alarm(indices, node, levels)
+            self._checks.append(Check(indices.name, node, f"{valid.low} to {valid.high}", alarm, [0], [0], index=True))
+
+    def _alarm(self, cast: Layer, node: str, levels: dict[int, int]) -> str:
+        """The name of a new layer that is 1 in a frame in which any code has the level 1."""
         at_end = _steps(self._name(f"{node}_saturates"), cast, levels)
         alarm = Reduce(
             name=self._name(f"{node}_overflows"),
@@ -62,7 +74,7 @@ class Overflows:
             channels=1,
         )
         self._alarms[alarm.name] = alarm
-        self._checks.append(Check(cast.name, node, str(precision), alarm.name, [0], [0]))
+        return alarm.name
 
     def finish(self) -> tuple[tuple[Check, ...], Flag | None]:
         """Guesses are numbered backwards, so that the largest number in a frame is the first overflow, its cause."""

@@ -63,9 +63,8 @@ def lower_input(op: ops.Input, builder: Builder) -> Value:
     port = _port(
         name, op, entry.meaning, entry.type, movable, encoding=entry.encoding, integers=entry.integers, **origins
     )
-    layer = layers.Input(
-        name=name, node=op.node, shape=op.shape, approximation=op.approximation, port=port, range=entry.type
-    )
+    ranges: dict[str, Any] = {"range": entry.type, "usual": entry.usual}
+    layer = layers.Input(name=name, node=op.node, shape=op.shape, approximation=op.approximation, port=port, **ranges)
     builder.homes |= dict.fromkeys(op.absorbed, name)
     builder.movable |= {layer} if movable else set()
     if unquantized := bool(op.approximation):

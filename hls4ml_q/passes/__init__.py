@@ -8,6 +8,7 @@ from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir.ops import OpGraph
 from hls4ml_q.passes.channels_last import channels_last
 from hls4ml_q.passes.elementwise import batch_norm_to_affine, fuse_gates, merge_duplicates, tighten_quantizers
+from hls4ml_q.passes.indices import size_index_inputs
 from hls4ml_q.passes.inputs import type_inputs
 from hls4ml_q.passes.masks import build_masks
 from hls4ml_q.passes.norms import narrow_norms, size_powers
@@ -32,6 +33,7 @@ PASSES: tuple[Pass, ...] = (
     fuse_gates,
     tighten_quantizers,
     type_inputs,
+    size_index_inputs,
     align_wraps,
     channels_last,
 )

@@ -19,6 +19,7 @@ from hls4ml_q.ir import ops
 from hls4ml_q.ir.attention_ops import MatMul, Power, Trim
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.geometry import FILL, Geometry
+from hls4ml_q.ir.index_ops import Index
 from hls4ml_q.ir.ops import Op, OpGraph, Placed
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.recurrent_ops import Delays
@@ -87,7 +88,7 @@ class _Layout:
                 return self._gather(op, x.order())
             case ops.Dense():
                 return self._dense(op, x)
-            case Power() | Trim():
+            case Power() | Trim() | Index():
                 return _Stream(replace(op, inputs=(x.op,), shape=x.op.shape), x.view)
             case MatMul():
                 return self._matmul(op)

@@ -25,7 +25,8 @@ _APPROXIMATION_ERROR = 1e-2
 
 def draw_codes(layer: Input, count: int, random: np.random.Generator) -> np.ndarray:
     """Frames of random codes; the second holds only the two extremes, and the fifth and sixth one each."""
-    low, high = layer.type.low, layer.type.high
+    usual = layer.usual or layer.type
+    low, high = usual.low, usual.high
     codes = random.integers(low, high, (count, layer.size), endpoint=True)
     extremes = random.choice([low, high], codes.shape)
     codes[1:2], codes[4:5], codes[5:6] = extremes[1:2], low, high

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from hls4ml_q.errors import ModelError
 from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, QONNX_DOMAINS, SourceNode
-from hls4ml_q.reference import elementwise, layout, norms, pools, products, recurrent, reductions, resize  # noqa: F401 (they register)
+from hls4ml_q.reference import elementwise, indexing, layout, norms, pools, products, recurrent, reductions, resize  # noqa: F401 (they register)
 from hls4ml_q.reference.call import (
     QONNX_OPS,
     STANDARD_OPS,

@@ -151,7 +151,7 @@ class Accelerator:
         if self._interface.has_flag and self._overlay.flag.read(_FLAG_RAISED):
             finding = flagged(self._interface.checks, self._overlay.flag.read(_FLAG_NUMBER))
             self._load()  # only a reset clears the flag
-            raise ValueError(f"{finding} {REMEDY}")
+            raise ValueError(finding)
 
     def _frames_per_transfer(self, frame_bytes: int) -> int:
         limit = min(DMA_LIMIT_BYTES, self._overlay.dma.buffer_max_size)

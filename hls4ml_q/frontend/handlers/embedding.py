@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported
+from hls4ml_q.frontend.registry import Constant, NodeContext
 from hls4ml_q.ir.attention_ops import Embedding
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.steps import Affine, Polyline, Round
@@ -13,8 +13,7 @@ from hls4ml_q.ir.steps import Affine, Polyline, Round
 def embedding(context: NodeContext) -> Op:
     """A Gather whose indices vary."""
     build, indices, constant = context.build, context.tensor(1), context.operand(0)
-    if not isinstance(constant, Constant):
-        raise Unsupported("both its data and its indices vary. Multiply by a one-hot tensor instead")
+    assert isinstance(constant, Constant)
     axis = context.axis(context.attribute("axis", 0), constant.value.ndim)
     table = np.moveaxis(context.constant(0), axis, 0)
     rows, rank = table.reshape(len(table), -1), len(indices.shape)

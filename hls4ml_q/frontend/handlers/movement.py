@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hls4ml_q.frontend import axis_rules
+from hls4ml_q.frontend.handlers.computed_indices import gathered_along_axis
 from hls4ml_q.frontend.handlers.embedding import embedding
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE
 from hls4ml_q.frontend.registry import INFINITY, NodeContext, Unsupported, converts
@@ -160,9 +161,9 @@ def split(context: NodeContext) -> list[Op]:
 
 @converts("Gather", attributes="axis", axes=axis_rules.gather, traits=Trait.SELECTION, weights=(0,))
 def gather(context: NodeContext) -> Op:
-    """With constant indices, or as an embedding: from a constant table, with data-dependent indices."""
+    """With constant or computed indices. With a constant table, it is an embedding."""
     if isinstance(context.operand(1), Op):
-        return embedding(context)
+        return gathered_along_axis(context) if isinstance(context.operand(0), Op) else embedding(context)
     x, indices, axis = context.tensor(), context.constant(1), context.axis(context.attribute("axis", 0))
     y = context.build.gather(x, {axis: np.arange(x.shape[axis])[indices.ravel()]})
     return context.build.reshape(y, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))

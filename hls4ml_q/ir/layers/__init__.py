@@ -4,6 +4,7 @@ from hls4ml_q.ir.layers.base import Folding, Lanes, Layer, Timing
 from hls4ml_q.ir.layers.delays import Delays
 from hls4ml_q.ir.layers.flag import Flag
 from hls4ml_q.ir.layers.held import HeldMatVec
+from hls4ml_q.ir.layers.indexed import Indexed
 from hls4ml_q.ir.layers.join import Binary, Concat
 from hls4ml_q.ir.layers.matmul import MatMul
 from hls4ml_q.ir.layers.matvec import MatVec
@@ -21,6 +22,7 @@ __all__ = [
     "Flag",
     "Folding",
     "HeldMatVec",
+    "Indexed",
     "Input",
     "Lanes",
     "Layer",

@@ -24,6 +24,7 @@ class Terminal(Layer):
 class Input(Terminal):
     kind = "input"
     range: IntType
+    usual: IntType | None = None  # the codes that are valid as indices, to which random samples keep
 
     @property
     def type(self) -> IntType:
