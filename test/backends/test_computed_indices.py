@@ -35,10 +35,12 @@ def rows_of(g, indices, columns):
     return g.Expand(g.Unsqueeze(indices, [2]), [1, indices.shape[1], columns])
 
 
-def scatter(reduction, data=None, indices=given, name=None):
+def scatter(reduction, data=None, indices=given, name=None, rows=5, count=7):
     def build(g):
-        table = codes(g, 5, 4, bits=4) if data is None else np.broadcast_to(data, (1, 5, 4)).astype(np.float32)
-        return g.ScatterElements(table, indices(g, 5, 7, 4), codes(g, 7, 4), axis=1, reduction=reduction, name=name)
+        table = codes(g, rows, 4, bits=4) if data is None else np.broadcast_to(data, (1, rows, 4)).astype(np.float32)
+        return g.ScatterElements(
+            table, indices(g, rows, count, 4), codes(g, count, 4), axis=1, reduction=reduction, name=name
+        )
 
     return build
 
@@ -113,10 +115,10 @@ def kernels():
     model = model_of(
         lambda g: g.GatherElements(codes(g, 2, 3, 4), ranked(g, 3, 2, 2, 4), axis=2, name="elements"),
         lambda g: g.GatherElements(codes(g, 5, 6), by_row(g, 5, 3, 6), axis=1, name="rows"),
-        scatter("add", 0, by_row, "add"),
-        scatter("none", None, by_row, "set"),
-        scatter("max", None, ranked, "max"),
-        scatter("min", 9, by_row, "min"),
+        scatter("add", 0, by_row, "add", 3, 4),
+        scatter("none", None, by_row, "set", 3, 3),
+        scatter("max", None, ranked, "max", 2, 2),
+        scatter("min", 9, by_row, "min", 3, 2),
     )
     lanes = {"elements": 2, "rows": 2, "add": 4, "set": 1, "max": 4, "min": 2}
     return model, {"LayerName": {name: {"PE": pe} for name, pe in lanes.items()}}

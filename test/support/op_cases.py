@@ -128,6 +128,7 @@ CASES = {
     **{f"ScatterElements {how}": lambda g, x, how=how: scatter(g, x, x, how) for how in ("none", "add", "mul", "max")},
     "ScatterElements into zeros": lambda g, x: scatter(g, x, np.zeros(x.shape), "add"),
     "ScatterElements into a constant": lambda g, x: scatter(g, x, np.rint(8 * g.noise(*x.shape)), "min"),
+    "ReverseSequence": lambda g, x: g.ReverseSequence(x, [3] * x.shape[0], batch_axis=0, time_axis=1),
     "ScatterND": lambda g, x: g.ScatterND(x, [[0, 1, 2], [0, 3, 0]], g.noise(2, 6)),
     "Conv 3-D": lambda g, x: g.conv(volume(g, x), 3, (2, 3, 2), strides=[1, 2, 1], pads=[1, 1, 0, 0, 1, 1]),
     "Conv 3-D grouped": lambda g, x: g.conv(g.Tile(volume(g, x), [1, 2, 1, 1, 1]), 2, (2, 2, 3), group=2),
