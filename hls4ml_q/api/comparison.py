@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hls4ml_q.host.checks import REMEDY
 from hls4ml_q.ir.graph import topological
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Input, Layer, Output, Requantize
@@ -128,8 +127,8 @@ class Comparison:
 
     def _find_overflows(self, first: int, batches: Batches, codes: Codes) -> None:
         for layer, batch in zip(self._graph.inputs, batches):
-            if layer in self.inexact and (finding := layer.port.overflow(batch, first)):
-                self._overflows.setdefault(layer.name, f"{finding} {REMEDY}")
+            if (layer in self.inexact or layer.port.fault) and (finding := layer.port.overflow(batch, first)):
+                self._overflows.setdefault(layer.name, finding)
         for check in self._graph.checks:
             x = codes[check.tensor].reshape(len(batches[0]), -1, len(check.low)).astype(np.float64)
             if (beyond := ((x < check.low) | (x > check.high)).any(axis=(1, 2))).any():

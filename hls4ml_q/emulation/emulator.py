@@ -21,7 +21,7 @@ from hls4ml_q.description import Description
 from hls4ml_q.emulation import _runner  # type: ignore[attr-defined]
 from hls4ml_q.errors import RESTORE, ConfigError, ProjectError, RangeError
 from hls4ml_q.host.port import Interface, Port
-from hls4ml_q.samples.batches import count_clipped, range_error, require_finite, require_integers, warn_of_loss
+from hls4ml_q.samples.batches import count_clipped, require_finite, require_integers, warn_of_loss
 from hls4ml_q.system.toolchain import compile_cpp
 from hls4ml_q.system.tools import count_cores
 
@@ -42,10 +42,10 @@ class Emulation:
     overflows: np.ndarray  # `(N, checks)`
 
     def report(self, interface: Interface, batches: Sequence[np.ndarray], strict: bool = True) -> None:
-        """An overflow is a warning, and with `strict` an error if its type was guessed."""
+        """An overflow is a warning, and with `strict` an error unless the user chose its type."""
         for port, batch, count in zip(interface.inputs, batches, self.clipped):
-            if strict and port.guessed and count and (finding := port.overflow(batch)):
-                raise range_error(finding)
+            if strict and port.refuses_overflow and count and (finding := port.overflow(batch)):
+                raise RangeError(finding)
             if strict:
                 require_integers(port, batch, count)
             warn_of_loss(port, batch, count)

@@ -1,4 +1,4 @@
-"""The casts that can overflow, and what to say when one does."""
+"""What can go wrong at run time, such as a cast that overflows, and what to say when it does."""
 
 from __future__ import annotations
 
@@ -6,28 +6,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 FLAG_BITS = 16  # of the number that the hardware gives with its overflow flag
-REMEDY = "Give it a Precision with more integer bits, or calibrate the model on its data."
+WIDEN = "Give it a Precision with more integer bits, or calibrate the model on its data."
 
 
 @dataclass(frozen=True)
 class Check:
-    """A cast fits while the codes of `tensor` lie from `low` to `high`, which repeat along it."""
+    """It passes while the codes of `tensor` lie from `low` to `high`, which repeat along it."""
 
-    layer: str  # the one that casts
-    node: str  # on which a Precision would change it
-    type: str
+    layer: str  # the one that casts, or whose values are tested
+    node: str  # that it belongs to; a Precision there would change a cast
+    type: str  # of a cast
     tensor: str
     low: Sequence[float]
     high: Sequence[float]
-    number: int = 0  # by which the hardware reports a type that the compiler guessed; 0 for a user's type
-    index: bool = False  # it watches no cast but indices, and `type` has the range that their table allows
+    number: int = 0  # by which the hardware reports it; 0 for a user's type, which is only a warning
+    fault: str = ""  # unless it is a cast: what a failure means, and what would work
 
     def finding(self, where: str = "") -> str:
-        """What went wrong, and what to do about it."""
-        if self.index:
-            return f"layer {self.node!r} gets an index outside its table{where}. It must lie from {self.type}."
+        """What has gone wrong, and what would work."""
+        if self.fault:
+            return f"layer {self.node!r} fails{where}: {self.fault}"
         whose = "the compiler had to guess" if self.number else "is set for it"
-        return f"layer {self.node!r} overflows{where}: its values do not fit {self.type}, which {whose}. {REMEDY}"
+        return f"layer {self.node!r} overflows{where}: its values do not fit {self.type}, which {whose}. {WIDEN}"
 
 
 def flagged(checks: Sequence[Check], number: int) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .checks import Check
+from .checks import WIDEN, Check
 from .stages import Stage, apply_stages, unbounded_codes
 
 PORTS_FORMAT_VERSION = 3
@@ -37,6 +37,7 @@ class Port:
     guessed: bool = False  # of an input: nothing tells its range, so a value beyond its type is an error
     forced: bool = False  # of an input that quantizes: with a user's type, and not the model's own quantizer
     integers: bool = False  # of an input: it is declared as integers, so a value that is none of its type is an error
+    fault: str = ""  # of an input whose range the model limits, as a table does an index: what a value beyond it means
 
     @classmethod
     def of_shape(cls, name: str, shape: tuple[int, ...], tensor: str | None = None) -> Port:
@@ -69,7 +70,12 @@ class Port:
 
     @property
     def clips_by_design(self) -> bool:
-        return self.quantizes and not self.forced
+        return self.quantizes and not self.forced and not self.fault
+
+    @property
+    def refuses_overflow(self) -> bool:
+        """Whether a value beyond its range is an error. In a type that the user chose, it is a warning."""
+        return self.guessed or bool(self.fault)
 
     def beyond_range(self, values: np.ndarray) -> np.ndarray:
         """Which of an input's values its type cannot hold."""
@@ -80,13 +86,16 @@ class Port:
         return (codes < np.asarray(last["low"])) | (codes > np.asarray(last["high"]))
 
     def overflow(self, values: np.ndarray, first: int = 0) -> str | None:
-        """What is wrong, if a value does not fit. `first` is the number of the first sample."""
+        """What is wrong and what would work, if a value does not fit. `first` is the number of the first sample."""
         if not len(places := np.argwhere(self.beyond_range(values))):
             return None
+        sample, value = first + places[0, 0], values[tuple(places[0])]
+        if self.fault:
+            return f"input {self.name!r} holds {value:.6g} in sample {sample}: {self.fault}"
         whose = ", which the compiler had to guess" if self.guessed else ""
         return (
-            f"input {self.name!r} overflows in sample {first + places[0, 0]}: {values[tuple(places[0])]:.6g} does not "
-            f"fit {self.type_name}{whose}."
+            f"input {self.name!r} overflows in sample {sample}: {value:.6g} does not fit {self.type_name}{whose}. "
+            f"{WIDEN}"
         )
 
     def misfit(self, values: np.ndarray, clipped: bool = True) -> str | None:

@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from hls4ml_q.host.checks import Check
-from hls4ml_q.host.stages import apply_stages
+from hls4ml_q.ir.chains import apply_chains
 from hls4ml_q.ir.graph import count_readers, listing, rewrite, topological
 from hls4ml_q.ir.layers import Input, Layer, Output
 from hls4ml_q.ir.palette import Palette, Shape
-from hls4ml_q.ir.steps import Affine, Chain, describe
+from hls4ml_q.ir.steps import Chain
 from hls4ml_q.ir.types import PIECE_VALUES, IntType
 from hls4ml_q.ir.view import View
 
@@ -35,14 +35,8 @@ class Probe:
     view: View | None = None
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        values = np.array(codes, dtype=np.float64).reshape(-1, *self.shape)
-        if all(len(chain) == 1 and isinstance(chain[0], Affine) for chain in self.meaning.entries):
-            gain, bias = (self.meaning.array(lambda chain, k=k: getattr(chain[0], k)) for k in ("gain", "bias"))  # type: ignore[misc]
-            values = values * gain + bias
-        else:
-            for number, chain in enumerate(self.meaning.entries):
-                where = np.broadcast_to(self.meaning.index == number, self.shape)
-                values[:, where] = apply_stages(describe(chain), values[:, where])
+        flat = np.reshape(codes, (-1, math.prod(self.shape)))
+        values = apply_chains(self.meaning, self.shape, flat).reshape(-1, *self.shape)
         if self.view is not None:
             values = self.view.take(values.reshape(len(values), math.prod(self.shape)))
         return values.reshape(len(values), *sample_shape(values.shape[1:]))

@@ -53,6 +53,7 @@ class Entry:
     forced: bool = False  # that quantizer is a user's type, and not the model's own
     usual: IntType | None = None  # the codes that are valid as indices, to which random samples keep
     integers: bool = False  # the model or InputType declares an integer type
+    fault: str = ""  # what a value beyond that quantizer's range means, if the model has no result for it
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -127,6 +127,20 @@ class Builder:
             self.movable.add(layer)
         return Value(layer, value.shape, unquantized=value.unquantized)
 
+    def forbid(self, value: Value, test: Chain, node: str, fault: str) -> None:
+        """Sets the overflow flag where `test`, one of `ir.conditions`, holds. That is free if it provably never does.
+
+        `fault` says what has then gone wrong, and what would work.
+        """
+        *steps, quantizer = test
+        assert isinstance(quantizer, Quantizer)
+        tested = replace(value, waiting=())
+        for step in steps:
+            tested = tested.then(Palette.uniform(step))
+        if self._ranges.real_ends(tested.then(Palette.uniform(quantizer))).any():
+            failed = self.quantize(tested, Palette.uniform(quantizer), Composer(node, "test"))
+            self.overflows.alarm(failed.layer, value.layer, node, fault=fault)
+
     def _clamped(self, value: Value, codes: IntType, origin: Composer) -> Value:
         """Narrower codes leave more bits to the multipliers of channels with very different scales."""
         if codes.width >= value.type.width:
@@ -207,7 +221,7 @@ class Builder:
 
     def inexact(self, values: Sequence[Value]) -> list[Value]:
         """Cast to one type. Only an unquantized activation's can be too small for the proven range."""
-        ends = [end for value in values for end in self._ranges.real_ends(value)]
+        ends = [Fraction(np.abs(self._ranges.real_ends(value)).max()) for value in values]
         fitting = Precision.holding(peak(ends), MULTIPLIER_BITS)
         smooth = any(map(_is_smooth, values))
         # An exponential's proven range can be of no use.

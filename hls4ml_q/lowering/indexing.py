@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from hls4ml_q.ir import layers
 from hls4ml_q.ir.compose import Composer
+from hls4ml_q.ir.conditions import outside
 from hls4ml_q.ir.index_ops import GatherRows, Index, ScatterRows
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Number, Polyline, Round
@@ -21,7 +22,8 @@ _ROW_AXIS = 1
 def _index(op: Index, builder: Builder, x: Value) -> Value:
     limits = Round("floor", op.valid.low - 1, op.valid.high + 1)
     whole = builder.remember(builder.quantize(x, Palette.uniform(limits), Composer(op.node, "limit")))
-    builder.overflows.guard_index(whole.layer, op.node, op.valid)
+    fault = f"it gets an index outside its table. Give indices from {op.valid.low} to {op.valid.high}."
+    builder.forbid(whole, outside(op.valid.low, op.valid.high), op.node, fault)
     if op.from_end and whole.type.signed:
         whole = whole.then(Palette.uniform(Polyline((-1, 0), (Affine(1, op.rows), Affine(1 - op.rows), IDENTITY))))
     rows = builder.quantize(whole, Palette.uniform(Round("floor", 0, op.rows - 1)), origin_of(op))

@@ -1,4 +1,4 @@
-"""Watches the casts that can overflow: a user's type in emulation, and a guessed one in the hardware too."""
+"""Watches what can go wrong at run time: a user's type in emulation, and all else in the hardware too."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Overflows:
     def __init__(self, ranges: Ranges, unique_name: Callable[[str], str]) -> None:
         self._ranges, self._name = ranges, unique_name
         self._checks: list[Check] = []
-        self._alarms: dict[str, Layer] = {}  # for each guess, 1 in a frame that overflows
+        self._alarms: dict[str, Layer] = {}  # for each check in the hardware, 1 in a frame that fails it
 
     def watch(self, value: Value, roundings: Palette[Round], cast: Layer, node: str, type_name: str) -> None:
         """`cast` rounds `value` to the codes of a user's type. That costs no hardware."""
@@ -50,34 +50,25 @@ class Overflows:
         codes, ends = cast.type, precision.codes
         levels = {codes.low: int(codes.low <= ends.low), codes.low + 1: 0}
         levels |= {codes.high: 1} if codes.high >= ends.high else {}
-        if any(levels.values()):
-            self._checks.append(Check(cast.name, node, str(precision), self._alarm(cast, node, levels), [0], [0]))
+        if not any(levels.values()):
+            return
+        self.alarm(_steps(self._name(f"{node}_saturates"), cast, levels), cast, node, type_name=str(precision))
 
-    def guard_index(self, indices: Layer, node: str, valid: IntType) -> None:
-        """The codes of `indices` must be `valid`, or they lie outside their table."""
-        codes = indices.type
-        starts = (code for code in (codes.low, valid.low, valid.high + 1) if codes.low <= code <= codes.high)
-        levels = {start: int(not valid.low <= start <= valid.high) for start in starts}
-        if any(levels.values()):
-            alarm = self._alarm(indices, node, levels)
-            self._checks.append(Check(indices.name, node, f"{valid.low} to {valid.high}", alarm, [0], [0], index=True))
-
-    def _alarm(self, cast: Layer, node: str, levels: dict[int, int]) -> str:
-        """The name of a new layer that is 1 in a frame in which any code has the level 1."""
-        at_end = _steps(self._name(f"{node}_saturates"), cast, levels)
+    def alarm(self, failed: Layer, tested: Layer, node: str, *, type_name: str = "", fault: str = "") -> None:
+        """Sets the overflow flag in a frame in which any code of `failed` is 1. The others are 0."""
         alarm = Reduce(
             name=self._name(f"{node}_overflows"),
-            inputs=(at_end,),
+            inputs=(failed,),
             shape=(1,),
             operation="max",
-            taps=cast.size,
+            taps=failed.size,
             channels=1,
         )
         self._alarms[alarm.name] = alarm
-        return alarm.name
+        self._checks.append(Check(tested.name, node, type_name, alarm.name, [0], [0], fault=fault))
 
     def finish(self) -> tuple[tuple[Check, ...], Flag | None]:
-        """Guesses are numbered backwards, so that the largest number in a frame is the first overflow, its cause."""
+        """Alarms are numbered backwards, so that the largest number in a frame is the first overflow, its cause."""
         numbers = {name: len(self._alarms) - place for place, name in enumerate(self._alarms)}
         checks = tuple(replace(check, number=numbers.get(check.tensor, 0)) for check in self._checks)
         if not numbers:

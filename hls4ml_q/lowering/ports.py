@@ -58,7 +58,7 @@ def _port(
 def lower_input(op: ops.Input, builder: Builder) -> Value:
     assert op.entry
     entry, name = op.entry, builder.name(Composer(op.node))
-    origins = {"quantizes": entry.quantizes, "guessed": entry.guessed, "forced": entry.forced}
+    origins = {"quantizes": entry.quantizes, "guessed": entry.guessed, "forced": entry.forced, "fault": entry.fault}
     movable = any(map(builder.reloads, (op.node, *op.absorbed)))
     port = _port(
         name, op, entry.meaning, entry.type, movable, encoding=entry.encoding, integers=entry.integers, **origins

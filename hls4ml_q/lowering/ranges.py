@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from hls4ml_q.ir.chains import chain_bounds
 from hls4ml_q.ir.graph import topological
 from hls4ml_q.ir.layers import Binary, Concat, Input, Layer, Lookup, MatVec, Reduce, Rescale, Thresholds, Window
-from hls4ml_q.ir.steps import Number
-from hls4ml_q.ir.types import IntType
-from hls4ml_q.lowering.chains import bounds
 from hls4ml_q.lowering.values import Value
 
-_MAX_CANDIDATES = 256
+_MAX_CANDIDATES = 256  # codes at which a layer is evaluated
+_MAX_VALUES = 1 << 18  # at all those codes, unless they are only a few
+_FEW_CANDIDATES = 4
 
 
 class Ranges:
@@ -25,14 +25,13 @@ class Ranges:
         for layer in topological([last]):
             if layer not in self._ends:
                 reached = _extremes(layer, [self._ends[source] for source in layer.inputs])
-                self._ends[layer] = np.stack([reached.min(axis=0), reached.max(axis=0)]).astype(layer.type.dtype)
+                ends = np.stack([reached.min(axis=0), reached.max(axis=0)]).astype(layer.type.dtype)
+                self._ends[layer] = np.minimum(np.maximum(ends, layer.type.low), layer.type.high)
         return self._ends[last]
 
-    def real_ends(self, value: Value) -> list[Number]:
-        """Numbers between which all of the tensor's real values lie."""
-        codes, numbers = self.ends(value.layer), np.broadcast_to(value.meaning.index, value.shape).ravel()
-        chains = enumerate(value.meaning.entries)
-        return [end for number, chain in chains for end in bounds(chain, IntType.of(codes[:, numbers == number]))]
+    def real_ends(self, value: Value) -> np.ndarray:
+        """The lowest and the highest real value of each element, as two samples."""
+        return chain_bounds(value.meaning, value.shape, self.ends(value.layer))
 
 
 def _extremes(layer: Layer, inputs: list[np.ndarray]) -> np.ndarray:
@@ -49,11 +48,17 @@ def _extremes(layer: Layer, inputs: list[np.ndarray]) -> np.ndarray:
             return layer.evaluate(inputs[0][[0, 0, 1, 1]], inputs[1][[0, 1, 0, 1]])
         case Window() | Concat() | Reduce() | Thresholds():
             return layer.evaluate(*inputs)
-        case Lookup() if layer.values.shape[1] <= _MAX_CANDIDATES:
+        case Lookup() if _is_affordable(layer, layer.values.shape[1]):
             return _at(layer, [layer.first + entry for entry in range(layer.values.shape[1])], inputs[0])
-        case Rescale(wraps=False) if len(starts := np.unique(layer.starts[:, 1:]).tolist()) <= _MAX_CANDIDATES:
+        case Rescale(wraps=False) if _is_affordable(layer, len(starts := np.unique(layer.starts[:, 1:]).tolist())):
             return _at(layer, [start - before for start in starts for before in (0, 1)], inputs[0])
+        case Rescale(wraps=False):
+            return layer.limits()
     return np.array([[layer.type.low], [layer.type.high]], layer.type.dtype).repeat(layer.size, axis=1)
+
+
+def _is_affordable(layer: Layer, candidates: int) -> bool:
+    return candidates <= _FEW_CANDIDATES or (candidates <= _MAX_CANDIDATES and candidates * layer.size <= _MAX_VALUES)
 
 
 def _at(layer: Layer, codes: list[int], ends: np.ndarray) -> np.ndarray:

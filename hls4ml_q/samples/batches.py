@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from hls4ml_q.errors import DataError, RangeError
-from hls4ml_q.host.checks import REMEDY
 from hls4ml_q.host.port import Port
 
 log = logging.getLogger(__name__)
@@ -84,10 +83,6 @@ def count_clipped(port: Port, batch: np.ndarray) -> int:
     return int(np.count_nonzero(port.beyond_range(batch)))
 
 
-def range_error(finding: str) -> RangeError:
-    return RangeError(f"{finding} {REMEDY}")
-
-
 def warn_of_loss(port: Port, batch: np.ndarray, clipped: int) -> None:
     if port.clips_by_design:
         return
@@ -106,8 +101,8 @@ def warn_of_loss(port: Port, batch: np.ndarray, clipped: int) -> None:
 
 def encode(port: Port, batch: np.ndarray) -> np.ndarray:
     require_finite(port, batch)
-    if port.guessed and (finding := port.overflow(batch)):
-        raise range_error(finding)
+    if port.refuses_overflow and (finding := port.overflow(batch)):
+        raise RangeError(finding)
     clipped = count_clipped(port, batch)
     require_integers(port, batch, clipped)
     warn_of_loss(port, batch, clipped)

@@ -22,7 +22,7 @@ except ImportError as missing:
         f"{missing}. On a PYNQ image, run `sudo -i` first, or as root `source /etc/profile.d/pynq_venv.sh`."
     ) from None
 from hls4ml_q_host import image
-from hls4ml_q_host.checks import REMEDY, flagged
+from hls4ml_q_host.checks import flagged
 from hls4ml_q_host.port import Interface
 
 __all__ = ["Accelerator"]
@@ -139,8 +139,8 @@ class Accelerator:
             if finding := port.misfit(values):
                 raise ValueError(finding)
             if finding := port.overflow(values):
-                if port.guessed:
-                    raise ValueError(f"{finding} {REMEDY}")
+                if port.refuses_overflow:
+                    raise ValueError(finding)
                 warnings.warn(finding, stacklevel=3)
             inputs.append(values)
         if len({len(values) for values in inputs}) > 1:

@@ -8,10 +8,10 @@ import numpy as np
 
 from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.elementwise import apply, float32, operand_of
-from hls4ml_q.frontend.handlers.quantizers import NONNEGATIVE, NONZERO
 from hls4ml_q.frontend.registry import NodeContext, converts
 from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir import ops
+from hls4ml_q.ir.conditions import NONNEGATIVE, NONZERO
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import Affine, Polyline, Round

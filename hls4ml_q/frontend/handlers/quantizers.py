@@ -12,9 +12,10 @@ from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.dtypes import dtype_name, integer_range
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.frontend.traits import Trait
+from hls4ml_q.ir.conditions import NONNEGATIVE, NONZERO
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import IDENTITY, Affine, Count, Minifloat, Polyline, Round
+from hls4ml_q.ir.steps import IDENTITY, Affine, Count, Minifloat, Round
 
 MAX_QUANTIZER_BITS = 32
 _MODES = {
@@ -28,9 +29,7 @@ _MODES = {
     "HALF_UP": "half_from_zero",
     "HALF_DOWN": "half_to_zero",
 }
-NONNEGATIVE = Round("floor", 0, 1, zero=1)  # 1 where the value is 0 or more
 TO_BIPOLAR = Affine(2, -1)
-NONZERO = (Polyline.leaky(-1), Round("ceil", 0, 1))
 # The bits of each type's mantissa, its exponent's bias, and its largest value.
 _FLOAT_TYPES = {
     "float16": (10, 15, 65504),

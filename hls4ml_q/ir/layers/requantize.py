@@ -173,6 +173,11 @@ class Rescale(Requantize):
         limits = types["floor"] | types["ceiling"] | IntType(-1, 1 << self.shift)
         return total | x * multiplier | x | multiplier | bias | limits
 
+    def limits(self) -> np.ndarray:
+        """Each element's floor and ceiling, as two samples."""
+        spread = (self.pixels, self.channels)
+        return np.stack([np.broadcast_to(self._read(table), spread).ravel() for table in (self.floor, self.ceiling)])
+
     def _convert(self, codes: np.ndarray) -> np.ndarray:
         x = self._pixels_of(codes, self.accumulator)
         segment = np.zeros(x.shape, np.int64)
