@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
 
 import numpy as np
 
 from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.elementwise import raised
-from hls4ml_q.frontend.handlers.movement import check_length
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir import ops
@@ -18,6 +18,8 @@ from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.steps import HALF, Affine, Polyline, Round, Smooth
 
 _KINDS = ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSum", "LogSumExp")
+_LONGEST_MATRIX = 64  # of a CumSum; the work and the memory of one matrix grow with the square of its length
+_BLOCK_SIZES = (*range(16, 33), *range(15, 7, -1))  # the first that divides the length needs no padding
 
 
 def _dropping(context: NodeContext, y: Op, axes: list[int]) -> Op:
@@ -80,13 +82,30 @@ def reduce(context: NodeContext) -> Op:
 
 @converts("CumSum", attributes="exclusive reverse", axes=axis_rules.running_sum)
 def running_sum(context: NodeContext) -> Op:
-    """As a matrix of ones and zeros."""
+    """As a matrix of ones and zeros. A long axis is summed in blocks."""
     build, axis = context.build, context.axis(context.constant(1).item())
     x = build.move_axis(context.tensor(), axis, -1)
-    check_length(x.shape[-1] ** 2)
-    ones = np.tri(x.shape[-1], k=-context.option("exclusive", 0, 1), dtype=np.int8)
-    weights = ones.T if context.attribute("reverse") else ones
-    return build.move_axis(build.make(ops.Dense, [x], x.shape, weights=weights[None], weight_bits=2), -1, axis)
+    y = _prefix_sums(build, x, bool(context.option("exclusive", 0, 1)), bool(context.attribute("reverse")))
+    return build.move_axis(y, -1, axis)
+
+
+def _prefix_sums(build: Composer, x: Op, exclusive: bool, reverse: bool) -> Op:
+    """Along the last axis. To the sums within each block come the totals of the blocks before it."""
+    *outer, length = x.shape
+    if length <= _LONGEST_MATRIX:
+        ones = np.tri(length, k=-int(exclusive), dtype=np.int8)
+        return build.make(ops.Dense, [x], x.shape, weights=(ones.T if reverse else ones)[None], weight_bits=2)
+
+    block = next((size for size in _BLOCK_SIZES if length % size == 0), _BLOCK_SIZES[0])
+    count, last = math.ceil(length / block), len(outer)
+    padded = build.helper("pad").gather(x, {last: np.append(np.arange(length), [FILL] * (-length % block)).astype(int)})
+    blocks = build.helper("blocks").reshape(padded, (*outer, count, block))
+    within = _prefix_sums(build.helper("block"), blocks, exclusive, reverse)
+    carry = build.helper("carry")
+    totals = carry.reshape(build.helper("totals").reduce("sum", blocks, [last + 1]), (*outer, count))
+    earlier = carry.reshape(_prefix_sums(carry, totals, True, reverse), (*outer, count, 1))
+    y = build.reshape(build.binary("add", within, earlier), (*outer, count * block))
+    return build.helper("crop").gather(y, {last: np.arange(length)})
 
 
 @converts("Softmax", "LogSoftmax", attributes="axis", axes=axis_rules.softmax, traits=Trait.PROBABILITY)
