@@ -20,7 +20,7 @@ from hls4ml_q.frontend.walk import Walk, resolve_branches
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Shape
 from hls4ml_q.ir.source import Batch, Place, SourceGraph, SourceNode
-from hls4ml_q.reference import run_node
+from hls4ml_q.reference import Reference, run_node
 
 log = logging.getLogger(__name__)
 
@@ -60,9 +60,9 @@ def _check_open_axis(saved: SourceGraph, ports: Sequence[str]) -> None:
     """An open axis gets the size 1. That is wrong if the graph works along it, as on a set of points."""
     try:
         _Proof(saved, _TRIAL_SIZE, ports).run()
-    except _UnknownOpError as problem:
-        log.warning("Axis 0 is dynamic and taken as 1, though %s. If it is not a batch, give input_shape.", problem)
     except _UnprovenError as problem:
+        if isinstance(problem, _UnknownOpError) and _independent_in_a_trial(saved, ports):
+            return
         try:
             import_graph(resolve_branches(_with_first_axis(saved, ports, _TRIAL_SIZE)))
         except ModelError:
@@ -72,6 +72,29 @@ def _check_open_axis(saved: SourceGraph, ports: Sequence[str]) -> None:
             f"input {ports[0]!r} has a dynamic axis 0 that is not a batch: {problem}. Hardware needs a fixed size. "
             f"Give it, for example input_shape={example} (InputShape in YAML, --input-shape on the command line)."
         ) from None
+
+
+def _independent_in_a_trial(saved: SourceGraph, ports: Sequence[str]) -> bool:
+    """Whether random samples give the same values together as one by one."""
+    random, count = np.random.default_rng(0), 5
+    together = resolve_branches(_with_first_axis(saved, ports, count))
+    inputs = {
+        port.tensor: random.normal(size=port.shape) if "float" in port.dtype else random.integers(0, 2, port.shape)
+        for port in together.inputs
+    }
+
+    def values(reference: Reference, rows: slice) -> np.ndarray:
+        results = reference.run([x[rows] if tensor in ports else x for tensor, x in inputs.items()])
+        return np.concatenate([results[tensor].astype(float).ravel() for tensor in saved.outputs])
+
+    try:
+        single = Reference(resolve_branches(_with_first_axis(saved, ports, 1)))
+        apart = np.concatenate([values(single, slice(row, row + 1)) for row in range(count)])
+        whole = values(Reference(together), slice(None))
+    except ModelError:
+        return False
+    # Sorted, as the outputs may have their batch on any axis.
+    return whole.size == apart.size and np.allclose(np.sort(whole), np.sort(apart), equal_nan=True)
 
 
 class _Proof(Walk):

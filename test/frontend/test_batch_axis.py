@@ -97,6 +97,20 @@ def test_an_op_without_a_rule_is_taken_to_mix(monkeypatch, caplog):
     assert "node 'relu' (Relu) is not known to treat the batch's elements independently" in caplog.text
 
 
+def test_an_op_without_a_rule_on_a_dynamic_axis_is_tried(monkeypatch):
+    monkeypatch.setitem(CONVERTERS, "Softmax", replace(CONVERTERS["Softmax"], axes=None))
+
+    def model(axis):
+        g = Graph()
+        result = g.model(g.Softmax(g.input(4), axis=axis, name="mix"))
+        result.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "N"
+        return result
+
+    assert read_model(model(1))[0].inputs[0].shape == (1, 4)
+    with pytest.raises(ModelError, match=r"dynamic axis 0 that is not a batch: node 'mix'.*input_shape"):
+        read_model(model(0))
+
+
 def test_verify_does_not_trust_the_proof(monkeypatch):
     monkeypatch.setitem(CONVERTERS, "ReduceSum", replace(CONVERTERS["ReduceSum"], axes=first_axis))
     g = Graph(batch=3)
