@@ -17,7 +17,9 @@ from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.frontend.importer import import_graph
 from hls4ml_q.frontend.reader import read_model
 from hls4ml_q.frontend.registry import CONVERTERS
+from hls4ml_q.frontend.signals import AmbiguousTimeError
 from hls4ml_q.frontend.surgery import apply_settings
+from hls4ml_q.ir.source import SourceGraph
 from hls4ml_q.lowering import optimize
 from hls4ml_q.lowering.reloading import with_values_of
 from hls4ml_q.schedule import Request, plan
@@ -45,13 +47,16 @@ def make_design(top_level: Mapping[str, Any], stored: bool = False) -> Design:
 
     with working("Reading the model (step 1 of 3)", only_if_long=True):
         original, onnx = read_model(keys["OnnxModel"], keys.get("InputShape"))
-    source = apply_settings(original, first := Settings(keys["HLSConfig"], original, CONVERTERS))
-    settings = Settings(keys["HLSConfig"], source, CONVERTERS)  # now with the nodes that were added
-    settings.count_as_read(given for given in first.given if given.read and given.key == "Skip")
     asked = choices.fingerprints(keys, onnx)
     if not (stored or choices.made_for_same_design(keys.get("Chosen", {}), asked)):
         backend.check_device(device)
     earlier = choices.still_valid(keys.pop("Chosen", {}), asked)
+    if "Ports" in earlier and (axis := _stored_time_axis(original, keys["HLSConfig"])) is not None:
+        keys["HLSConfig"]["Model"]["TimeAxis"] = axis
+        asked = choices.fingerprints(keys, onnx)
+    source = apply_settings(original, first := Settings(keys["HLSConfig"], original, CONVERTERS))
+    settings = Settings(keys["HLSConfig"], source, CONVERTERS)  # now with the nodes that were added
+    settings.count_as_read(given for given in first.given if given.read and given.key == "Skip")
     settings.pinned_precisions = earlier.get("Precisions", {})
     with working(f"Lowering {len(source.nodes):,} nodes (step 2 of 3)", only_if_long=True):
         graph = choices.with_pinned_ports(optimize(import_graph(source), settings), earlier.get("Ports", {}))
@@ -67,6 +72,16 @@ def make_design(top_level: Mapping[str, Any], stored: bool = False) -> Design:
     keys["IOType"] = schedule.io_type
     design = Design(config, schedule, source, settings, onnx, chosen, graph)
     return with_weights(design, keys["WeightsModel"]) if "WeightsModel" in keys else design
+
+
+def _stored_time_axis(original: SourceGraph, hls_config: Mapping[str, Any]) -> int | None:
+    """Where several axes could be time, a design that was stored without TimeAxis was built for the first."""
+    if hls_config.get("Model", {}).get("Continuous"):
+        try:
+            apply_settings(original, Settings(hls_config, original, CONVERTERS))
+        except AmbiguousTimeError as ambiguity:
+            return ambiguity.first_with_state
+    return None
 
 
 def _wants_axi(keys: Mapping[str, Any], device: Device, always: bool) -> bool:

@@ -112,6 +112,7 @@ MODEL_KEYS: dict[str, Parser] = {
     "Preprocessing": section(dict.fromkeys(["Scale", "Mean", "Std"], values.numbers_list)),
     "TopK": count,
     "Continuous": flag,
+    "TimeAxis": values.axis_by_name,
     "PipelineStyle": choice("pipeline", "dataflow"),
     "PipelineInterval": Ignored("set ReuseFactor or TargetFPS instead"),
     "BramFactor": Ignored("set ReloadableWeights or WeightMemory instead", 1000000000),

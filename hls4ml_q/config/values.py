@@ -48,6 +48,19 @@ def count(value: Any, where: str) -> int:
     return result
 
 
+def axis(value: Any, where: str) -> int:
+    if not (result := number(value, where)).is_integer():
+        raise ConfigError(f"{where}: {value!r} must be a whole number, such as 2 or -1.")
+    return int(result)
+
+
+def axis_by_name(value: Any, where: str) -> int | dict[str, int]:
+    """One axis for all tensors, or one for each that is named."""
+    if isinstance(value, Mapping):
+        return {str(name): axis(own, f"{where}.{name}") for name, own in value.items()}
+    return axis(value, where)
+
+
 def format_version(newest: int) -> Parser:
     def parse(value: Any, where: str) -> int:
         refuse_later_format(f"{where}: the file", version := count(value, where), newest, ConfigError)

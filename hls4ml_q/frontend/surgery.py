@@ -13,7 +13,7 @@ from hls4ml_q.config.settings import Settings
 from hls4ml_q.errors import ConfigError
 from hls4ml_q.frontend.dtypes import FLOAT
 from hls4ml_q.frontend.importer import import_graph
-from hls4ml_q.frontend.signals import as_endless
+from hls4ml_q.frontend.signals import as_streaming
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, SourceGraph, SourceInput, SourceNode
 
@@ -32,7 +32,9 @@ def apply_settings(source: SourceGraph, settings: Settings) -> SourceGraph:
         for port in source.inputs:
             source = _preprocess(source, port, preprocessing, names)
     if settings.model.get("Continuous"):
-        source = as_endless(source, names)
+        source = as_streaming(source, names, settings.model.get("TimeAxis"))
+    elif "TimeAxis" in settings.model:
+        raise ConfigError("HLSConfig.Model.TimeAxis is set without Continuous. Set Continuous: true, or remove it.")
     if k := settings.model.get("TopK"):
         source = _top_k(source, k, names)
     return source

@@ -31,4 +31,5 @@ class Trait(Flag):
     RANKING = auto()  # it finds the best of some scores
     PROBABILITY = auto()  # it turns scores into probabilities, or their logarithms
     WINDOW = auto()  # it slides a window, through `handlers.windows`, so `Continuous` can give it earlier samples
+    TRANSPOSED_WINDOW = auto()  # as WINDOW, with the attributes of a ConvTranspose
     RECURRENT = auto()  # it has a state, which it keeps between frames if `NodeContext.continuous`

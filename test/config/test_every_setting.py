@@ -38,6 +38,7 @@ VALUES = {
     "Multiplier": ["dsp", "lut"],
     "Strategy": ["Latency", "Resource"],  # adder graphs are the default where they pay
     "Shifts": [None, [3]],
+    "TimeAxis": [None, 2],
 }
 SECTIONS = {"HLSConfig", "WriterConfig", "Model", "LayerType", "LayerName", "Precision"}
 # What they change is no file of the project, so other tests cover them.

@@ -12,17 +12,18 @@ from hls4ml_q.frontend.handlers.contraction import matrix_product
 from hls4ml_q.frontend.handlers.movement import check_length
 from hls4ml_q.frontend.handlers.windows import (
     WINDOW_ATTRIBUTES,
+    Span,
     image,
     restore_layout,
     spans,
-    split_padding,
+    time_axis,
+    transposed_spans,
     vector_order,
     window,
 )
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
 from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir import ops
-from hls4ml_q.ir.geometry import FILL
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import Affine
@@ -88,8 +89,7 @@ def _convolve(context: NodeContext, x: Op, taps: list[np.ndarray], weights: np.n
     depthwise = groups > 1 and outputs == inputs == 1
     windows = window(context, x, taps, None if depthwise else groups)
     weights = weights.transpose(0, 1, *(2 + axis for axis in vector_order(context, len(taps), depthwise)))
-    y = _dense(context, windows, weights.reshape(groups, outputs, -1), depthwise=depthwise)
-    return restore_layout(context, _add_bias(context, y), context.channels_last)
+    return _dense(context, windows, weights.reshape(groups, outputs, -1), depthwise=depthwise)
 
 
 def _check_kernel(context: NodeContext, kernel: tuple[int, ...]) -> tuple[int, ...]:
@@ -106,30 +106,43 @@ def conv(context: NodeContext) -> Op:
     x, weights = image(context, context.channels_last), context.constant(1)
     weights = weights if context.channels_last else np.moveaxis(weights, 1, -1)
     taps = [span.taps() for span in spans(context, x.shape[1:-1], _check_kernel(context, weights.shape[1:-1]))]
-    return _convolve(context, x, taps, weights.reshape(context.attribute("group", 1), -1, *weights.shape[1:]))
+    y = _convolve(context, x, taps, weights.reshape(context.attribute("group", 1), -1, *weights.shape[1:]))
+    return restore_layout(context, _add_bias(context, y), context.channels_last)
 
 
 @converts(
     "ConvTranspose",
     attributes=f"{WINDOW_ATTRIBUTES} group output_padding output_shape",
     axes=axis_rules.first_axis,
+    traits=Trait.TRANSPOSED_WINDOW,
     weights=(0, 1),
 )
 def conv_transpose(context: NodeContext) -> Op:
     """Of any rank, with any stride, dilation, groups and padding."""
     x, weights = image(context, channels_last=False), context.constant(1)
-    kernel, auto_pad = _check_kernel(context, weights.shape[2:]), context.attribute("auto_pad", "NOTSET")
-    extras = context.attribute("output_padding") or [0] * len(kernel)
-    wanted = (context.attribute("output_shape") or [None] * len(kernel))[-len(kernel) :]
-    taps: list[np.ndarray] = []
-    for span, extra, size in zip(spans(context, x.shape[1:-1], kernel), extras, wanted, strict=True):
-        full = span.stride * (span.size - 1) + span.extent + extra
-        size = min(span.size * span.stride, full) if size is None and auto_pad.startswith("SAME") else size
-        before = span.before if size is None else split_padding(max(full - size, 0), auto_pad)[0]
-        size = full - span.before - span.after if size is None else size
-        check_length(size * span.kernel * math.prod(axis.size for axis in taps))
-        outputs = np.arange(size)
-        place, between = np.divmod(outputs[:, None] + before - np.arange(span.kernel) * span.dilation, span.stride)
-        taps.append(np.where((between == 0) & (place >= 0) & (place < span.size), place, FILL))
-    grouped = weights.reshape(context.attribute("group", 1), -1, *weights.shape[1:])
-    return _convolve(context, x, taps, np.moveaxis(grouped, 1, -1))
+    every = transposed_spans(context, x.shape[1:-1], _check_kernel(context, weights.shape[2:]))
+    check_length(math.prod(each.outputs * each.span.kernel for each in every))
+    taps = [each.taps() for each in every]
+    grouped = np.moveaxis(weights.reshape(context.attribute("group", 1), -1, *weights.shape[1:]), 1, -1)
+    if (time := time_axis(context)) is None:
+        y = _convolve(context, x, taps, grouped)
+    else:
+        y = _polyphase(context, x, taps, grouped, time, every[time].span)
+    return restore_layout(context, _add_bias(context, y), channels_last=False)
+
+
+def _polyphase(context: NodeContext, x: Op, taps: list[np.ndarray], weights: np.ndarray, time: int, span: Span) -> Op:
+    """Along time, an ordinary causal convolution, with the `stride` results of a sample as channels."""
+    lags, phases = np.divmod(np.arange(span.kernel) * span.dilation, span.stride)
+    past, spacing = int(lags[-1]), int(np.gcd.reduce(lags))
+    sliding = np.arange(span.size - past)[:, None] + np.arange(0, past + 1, spacing)
+    by_tap = np.moveaxis(weights, 2 + time, 0)
+    by_phase = np.zeros((span.stride, sliding.shape[1], *by_tap.shape[1:]), weights.dtype)
+    by_phase[phases, (past - lags) // spacing] = by_tap
+    by_phase = np.moveaxis(by_phase, (0, 1), (2, 3 + time))  # [group, output, phase, *kernel, input]
+    matrices = by_phase.reshape(len(weights), -1, *by_phase.shape[3:])
+
+    build = context.build.helper("phases")
+    y = _convolve(context, x, [*taps[:time], sliding, *taps[time + 1 :]], matrices)
+    y = build.move_axis(build.reshape(y, (*y.shape[:-1], y.shape[-1] // span.stride, span.stride)), -1, time + 2)
+    return build.reshape(y, (*y.shape[: time + 1], len(sliding) * span.stride, *y.shape[time + 3 :]))

@@ -51,6 +51,26 @@ class Span:
         return Sliding(self.stride, self.dilation, self.before).taps(self.size, self.outputs(ceil_mode), self.kernel)
 
 
+@dataclass(frozen=True)
+class TransposedSpan:
+    """One axis of a transposed convolution. Of all the results that its inputs reach, it keeps a stretch."""
+
+    span: Span
+    cropped: int  # in front
+    outputs: int
+
+    @property
+    def surplus(self) -> int:
+        """The results after that stretch. It is negative if the stretch ends in places that no input reaches."""
+        return self.span.stride * (self.span.size - 1) + self.span.extent - self.cropped - self.outputs
+
+    def taps(self) -> np.ndarray:
+        span = self.span
+        reached = np.arange(self.outputs)[:, None] + self.cropped - np.arange(span.kernel) * span.dilation
+        place, between = np.divmod(reached, span.stride)
+        return np.where((between == 0) & (place >= 0) & (place < span.size), place, FILL)
+
+
 def image(context: NodeContext, channels_last: bool) -> Op:
     """The first input as `(batch, *space, channels)`."""
     x = context.tensor()
@@ -85,7 +105,23 @@ def spans(context: NodeContext, space: Sequence[int], kernel: Sequence[int]) -> 
     return result
 
 
-def _time_axis(context: NodeContext) -> int | None:
+def transposed_spans(context: NodeContext, space: Sequence[int], kernel: Sequence[int]) -> list[TransposedSpan]:
+    auto_pad = context.attribute("auto_pad", "NOTSET")
+    extras = context.attribute("output_padding") or [0] * len(kernel)
+    wanted = (context.attribute("output_shape") or [None] * len(kernel))[-len(kernel) :]
+    result = []
+    for span, extra, size in zip(spans(context, space, kernel), extras, wanted, strict=True):
+        full = span.stride * (span.size - 1) + span.extent + extra
+        if size is None and auto_pad.startswith("SAME"):
+            size = min(span.size * span.stride, full)
+        if size is None:
+            result.append(TransposedSpan(span, span.before, full - span.before - span.after))
+        else:
+            result.append(TransposedSpan(span, split_padding(max(full - size, 0), auto_pad)[0], size))
+    return result
+
+
+def time_axis(context: NodeContext) -> int | None:
     """The axis of space on which the window reaches back into earlier frames."""
     x = context.tensor()
     return x.axis - (1 if context.channels_last else 2) if isinstance(x, EarlierSamples) else None
@@ -96,7 +132,7 @@ def vector_order(context: NodeContext, rank: int, by_channel: bool) -> list[int]
 
     Taps that are gathered first end up next to the channels. Those in time follow them, unless it is `by_channel`.
     """
-    time = _time_axis(context)
+    time = time_axis(context)
     others = [axis for axis in range(rank) if axis != time]
     last = [rank] if time is None else [time, rank] if by_channel else [rank, time]
     return [*others[-2:], *others[:-2][::-1], *last]
@@ -109,7 +145,7 @@ def window(
 
     Each of `groups` has a vector. Without any, the channels stay apart, and are the last axis of one vector.
     """
-    build, time = context.build, _time_axis(context)
+    build, time = context.build, time_axis(context)
     if time is None:
         return _sliding(build, x, taps, groups or 1, feeds_sum)
     delayed = _delayed(context, time, taps[time], by_channel=groups is None)
