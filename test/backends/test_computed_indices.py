@@ -152,7 +152,7 @@ def test_an_index_outside_its_table_is_an_error(backend, tmp_path):
     for run in (converted.predict, converted.simulate):
         np.testing.assert_array_equal(run([data, np.array([[5, -4, 0]])]), data[:, [4, 0, 4]])
         for wrong in (6, -5, 2**40):
-            with pytest.raises(hls4ml_q.Error, match=r"'pick' gets an index outside its table.* from -5 to 4\.$"):
+            with pytest.raises(hls4ml_q.Error, match=r"'pick' fails.*index outside its table.* from -5 to 4\.$"):
                 run([data, np.array([[1, wrong, 1]])])
 
 
