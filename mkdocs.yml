@@ -44,6 +44,7 @@ nav:
       - docs/migrating.md
   - Guides:
       - docs/numbers.md
+      - docs/verify.md
       - docs/quantize.md
       - docs/folding.md
       - docs/weights.md

@@ -97,8 +97,8 @@ class ModelGraph:
     def verify(self, x: Any = None, tolerance: float | None = None) -> Verification:
         """Compare the firmware with the ONNX graph, layer by layer, on `x` or on random and extreme inputs.
 
-        Exact layers must be equal. After approximate ones, an output may be off by `tolerance` (by default 0.01)
-        times its largest value.
+        Exact layers must be equal. After approximate ones, each channel of an output may be off by `tolerance` (by
+        default 0.01) times its own spread over the samples. Masked values need only stay far below the others.
         """
 
         def firmware(batches: Sequence[np.ndarray], layers: list[str]) -> Mapping[str, np.ndarray]:

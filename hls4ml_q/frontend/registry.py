@@ -12,7 +12,7 @@ from hls4ml_q.frontend.dtypes import FLOAT, integer_range
 from hls4ml_q.frontend.traits import Subscripts, Trait
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.ops import Op
-from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, QONNX_DOMAINS, SourceNode
+from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, KNOWN_DOMAINS, SourceNode
 from hls4ml_q.ir.types import IntType
 
 INFINITY = 2.0**128  # stands for it: the first number past float32
@@ -142,12 +142,11 @@ class Converter:
 
 
 CONVERTERS: dict[str, Converter] = {}
-_KNOWN_DOMAINS = ("", CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, *QONNX_DOMAINS, "com.microsoft")
 
 
 def converter_of(node: SourceNode) -> Converter | None:
     converter = CONVERTERS.get(node.op)
-    return converter if converter and (node.domain in _KNOWN_DOMAINS or converter.any_domain) else None
+    return converter if converter and (node.domain in KNOWN_DOMAINS or converter.any_domain) else None
 
 
 def has_trait(node: SourceNode, traits: Trait) -> bool:

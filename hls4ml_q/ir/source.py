@@ -14,6 +14,8 @@ from hls4ml_q.ir.graph import brief
 CHANNELS_LAST_DOMAIN = "qonnx.custom_op.channels_last"
 CONTINUOUS_DOMAIN = "hls4ml_q.continuous"  # of nodes that go on from where the frame before ended
 QONNX_DOMAINS = ("qonnx.custom_op.general", "onnx.brevitas", "finn.custom_op.general")
+# In these, an op has the meaning that its name has in ONNX or QONNX.
+KNOWN_DOMAINS = ("", CHANNELS_LAST_DOMAIN, CONTINUOUS_DOMAIN, *QONNX_DOMAINS, "com.microsoft")
 # The ports of 64-bit tensors. Data passes through float64, which holds whole numbers up to 2^53.
 WIDEST_INTEGERS = {"int64": "INT54", "uint64": "UINT53"}
 

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, helper, numpy_helper
+from onnx import AttributeProto, NodeProto, defs, helper, numpy_helper
 
 from hls4ml_q.ir.source import SourceNode
 from hls4ml_q.reference.call import Array, Call
+
+_RENAMED = {"Scatter": "ScatterElements"}
 
 
 def onnx_node(node: SourceNode) -> NodeProto:
@@ -28,11 +30,18 @@ def run_with_onnx(call: Call, *inputs: Array | None) -> Sequence[Array]:
     feeds = {f"x{index}": x for index, x in enumerate(inputs) if x is not None}
     input_names = ["" if x is None else f"x{index}" for index, x in enumerate(inputs)]
     output_names = [f"y{index}" for index in range(len(call.node.outputs))]
-    node = onnx_node(replace(call.node, inputs=tuple(input_names), outputs=tuple(output_names), domain=""))
+    op = _RENAMED.get(call.node.op, call.node.op)
+    node = onnx_node(replace(call.node, op=op, inputs=tuple(input_names), outputs=tuple(output_names), domain=""))
     # Ops that ONNX defines through other ops need their inputs' types.
     typed = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
         for name, x in feeds.items()
     ]
     graph = helper.make_graph([node], "node", typed, [helper.make_empty_tensor_value_info(n) for n in output_names])
-    return list(map(np.asarray, ReferenceEvaluator(graph, opsets={"": call.opset}).run(None, feeds)))
+    return list(map(np.asarray, ReferenceEvaluator(graph, opsets={"": _opset_with(op, call.opset)}).run(None, feeds)))
+
+
+def _opset_with(op: str, opset: int) -> int:
+    """An op converts even if the file's opset is older than the op, as that of a contributed op can be."""
+    versions = range(opset, defs.onnx_opset_version() + 1)
+    return next((version for version in versions if defs.has(op, version)), opset)

@@ -71,6 +71,18 @@ class Reference:
         for name, x in self._fold(wanted.keys() - stacked).items():
             yield name, np.broadcast_to(x, (count, *x.shape))
 
+    def is_constant(self, operand: str) -> bool:
+        """Of a tensor that a node with a varying input reads."""
+        return operand in self._constants
+
+    def constant(self, operand: str) -> Array:
+        return self._constants[operand]
+
+    def apply(self, node: SourceNode, stacks: Mapping[str, Array]) -> list[Array]:
+        """One node's outputs, from stacks of all its operands that are not constant."""
+        results = self._evaluate([node], {**self._constants, **stacks}, set(stacks), TIE_WIDTH)
+        return [x for _, x in results]
+
     def _fold(self, wanted: Collection[str]) -> dict[str, Array]:
         values = dict(self.graph.constants)
         found = {name: values[name] for name in wanted if name in values}

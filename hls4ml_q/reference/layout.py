@@ -9,7 +9,7 @@ import numpy as np
 from hls4ml_q.reference.call import Array, Call, UnhandledFormError, op
 
 
-@op("Identity")
+@op("Identity", "DebugMarker")
 def identity(call: Call, x: Array) -> Array:
     return x
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from hls4ml_q.errors import ModelError
-from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, QONNX_DOMAINS, SourceNode
+from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, KNOWN_DOMAINS, SourceNode
 from hls4ml_q.reference import elementwise, indexing, layout, norms, pools, products, recurrent, reductions, resize  # noqa: F401 (they register)
 from hls4ml_q.reference.call import (
     QONNX_OPS,
@@ -23,6 +23,8 @@ from hls4ml_q.reference.call import (
 )
 from hls4ml_q.reference.fallback import run_with_onnx
 from hls4ml_q.reference.quantizers import TAKE_STORED_INPUTS
+
+_WITH_CHANNELS = ("Conv", "MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool", "BatchNormalization")
 
 
 def run_node(
@@ -64,14 +66,14 @@ def _dispatch(call: Call, inputs: list[Any]) -> Any:
     op, domain = call.node.op, call.node.domain
     if op in USER_OPS:
         return USER_OPS[op](call, *inputs)
-    if domain == CHANNELS_LAST_DOMAIN and op in ("Conv", "MaxPool", "BatchNormalization"):
+    if domain == CHANNELS_LAST_DOMAIN and op in _WITH_CHANNELS:
         moved = 2 if op == "Conv" else 1  # qonnx stores the weights channels-last too
         inputs = [np.moveaxis(x, -1, 1) for x in inputs[:moved]] + inputs[moved:]
         return np.moveaxis(STANDARD_OPS[op](call, *inputs), 1, -1)
-    if op in QONNX_OPS and domain in (*QONNX_DOMAINS, ""):
-        return QONNX_OPS[op](call, *inputs)
-    if domain not in ("", "ai.onnx"):
+    if domain not in (*KNOWN_DOMAINS, "ai.onnx"):
         raise ValueError(f"the domain {domain!r} has no such op that is known here")
+    if op in QONNX_OPS:
+        return QONNX_OPS[op](call, *inputs)
     try:
         return STANDARD_OPS.get(op, run_with_onnx)(call, *inputs)
     except UnhandledFormError:

@@ -1,10 +1,12 @@
 """Every op, from ONNX to the layer graph and to compiled firmware, and what is refused."""
 
 import re
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import onnx
+import op_cases
 import operator_table
 import pytest
 import sequence_cases
@@ -14,7 +16,11 @@ from onnx import helper
 from op_cases import CASES, build
 
 from hls4ml_q import ModelError
-from hls4ml_q.frontend.registry import CONVERTERS
+from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.frontend.registry import CONVERTERS, converter_of
+from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, KNOWN_DOMAINS
+from hls4ml_q.reference import Reference, run_node
+from hls4ml_q.reference.call import QONNX_OPS, STANDARD_OPS
 
 
 def model_of(*names):
@@ -37,6 +43,41 @@ def test_every_op_has_a_case():
     assert {node.op_type for node in model_of(*CASES).graph.node} >= builtin - elsewhere
 
 
+def nodes_with_operands():
+    """A node of each op that has a case, with the values of its inputs."""
+    found = {}
+    for module, opset in ((op_cases, 20), (sequence_cases, 23)):
+        g = Graph(opset=opset)
+        source, _ = read_model(g.model(*(module.build(g, name) for name in module.CASES)))
+        read = {tensor for node in source.nodes for tensor in node.inputs if tensor}
+        values = Reference(source).run([x.sample for x in g.inputs], read)
+        found |= {node.op: (node, [values.get(tensor) for tensor in node.inputs], opset) for node in source.nodes}
+    return found
+
+
+def test_verify_runs_every_op_in_every_domain_in_which_it_converts():
+    cases = nodes_with_operands()
+    for op in (op for op, converter in CONVERTERS.items() if not converter.any_domain):
+        if op not in cases:
+            assert op in STANDARD_OPS or op in QONNX_OPS or op in ("EarlierSamples", "Scatter"), op
+            continue
+        node, operands, opset = cases[op]
+        wanted = run_node(node, operands, opset)
+        for domain in set(KNOWN_DOMAINS) - {CHANNELS_LAST_DOMAIN}:
+            moved = replace(node, domain=domain)
+            assert converter_of(moved)
+            np.testing.assert_array_equal(run_node(moved, operands, opset)[0], wanted[0], f"{domain}.{op}")
+
+
+@pytest.mark.parametrize("op", ["AveragePool", "GlobalAveragePool", "GlobalMaxPool"])
+def test_verify_runs_channels_last_pools(op):
+    g = Graph()
+    window = {} if op.startswith("Global") else {"kernel_shape": [2, 2]}
+    model = g.model(g.node(op, g.quant(g.input(4, 4, 3), 4), **window))
+    model.graph.node[-1].domain = CHANNELS_LAST_DOMAIN
+    assert_exact(model)
+
+
 def test_the_manuals_table_of_ops_is_current():
     page = operator_table.PAGE.read_text()
     assert page == operator_table.current_page(), "run python test/support/operator_table.py"
@@ -57,6 +98,7 @@ OLD_FORMS = {
     "Clip": lambda g, x: g.Clip(x, min=-0.5, max=0.75),
     "Split": lambda g, x: g.Split(x, split=[1, 2], axis=1, outputs=2)[1],
     "ReduceSum": lambda g, x: g.Unsqueeze(g.ReduceSum(x, axes=[2], keepdims=0), axes=[3]),
+    "Scatter": lambda g, x: g.Scatter(x, [[[[2, 0]]]], g.Slice(x, starts=[0] * 4, ends=[1, 1, 1, 2]), axis=3),
     "TopK": lambda g, x: g.TopK(x, k=2, outputs=2)[1],
 }
 

@@ -157,7 +157,7 @@ def test_calibration_makes_16_bits_enough(granularity, gain, size, caplog):
     for layer in graph.layers:
         if layer.kind == "matvec":
             assert max(layer.weight_type.width, layer.inputs[0].type.width) <= 16
-    result = verify_lowered(model, config, data(size, seed=1), tolerance=0.002)
+    result = verify_lowered(model, config, data(size, seed=1), tolerance=0.005)
     assert result.ok, str(result)
     assert not verify_lowered(model, {"Model": {"Precision": "fixed<16,6>"}}, data(size, seed=1))
 

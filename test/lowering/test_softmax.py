@@ -42,7 +42,7 @@ def test_log_softmax(classes, bits, scale):
 
 def test_many_classes_that_score_alike_verify():
     g = Graph()
-    assert verify_lowered(g.model(g.Softmax(g.quant(g.input(3000), 8, 0.001))), tolerance=0.002)
+    assert verify_lowered(g.model(g.Softmax(g.quant(g.input(3000), 8, 0.001))))
 
 
 def test_classes_with_scales_and_offsets_of_their_own(tmp_path):

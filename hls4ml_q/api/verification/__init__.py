@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hls4ml_q.api.comparison import Comparison, Firmware
+from hls4ml_q.api.verification.comparison import Comparison, Firmware
 from hls4ml_q.config.values import number
 from hls4ml_q.errors import ConfigError, DataError
 from hls4ml_q.ir.layer_graph import LayerGraph
@@ -21,7 +21,6 @@ __all__ = ["Verification", "verify"]
 
 DRAWN_SAMPLES = 16
 DEFAULT_TOLERANCE = 0.01
-_CHUNK_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ class Verification:
     samples: int
     exact: bool  # no layer is approximate, so `ok` means equal
     float32_ties: Mapping[int, str]  # samples that float32 executors get wrong, and the layer where they first do
+    relative_error: float = 0.0  # the largest that was judged, as a share of its channel's spread
 
     def __bool__(self) -> bool:
         return self.ok
@@ -66,9 +66,9 @@ def verify(
     x: Any = None,
     tolerance: float | None = None,
 ) -> Verification:
-    """`tolerance` is a share of each output's largest value, and holds only behind approximate layers."""
+    """`tolerance` is a share of each output channel's spread, and holds only behind approximate layers."""
     if (tolerance := DEFAULT_TOLERANCE if tolerance is None else number(tolerance, "tolerance")) < 0:
-        raise ConfigError(f"tolerance={tolerance} is negative. Give a fraction of the largest output, such as 0.01.")
+        raise ConfigError(f"tolerance={tolerance} is negative. Give a fraction of an output's spread, such as 0.01.")
     ports = [layer.port for layer in graph.inputs]
     drawn = x is None and list(map(_as_users_input, graph.inputs, draw_inputs(graph, DRAWN_SAMPLES)))
     batches = drawn or as_batches(x, ports)
@@ -77,13 +77,18 @@ def verify(
     for port, batch in zip(ports, batches):
         require_finite(port, batch)
 
-    comparison = Comparison(source, graph, firmware)
-    step = samples if graph.continuous else max(_CHUNK_VALUES // sum(layer.size for layer in graph.layers), 1)
-    for first in range(0, samples, step):
-        comparison.add(first, [batch[first : first + step].astype(np.float64) for batch in batches])
-    layer, cause = comparison.finding(tolerance) or (None, _why_undecided(graph) if drawn else None)
-    max_error = max(comparison.errors[output] for output in graph.outputs)
-    return Verification(not cause, max_error, layer, cause, samples, not comparison.inexact, comparison.float32_ties)
+    comparison = Comparison(source, graph, firmware, batches, tolerance)
+    layer, cause = comparison.finding() or (None, _why_undecided(graph) if drawn else None)
+    return Verification(
+        ok=not cause,
+        max_error=comparison.max_error,
+        first_mismatch=layer,
+        cause=cause,
+        samples=samples,
+        exact=not comparison.inexact,
+        float32_ties=comparison.float32_ties,
+        relative_error=comparison.relative_error,
+    )
 
 
 def _why_undecided(graph: LayerGraph) -> str | None:
