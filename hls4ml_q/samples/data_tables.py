@@ -1,9 +1,11 @@
-"""Tables of numbers in text, as scripts, editors and spreadsheets save them. One dialect holds for the whole file."""
+"""Tables of numbers in text, as scripts, editors and spreadsheets save them. One dialect holds for the whole file.
+
+Only a line that cannot be a sample, not even a damaged one, is skipped. A line that may be either is an error.
+"""
 
 from __future__ import annotations
 
 import csv
-import logging
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,12 +15,11 @@ import webencodings
 
 from hls4ml_q.errors import DataError
 
-log = logging.getLogger(__name__)
-
 _SEPARATORS = {";": ";", "|": r"\|", "\t": r"(?<!,)\t", ",": ","}  # a comma last, as it can be a decimal mark
 _COMMENT = re.compile(r"(?<!\S)#.*")
-_MISSING = re.compile(r"<?n[./]?a\.?>?|null|none|missing|-*|\?", re.IGNORECASE)
+_MISSING = re.compile(r"(?!(?-i:Na)$)<?n[./]?a\.?>?|null|none|missing", re.IGNORECASE)  # Na is sodium
 _SPREADSHEET_ERROR = re.compile(r"#[^\s\d]\S+|Err:\d+")  # such as #N/D, #WERT! or ####
+_NUMBER_FIRST = re.compile(r'[\s",;|]*[-+]?[.,]?\d')
 _THOUSANDS = r"[1-9]\d{{0,2}}{}\d{{3}}(?![\deE])"
 _INDEX_NAME = re.compile(r"index|idx|id|row|no\.?|#", re.IGNORECASE)
 _LEAST_NUMBERED_COLUMNS, _LEAST_NUMBERED_ROWS = 3, 5  # fewer numbers that count up are most likely data
@@ -38,22 +39,27 @@ def read_table(data: bytes, width: int) -> np.ndarray:
     text, _ = webencodings.decode(data, "utf-8")  # in any other code page, numbers are the same bytes
     if "\0" in text:
         raise DataError("it is not text in UTF-8. Save it as CSV UTF-8, or give NumPy data the suffix .npy or .npz.")
-    lines = re.split(r"\r\n?|\n", text.rstrip("\x1a"))
-    separator = _separator(lines)
-    lines = [_without_comment(line, separator, width) for line in lines]
-    header, first = _find_samples(_rows(lines, separator), width, separator)
+    given = re.split(r"\r*\n|\r", text.rstrip("\x1a"))
+    separator = _separator(given)
+    lines = [_without_comment(line, separator, width) for line in given]
+    header, first = _find_samples(_rows(lines, separator), width)
     if first is None:
         return np.empty((0, width))
     lines[: first.line - 1] = [""] * (first.line - 1)
     mark = _decimal_mark(lines, separator)
     samples = np.array([_sample(row, width, separator, mark) for row in _rows(lines, separator)])
-    _refuse_row_numbers(samples, header, first, separator)
+    if not _is_full(header, width) and (separator != " " or width == 1):
+        _refuse_column_numbers(_rows(lines, separator), width)
+    if width == 1:
+        _refuse_gaps(given, lines, first.line)
+    else:
+        _refuse_row_numbers(samples, header, first, separator)
     return samples
 
 
 def _separator(lines: list[str]) -> str:
     """The one that most lines of numbers hold, or a space for any run of blanks."""
-    rows = [_COMMENT.sub("", line) for line in lines if re.match(r'[\s",;|]*[-+]?[.,]?\d', line)] or lines
+    rows = [_COMMENT.sub("", line) for line in lines if _NUMBER_FIRST.match(line)] or lines
     for separator, pattern in _SEPARATORS.items():
         if 2 * sum(1 for row in rows if re.search(pattern, row.strip(" "))) >= len(rows):
             return separator
@@ -64,8 +70,8 @@ def _without_comment(line: str, separator: str, width: int) -> str:
     if "#" not in line:
         return line
     cells = [cell.strip(' \t"') for cell in line.split(separator.strip(" ") or None)]
-    is_sample = any(map(_is_failure, cells)) and not any(map(_is_word, cells)) and len(cells) >= min(width, 2)
-    if is_sample:
+    is_data = any(map(_is_value, cells)) or not any(map(_is_word, cells))
+    if is_data and any(map(_is_failure, cells)) and len(cells) >= min(width, 2):
         return line
     kept = _COMMENT.sub("", line)
     return kept if kept.strip() else ""
@@ -74,7 +80,7 @@ def _without_comment(line: str, separator: str, width: int) -> str:
 def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
     """Of the lines that are not blank."""
     texts = (" ".join(line.split()) if separator == " " else line.strip(" ") for line in lines)
-    reader, line = csv.reader(texts, delimiter=separator, skipinitialspace=True), 1
+    reader, line = csv.reader((f"{text}\n" for text in texts), delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in reader:
             if cells and (separator == "\t" or lines[line - 1].strip()):
@@ -98,35 +104,43 @@ def _is_value(cell: str) -> bool:
 
 
 def _is_failure(cell: str) -> bool:
-    return bool(_SPREADSHEET_ERROR.fullmatch(cell)) and (cell[0] != "#" or cell == cell.upper())
+    is_remark = cell.startswith("#") and cell != cell.upper() and not re.search("[/!?]", cell)
+    return bool(_SPREADSHEET_ERROR.fullmatch(cell)) and not is_remark
 
 
 def _is_word(cell: str) -> bool:
-    return not (_is_value(cell) or _MISSING.fullmatch(cell) or _is_failure(cell))
+    """Text that stands for no value, as `5%` and `n/a` do, and has not swallowed one through an open quote."""
+    has_letters = any(map(str.isalpha, cell)) or "\N{REPLACEMENT CHARACTER}" in cell  # a letter of another code page
+    return has_letters and not (_is_value(cell) or _MISSING.fullmatch(cell) or _is_failure(cell) or _swallows(cell))
+
+
+def _swallows(cell: str) -> bool:
+    return any(map(_NUMBER_FIRST.match, cell.split("\n")[1:]))
 
 
 def _is_heading(row: _Row, width: int) -> bool:
-    """A title may hold a number, but a line that could be a damaged sample is no heading."""
     cells = row.filled
-    values = sum(map(_is_value, cells))
-    if not cells or not _is_word(cells[0]) or (len(cells) > 1 and len(set(cells)) == 1 and cells[0].isascii()):
+    is_one_filler = len(cells) > 1 and len(set(cells)) == 1 and cells[0].isascii()  # such as error,error,error
+    if not _is_word(cells[0]) or is_one_filler:
         return False
-    return not values or (len(cells) != width and 2 * values <= len(cells))
+    values = sum(1 for cell in cells if _is_value(cell) or _MISSING.fullmatch(cell) or _is_failure(cell))
+    if not values:
+        return True
+    words = len(cells) - values
+    is_title = words > values or (words == values < width)  # such as "Run 3", unless that is a labelled sample
+    return is_title and len(cells) != width
 
 
-def _find_samples(rows: Iterator[_Row], width: int, separator: str) -> tuple[_Row | None, _Row | None]:
+def _find_samples(rows: Iterator[_Row], width: int) -> tuple[_Row | None, _Row | None]:
     """The header and the first sample, if there are such."""
     header: _Row | None = None
     empty: _Row | None = None  # a spreadsheet's blank line, which may only stand below a title
     for row in rows:
-        counted = [*map(str, range(max(len(row.filled), _LEAST_NUMBERED_COLUMNS)))]
         if not row.filled:
             empty = empty or row
-        elif row.filled == counted and separator != " " and not _is_full(header, width):
-            log.warning("The first row, 0, 1, 2, ..., is read as a header. If it is a sample, write its 0 as 0.0.")
-            return row, next(rows, None)
         elif not _is_heading(row, width):
-            return header, (empty if not header or _is_full(header, width) else None) or row
+            is_below_title = header is not None and not _is_full(header, width)
+            return header, row if is_below_title or not empty else empty
         elif header and header.line == row.line - 1 and _is_full(header, width) and _is_full(row, width):
             raise DataError(
                 f"line {row.line} is a second line of words, such as {row.filled[0][:40]!r}. "
@@ -200,6 +214,27 @@ def _sample(row: _Row, width: int, separator: str, mark: str) -> np.ndarray:
     raise DataError(f"line {row.line}, column {column + 1}: {found}")
 
 
+def _refuse_column_numbers(rows: Iterator[_Row], width: int) -> None:
+    """pandas calls unnamed columns 0, 1, 2, and writes every float with a point or an exponent."""
+    first = next(rows)
+    if first.filled != [str(column) for column in range(width)] or (second := next(rows, None)) is None:
+        return
+    has_integers = any(cell.lstrip("-").isdigit() for row in (second, *rows) for cell in row.filled)
+    if width >= _LEAST_NUMBERED_COLUMNS or not has_integers:
+        raise DataError(
+            f"line {first.line} counts from 0, so it may be a sample or the numbers of the columns. If it is a header, "
+            "delete it (in pandas, header=False). If it is a sample, write its 0 as 0.0, or put a header above it."
+        )
+
+
+def _refuse_gaps(given: list[str], without_comments: list[str], first: int) -> None:
+    """In a single column, a spreadsheet saves an empty cell as a blank line."""
+    last = max(number for number, line in enumerate(without_comments, 1) if line.strip())
+    for number in range(first, last):
+        if not given[number - 1].strip():
+            raise DataError(f"line {number} is blank, so a value may be missing. Fill it in, or delete the line.")
+
+
 def _refuse_row_numbers(samples: np.ndarray, header: _Row | None, first: _Row, separator: str) -> None:
     """A table that lacks a feature but has an index is as wide as a sample."""
     count, width = samples.shape
@@ -210,7 +245,7 @@ def _refuse_row_numbers(samples: np.ndarray, header: _Row | None, first: _Row, s
         is_index |= counts_up and count > 2 and len(header.cells) == width - 1 > 1  # as R writes it
     else:
         is_index = counts_up and first.cells[0] == "0" and count >= _LEAST_NUMBERED_ROWS and separator != " "
-    if is_index and width > 1:
+    if is_index:
         raise DataError(
             f"line {(header or first).line}: the first column numbers the rows, which leaves {width - 1} values of "
             f"{width}. Save the table without it (in pandas, index=False). If it is a feature, name it in a header."

@@ -45,7 +45,8 @@ FORMS = {
     "blank lines": "\n" + CLEAN.replace("\n", "\n \n\n"),
     "header": "x1,x2,x3\n" + CLEAN,
     "header in a code page": ("é,ü,ß\n" + CLEAN).encode("cp1252"),
-    "numbered header": "0,1,2\n" + CLEAN,
+    "header of elements": "Na,Mg,Al\n" + CLEAN,
+    "doubled carriage returns": CLEAN.replace("\n", "\r\r\n"),
     "comments": "# made by savetxt\n#too\n" + CLEAN.replace("3\n", "3  # first\n"),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": "sep=;\na;b;c\n" + CLEAN.replace(",", ";").replace(".", ","),
@@ -73,12 +74,41 @@ def test_text_as_people_save_it(tmp_path, form, name):
     np.testing.assert_array_equal(read(tmp_path, name, FORMS[form]), [VALUES])
 
 
-def test_a_row_of_column_numbers_is_dropped_aloud(tmp_path, caplog):
-    read(tmp_path, "x.csv", "0,1,2\n" + CLEAN)
-    assert "read as a header" in caplog.text
-    assert (
-        read(tmp_path, "x.csv", "0.0,1,2\n")[0].tolist() == read(tmp_path, "x.dat", "0 1 2")[0].tolist() == [[0, 1, 2]]
-    )
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("a,b,c\n0,1,2\n1,5,6\n", [[0, 1, 2], [1, 5, 6]]),
+        ("0.0,1,2\n4,5,6\n", [[0, 1, 2], [4, 5, 6]]),
+        ("0 1 2\n4 5 6\n", [[0, 1, 2], [4, 5, 6]]),
+        ("0,1,2\n", [[0, 1, 2]]),
+        ("0,1\n1,0\n", [[0, 1], [1, 0]]),
+        ("label\n\n0\n# note\n2\r\r\n1\n\n", [[0], [2], [1]]),
+    ],
+)
+def test_a_first_sample_that_counts_is_kept(text, rows):
+    assert read_table(text.encode(), len(rows[0])).tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "width", "message"),
+    [
+        ("0,1,2\n4,5,6\n", 3, "line 1 counts from 0.*header=False"),
+        ("Run 3\n0,1,2\n" + CLEAN, 3, "line 2 counts from 0"),
+        ("0,1\n0.5,2.0\n", 2, "line 1 counts from 0"),
+        ("0\n0.5\n2.0\n", 1, "line 1 counts from 0"),
+        ("1\n\n3\n", 1, "line 2 is blank"),
+        ("about 1.5\n2.5\n", 1, "line 1"),
+        ("\u22121.5\n2.5\n", 1, "line 1, column 1"),
+        ("5%,6%,7%\n" + CLEAN, 3, "line 1, column 1"),
+        ("error,n/a,null\n" + CLEAN, 3, "line 1, column 1"),
+        (CLEAN + "#Value!,2,3\n", 3, "line 3, column 1"),
+        (CLEAN + "#N/A,2,3 # note\n", 3, "line 3, column 1"),
+        ('"Run\n1,2,3\n4",\n' + CLEAN, 3, "line 1"),
+    ],
+)
+def test_a_line_that_may_be_a_sample_is_neither_dropped_nor_guessed(text, width, message):
+    with pytest.raises(DataError, match=message):
+        read_table(text.encode(), width)
 
 
 BAD = [
@@ -185,7 +215,7 @@ def test_any_spelling_of_a_table_gives_its_values(data):
     rows += [[repr(value).replace(".", mark) for value in row] for row in values.tolist()]
     lines = data.draw(st.sampled_from([[], ["# a; b, c"], ["Spectra, by day; all", ""]]))
     lines = lines + [separator.join(quote + cell + quote for cell in row) + tail for row in rows]
-    text = data.draw(st.sampled_from(["\n", "\r\n", "\r", "\n\n"])).join(lines)
+    text = data.draw(st.sampled_from(["\n", "\r\n", "\r", "\n\n" if width > 1 else "\r\r\n"])).join(lines)
     encoding = data.draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
     np.testing.assert_array_equal(read_table(text.encode(encoding), width), values)
 
