@@ -1,6 +1,7 @@
 """What earlier releases wrote still opens. The files in stored/ never change: a new format version gets new ones.
 
-Each holds the example digits_cnn. expected.npz has images, and the scores that the reference evaluator gives them.
+Each archive holds the example digits_cnn. expected.npz has images, and the scores that the reference evaluator
+gives them. The projects hold versions 1 and 2 of ports.json, and ports_v3.json is that of a Gather by an INT4 input.
 """
 
 import shutil
@@ -11,6 +12,7 @@ import pytest
 
 import hls4ml_q
 from hls4ml_q.converters import link_existing_project, load_saved_model
+from hls4ml_q.host.port import Interface
 
 STORED = Path(__file__).parent / "stored"
 
@@ -48,3 +50,11 @@ def test_a_projects_configuration(path, tmp_path):
     model.write()
     assert_is_the_stored_model(model)
     assert not list(tmp_path.rglob("*.orig"))
+
+
+def test_ports_of_version_3():
+    interface = Interface.from_json((STORED / "ports_v3.json").read_text())
+    values, indices = interface.inputs
+    assert values.encode(np.array([[0.25, -0.5, 0, 1, 9]])).tolist() == [[1, -2, 0, 4, 7]]
+    assert "takes only whole numbers" in indices.misfit(np.array([[1, 0.5]]))
+    assert "index outside its table" in interface.checks[0].finding()
