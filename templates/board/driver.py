@@ -30,6 +30,8 @@ __all__ = ["Accelerator"]
 FOLDER = Path(__file__).resolve().parent
 DMA_LIMIT_BYTES = 2**26 - 1
 _STATUS_REGISTERS = {"sendchannel": 0x04, "recvchannel": 0x34}
+_DMA_CONTROL, _DMA_RESET = 0x00, 0x4  # the bit resets both channels, and reads 1 until they are quiet
+_DMA_RESET_SECONDS = 1.0
 _FLAG_NUMBER, _FLAG_RAISED = 0x0, 0x8  # the data registers of the GPIO
 _DMA_ERRORS = {
     0x10: "an internal error, such as a packet above the buffer",
@@ -55,7 +57,10 @@ class Accelerator:
         self._interface = Interface.from_json((FOLDER / "ports.json").read_text("utf-8"))
         self._image = _read_image(FOLDER / image.IMAGE_FILE) if self._interface.loads else None
         self._external = None  # the buffer that the IP reads its weights from
+        self.clock_mhz = timed_mhz = float((FOLDER / "clock_hz.txt").read_text()) / 1e6
         self._load()
+        if self.clock_mhz < 0.99 * timed_mhz:
+            warnings.warn(f"the board's PLL gives {self.clock_mhz:.1f} MHz, not {timed_mhz:.1f} MHz.", stacklevel=2)
 
     def load_weights(self, path) -> None:
         """Take the weight image that `hls4ml-q weights` wrote. A wrong or damaged one changes nothing."""
@@ -69,14 +74,17 @@ class Accelerator:
             weights.check_design(image.read_identity(registers.read))
         except ValueError as problem:
             raise ValueError(f"{path} {problem}.") from None
-        external = _allocate(len(weights.external)) if weights.external else None  # PYNQ aligns it to a page
-        if external is not None:
-            external[:] = np.frombuffer(weights.external, np.uint8)
-            external.flush()
-        weights.load(registers.read, registers.write, external.device_address if weights.external else 0, self._timeout)
-        if self._external is not None:
-            self._external.freebuffer()
-        self._image, self._external, self._interface = weights, external, Interface.from_json(weights.ports)
+        address = 0
+        if weights.external:
+            # Contiguous memory is scarce, so all images of the design share one buffer.
+            if self._external is None:
+                self._external = _allocate(len(weights.external))  # PYNQ aligns it to a page
+            registers.write(image.COMMAND, image.STOP)  # no frame may meet a half-written buffer
+            self._external[:] = np.frombuffer(weights.external, np.uint8)
+            self._external.flush()
+            address = self._external.device_address
+        weights.load(registers.read, registers.write, address, self._timeout)
+        self._image, self._interface = weights, Interface.from_json(weights.ports)
 
     @property
     def _registers(self):
@@ -97,7 +105,8 @@ class Accelerator:
                 data, wanted = interface.pack(interface.inputs, codes).ravel(), received[part].size
                 sending[: data.size] = data
                 self._transfer(sending, data.size, receiving, wanted)
-                self._raise_overflow()
+                if self._overflow():
+                    self._restart()
                 if self._image and self._registers.read(image.STATUS) & image.READ_ERROR:
                     raise RuntimeError("the memory answered a read of the weights with an error.")
                 received[part] = receiving[:wanted].reshape(-1, sizes[1])
@@ -108,18 +117,12 @@ class Accelerator:
         return outputs if len(outputs) > 1 else outputs[0]
 
     def _load(self) -> None:
-        self._overlay = pynq.Overlay(str(self._bitstream))
-        # PYNQ takes the nearest clock that it can make, which may be above the one that timing was closed for.
-        asked = limit = float((FOLDER / "clock_hz.txt").read_text()) / 1e6
-        pynq.Clocks.fclk0_mhz = asked
-        while pynq.Clocks.fclk0_mhz > limit * 1.001:
-            asked *= 0.98
-            if asked < limit / 2:
-                raise RuntimeError(f"the board's clock stays at {pynq.Clocks.fclk0_mhz} MHz, above {limit} MHz.")
-            pynq.Clocks.fclk0_mhz = asked
-        self.clock_mhz = pynq.Clocks.fclk0_mhz
-        if self.clock_mhz < 0.99 * limit:
-            warnings.warn(f"the board's PLL gives {self.clock_mhz:.1f} MHz, not {limit:.1f} MHz.", stacklevel=3)
+        overlay = pynq.Overlay(str(self._bitstream), download=False)
+        # download() would apply Vivado's divisors to whatever PLL the board runs, and start the design at that clock.
+        overlay.clock_dict = {number: clock for number, clock in overlay.clock_dict.items() if number != 0}
+        self.clock_mhz = _set_clock(self.clock_mhz)
+        overlay.download()
+        self._overlay = overlay
         if self._image:
             self._write_image(self._image, FOLDER / image.IMAGE_FILE)
 
@@ -147,11 +150,18 @@ class Accelerator:
             raise ValueError(f"the inputs differ in their numbers of frames: {[len(values) for values in inputs]}.")
         return inputs
 
-    def _raise_overflow(self) -> None:
+    def _overflow(self) -> str | None:
         if self._interface.has_flag and self._overlay.flag.read(_FLAG_RAISED):
-            finding = flagged(self._interface.checks, self._overlay.flag.read(_FLAG_NUMBER))
-            self._load()  # only a reset clears the flag
-            raise ValueError(finding)
+            return flagged(self._interface.checks, self._overlay.flag.read(_FLAG_NUMBER))
+        return None
+
+    def _restart(self, cause: BaseException | None = None) -> None:
+        """Clears the frames that are under way, and the overflow flag. If that was raised, it is the error."""
+        overflow = self._overflow()
+        _stop(self._overlay.dma)
+        self._load()
+        if overflow and not isinstance(cause, KeyboardInterrupt):
+            raise ValueError(overflow) from cause
 
     def _frames_per_transfer(self, frame_bytes: int) -> int:
         limit = min(DMA_LIMIT_BYTES, self._overlay.dma.buffer_max_size)
@@ -169,9 +179,8 @@ class Accelerator:
             _wait(dma, dma.recvchannel, deadline, "did not finish its output")
             if (got := dma.recvchannel.transferred) != wanted_bytes:
                 raise RuntimeError(f"the IP sent {got} bytes, not {wanted_bytes}. Is ports.json of the same build?")
-        except BaseException:
-            # This stops the DMA before its buffers are freed, and clears the frames that are under way.
-            self._load()
+        except BaseException as problem:
+            self._restart(problem)  # before the DMA's buffers are freed
             raise
 
 
@@ -184,6 +193,26 @@ def _read_image(path: Path):
 
 def _allocate(size: int):
     return pynq.allocate(shape=(size,), dtype=np.uint8)
+
+
+def _set_clock(limit_mhz: float) -> float:
+    """PYNQ takes the nearest clock that it can make, which may be above the one that timing was closed for."""
+    asked = pynq.Clocks.fclk0_mhz = limit_mhz
+    while pynq.Clocks.fclk0_mhz > limit_mhz * 1.001:
+        asked *= 0.98
+        if asked < limit_mhz / 2:
+            raise RuntimeError(f"the board's clock stays at {pynq.Clocks.fclk0_mhz} MHz, above {limit_mhz} MHz.")
+        pynq.Clocks.fclk0_mhz = asked
+    return pynq.Clocks.fclk0_mhz
+
+
+def _stop(dma) -> None:
+    """A soft reset lets the bursts that have begun finish. One that reprogramming cuts off can hang the system."""
+    dma.write(_DMA_CONTROL, _DMA_RESET)
+    deadline = time.monotonic() + _DMA_RESET_SECONDS
+    while dma.read(_DMA_CONTROL) & _DMA_RESET:
+        if time.monotonic() > deadline:
+            raise RuntimeError("the DMA does not finish its bursts, so the FPGA was left as it is. Restart the board.")
 
 
 def _wait(dma, channel, deadline: float, fault: str) -> None:

@@ -139,6 +139,7 @@ def test_buffers_are_bounded_and_a_frame_must_fit_the_dma(digits, frames, start,
         ("early TLAST", RuntimeError, "the IP sent"),
         ("bus error", RuntimeError, "sendchannel halted on a slave error"),
         ("write error", RuntimeError, "recvchannel halted on a bad address"),
+        ("Ctrl-C", KeyboardInterrupt, None),
     ],
 )
 def test_a_fault_raises_and_the_next_call_starts_clean(digits, frames, start, pynq, fault, error, words):
@@ -151,11 +152,20 @@ def test_a_fault_raises_and_the_next_call_starts_clean(digits, frames, start, py
     assert pynq.board.bytes_held == 0
 
 
+def test_a_dma_that_does_not_stop_is_not_reprogrammed(digits, frames, start, pynq):
+    accelerator = start(digits, timeout=0.01)
+    pynq.board.fault = "stuck"
+    with pytest.raises(RuntimeError, match="does not finish its bursts.*Restart the board"):
+        accelerator.predict(frames)
+    assert pynq.board.loads == 1
+
+
 def test_the_clock_stays_within_what_timing_was_closed_for(digits, start, pynq):
     (digits.folder / "clock_hz.txt").write_text("187500000\n")
     try:
         with pytest.warns(UserWarning, match="gives 166.7 MHz, not 187.5 MHz"):
             assert start(digits).clock_mhz == pynq.Clocks.fclk0_mhz == 1000 / 6  # 200 MHz is nearer
+        assert pynq.board.started_mhz == [1000 / 6]
     finally:
         shutil.copy(digits.project / "deploy/clock_hz.txt", digits.folder)
 
@@ -196,15 +206,17 @@ def test_a_wrapping_input_needs_no_integers_of_more_than_32_bits(bits):
     assert apply_stages([stage], [5, 2 ** (bits - 1), -(2**bits) - 3]).tolist() == [5, low, -3]
 
 
-def test_an_overflow_of_a_guessed_type_is_an_error(deploy, start, pynq, tmp_path):
+@pytest.mark.parametrize("fault", [None, "no TLAST"])
+def test_an_overflow_of_a_guessed_type_is_an_error(deploy, start, pynq, tmp_path, fault):
     g = Graph()
     hidden = g.Relu(g.MatMul(g.input(32, name="x"), weights := g.noise(32, 8) / 4), name="hidden")
     onnx.save(g.model(g.MatMul(hidden, g.noise(8, 2))), tmp_path / "floats.onnx")
     deployment = deploy(tmp_path / "floats.onnx", board="pynq-z2")
-    accelerator, x = start(deployment), g.noise(3, 32)
+    accelerator, x = start(deployment, timeout=0.01), g.noise(3, 32)
     np.testing.assert_array_equal(accelerator.predict(x), deployment.model.predict(x))
     with pytest.raises(ValueError, match=r"input 'x' overflows in sample 0.*calibrate"):
         accelerator.predict(np.full(32, 200))
+    pynq.board.fault = fault  # the reload after it clears the flag
     with pytest.raises(ValueError, match=r"layer 'hidden' overflows.*calibrate"):
         accelerator.predict(127 * np.sign(weights[:, 0]))
     assert pynq.board.loads == 2
@@ -227,6 +239,8 @@ def test_the_driver_loads_the_image_and_later_ones_and_refuses_others_unwritten(
     assert pynq.board.writes == writes
     assert_same(accelerator.predict(x), first)
 
+    pynq.board.most_bytes_held = 0
     accelerator.load_weights(image)
+    assert pynq.board.most_bytes_held == 0  # no second buffer
     assert_same(accelerator.predict(x), model.predict(x))
     assert not np.array_equal(model.predict(x), first) and len(pynq.board.memory) == 1

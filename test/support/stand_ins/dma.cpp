@@ -59,9 +59,10 @@ extern "C" void send_bytes(const std::uint8_t *data, long size) {
         run(net_axi);
 }
 
+static int number = 0;
+
 // 0 while the flag is low.
 extern "C" int overflow_number() {
-    static int number = 0;
     if (!overflow.empty())
         number = int(overflow.read());
     return number;
@@ -84,4 +85,6 @@ extern "C" long receive_bytes(std::uint8_t *data, long room) {
 extern "C" void reset_streams() {
     while (!from_ip.empty())
         from_ip.read();
+    overflow_number();
+    number = 0;
 }

@@ -16,7 +16,8 @@ class Board:
 
     def __init__(self):
         self.dma_limit = 2**26 - 1
-        self.fault = None  # "no TLAST", "early TLAST", "bus error" or "write error"
+        self.fault = None  # "no TLAST", "early TLAST", "bus error", "write error", "stuck" or "Ctrl-C"
+        self.dma, self.started_mhz, self.most_bytes_held = None, [], 0  # the clock at each download
         self.sent, self.loads, self.bytes_held = [], 0, 0
         self.memory, self.writes = {}, 0  # what has been flushed, by address; writes to the loader
 
@@ -63,6 +64,7 @@ class _Buffer(np.ndarray):
 def allocate(shape, dtype):
     buffer = np.full(shape, 0xA5, dtype).view(_Buffer)
     board.bytes_held += buffer.nbytes
+    board.most_bytes_held = max(board.most_bytes_held, board.bytes_held)
     return buffer
 
 
@@ -94,15 +96,28 @@ class _Dma:
     def __init__(self, ip):
         self._ip, self.buffer_max_size = ip, board.dma_limit
         self.sendchannel, self.recvchannel = _Channel(self._send), _Channel(lambda: None)
+        self.has_bursts, self._reset_polls = False, 0
+
+    def write(self, offset, value):
+        assert (offset, value) == (0x00, 4)
+        self._reset_polls = 3
 
     def read(self, offset):
-        """A status register: halted, idle, slave error and decode error."""
+        """The control register, or a status register: halted, idle, slave error and decode error."""
+        if offset == 0x00:
+            if self._reset_polls and board.fault != "stuck":
+                self._reset_polls -= 1
+                self.has_bursts = self._reset_polls > 0
+            return 4 * bool(self._reset_polls)
         channel, error = {0x04: (self.sendchannel, 0x21), 0x34: (self.recvchannel, 0x41)}[offset]
         return error * channel.error | 2 * channel.idle
 
     def _send(self):
         sending, receiving = self.sendchannel, self.recvchannel
         board.sent.append(sending.memory.nbytes)
+        self.has_bursts = bool(board.fault)
+        if board.fault == "Ctrl-C":
+            raise KeyboardInterrupt
         if receiving.buffer is None or receiving.idle:
             return  # with nowhere to put its output, the IP stalls
         sending.error = board.fault == "bus error"
@@ -110,7 +125,7 @@ class _Dma:
         if not (sending.error or receiving.error):
             self._ip.send_bytes(sending.memory.ctypes, ctypes.c_long(sending.memory.nbytes))
             sending.idle = True
-            if board.fault != "no TLAST":
+            if board.fault not in ("no TLAST", "stuck"):
                 size = self._ip.receive_bytes(receiving.memory.ctypes, ctypes.c_long(receiving.memory.nbytes))
                 receiving.idle, receiving.transferred = size >= 0, size // (2 if board.fault else 1)
 
@@ -151,11 +166,21 @@ class _Loader:
 
 
 class Overlay:
-    def __init__(self, bitfile):
+    def __init__(self, bitfile, download=True):
         if not Path(bitfile).is_file() or not Path(bitfile).with_suffix(".hwh").is_file():
             raise OSError("the bitstream, or the .hwh of the same name, is missing")
         if not HAS_DEVICE:
             raise RuntimeError("No Devices Found")
+        self._bitfile = bitfile
+        self.clock_dict = {0: {"enable": 1, "divisor0": 4, "divisor1": 1}, 1: {"enable": 0}}  # for a slower PLL
+        if download:
+            self.download()
+
+    def download(self):
+        assert not (board.dma and board.dma.has_bursts), "a burst was cut off, which can hang the system"
+        if clock := self.clock_dict.get(0):
+            Clocks.fclk0_mhz = 1000 / clock["divisor0"] / clock["divisor1"]
+        board.started_mhz.append(Clocks.fclk0_mhz)
         project = Path(os.environ["STAND_IN_PROJECT"])
         ip = ctypes.CDLL(str(project / "dma.so"))
         ip.load.restype, ip.receive_bytes.restype = ctypes.c_bool, ctypes.c_long
@@ -163,11 +188,11 @@ class Overlay:
         ip.reset_streams()
         board.loads += 1
         # The stand-in for Vivado lists the block design's cells there.
-        cells = Path(bitfile).with_suffix(".hwh").read_text().split()
+        cells = Path(self._bitfile).with_suffix(".hwh").read_text().split()
         self.ip_dict = dict.fromkeys(cells)
         if "loader" in cells:
             self.loader = _Loader(ip, project)
         if "dma" in cells:
-            self.dma = _Dma(ip)
+            self.dma = board.dma = _Dma(ip)
         if "flag" in cells:
             self.flag = _Gpio(ip)
