@@ -84,10 +84,11 @@ void bind_ram(T (&ram)[Depth], in_blocks) {
     (void)ram;
 }
 
+// Vivado pipelines a cascade of UltraRAMs only with registers that directly follow the memory.
 template <class T, int Depth>
 void bind_ram(T (&ram)[Depth], in_ultras) {
 #pragma HLS inline
-#pragma HLS bind_storage variable=ram type=ram_s2p impl=uram
+#pragma HLS bind_storage variable=ram type=ram_s2p impl=uram latency=3
     (void)ram;
 }
 

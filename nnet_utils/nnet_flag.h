@@ -1,4 +1,4 @@
-// The sticky overflow flag. It is a stream that gets one word, since a free-running top may have only streams.
+// The overflow flag. It is a stream that sends one word, since a free-running top may have only streams.
 #ifndef NNET_FLAG_H
 #define NNET_FLAG_H
 

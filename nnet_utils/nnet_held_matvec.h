@@ -57,10 +57,12 @@ void bind_sums(T (&sums)[Depth], in_blocks cells) {
 }
 
 template <class T, int Depth>
-void bind_sums(T (&sums)[Depth], in_ultras cells) {
+void bind_sums(T (&sums)[Depth], in_ultras) {
 #pragma HLS inline
 #pragma HLS dependence variable=sums type=inter distance=4 dependent=true
-    bind_ram(sums, cells);
+    // A slower read would leave no time for the addition and the write.
+#pragma HLS bind_storage variable=sums type=ram_s2p impl=uram latency=2
+    (void)sums;
 }
 
 template <class C>

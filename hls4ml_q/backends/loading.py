@@ -46,6 +46,7 @@ class ImageBuilder:
 
     def __init__(self) -> None:
         self.end = 0  # of the addresses that are taken
+        self.last_place = 0  # the address of the latest record
         self._records: list[np.ndarray] = []
         self._external = bytearray()
 
@@ -61,6 +62,7 @@ class ImageBuilder:
         data = np.packbits(np.pad(cut, ((0, 0), (0, 0), (0, RECORD_BITS - column_bits))), axis=2, bitorder="little")
         places = (first + np.arange(columns)[:, None] * span + np.arange(rows)).astype("<u4")
         self._records.append(np.concatenate([data, places[..., None].view(np.uint8)[..., :3]], axis=2))
+        self.last_place = int(places[-1, -1])
         return first
 
     def add_external(self, fetch: Fetch, words: np.ndarray) -> None:

@@ -17,6 +17,7 @@ property protected pure range record register reject release rem report restrict
 select sequence severity shared signal sla sll sra srl strong subtype then to transport type unaffected units until use
 variable vmode vprop vunit wait when while with xnor xor
 clk rst reset in_valid out_valid overflow overflow_check signed unsigned std_logic std_logic_vector
+hls_start hls_ready hls_done hls_waiting hls_under_way hls_flag_valid hls_flag_word hls_control
 """
 
 

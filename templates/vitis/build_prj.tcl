@@ -21,6 +21,31 @@ proc bench_arguments {key} {
     return "[pwd] [file join [pwd] $result($key)]"
 }
 
+# Without a handshake, the design around the IP counts on its cycles. To Vitis the pragmas for them are only requests.
+proc check_promised_cycles {} {
+    global promised result
+    if {![array exists promised]} {
+        return
+    }
+    set report [read_file $result(synthesis)]
+    foreach {kind tag} {
+        latency Best-caseLatency latency Worst-caseLatency interval Interval-min interval Interval-max
+    } {
+        if {![regexp "<$tag>(\[^<\]*)<" $report -> cycles]} {
+            error "$result(synthesis) has no $tag"
+        }
+        if {$cycles ne $promised($kind)} {
+            error "the synthesized $kind is $cycles cycles, but ports.json and the VHDL package state\
+                $promised($kind). Convert with a longer ClockPeriod, or with the Verilog backend, whose cycles are fixed."
+        }
+    }
+}
+
+proc require_synthesis {} {
+    require synthesis "Run C synthesis first."
+    check_promised_cycles
+}
+
 set inputs [list firmware ${project_name}_test.cpp tb_data/input_codes.dat tb_data/expected_codes.dat]
 set outputs [list ${project_name}_prj $result(csim_results) $result(cosim_results)]
 lappend outputs $result(validation) $result(ip_archive)
@@ -49,11 +74,14 @@ build $inputs $outputs {
     if {$opt(synth)} {
         build_step "C synthesis" {synthesis} {
             csynth_design
+            if {[file exists $result(synthesis)]} {
+                check_promised_cycles
+            }
         }
     }
     if {$opt(cosim)} {
         build_step "co-simulation" {cosim cosim_results} {
-            require synthesis "Run C synthesis first."
+            require_synthesis
             set trace_level [expr {$opt(waveform) ? "all" : "none"}]
             cosim_design -O -rtl verilog -trace_level $trace_level -argv [bench_arguments cosim_results]
             if {![regexp {\|\s*Verilog\s*\|\s*Pass\s*\|} [read_file $result(cosim)]]} {
@@ -73,7 +101,7 @@ build $inputs $outputs {
     }
     if {$opt(export)} {
         build_step "export" {ip_description ip_archive} {
-            require synthesis "Run C synthesis first."
+            require_synthesis
             export_design -format ip_catalog -rtl verilog -vendor hls4ml_q -library ip -ipname $top \
                 -version $ip_version -output [file join [pwd] $result(ip_archive)]
         }

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hls4ml_q.backends.cpp.costs import Cells, memory, memory_cells
+from hls4ml_q.backends.cpp.costs import ULTRA_READ_CYCLES, Cells, memory, memory_cells
 from hls4ml_q.backends.cpp.literals import integer_type, literal
 from hls4ml_q.backends.cpp.packing import Packing, initializer
 from hls4ml_q.ir.constants import Constants
@@ -176,7 +176,8 @@ class Accessor(Constants):
             if self.cells == "registers":
                 return [*lines, f"array_partition {variable} type=complete dim=2"]
             ports = "1wnr" if self.many_readers else "s2p"
-            return [*lines, f"bind_storage {variable} type=ram_{ports} impl={_IMPLEMENTATIONS[str(self.cells)]}"]
+            binding = f"bind_storage {variable} type=ram_{ports} impl={_IMPLEMENTATIONS[str(self.cells)]}"
+            return [*lines, f"{binding} latency={ULTRA_READ_CYCLES}" if self.cells == "ultras" else binding]
         if packing.pieces > 1:
             lines.append(f"array_reshape {variable} type=complete dim=3")
         if self.cells in ("luts", "blocks") or (self.cells and self.many_readers):

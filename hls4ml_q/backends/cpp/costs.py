@@ -19,6 +19,8 @@ Cells = Literal[
     "registers", "luts", "blocks", "ultras", "dsps", "shifters"
 ]  # a kernel binds them by `nnet::in_<cells>`
 
+ULTRA_READ_CYCLES = 3  # the most that bind_storage allows; the further registers pipeline a cascade
+
 _REGISTER_DEPTH = 4  # up to which Vitis partitions an array by itself
 _LUT_DEPTH = 128
 _LUT_BITS = 2048  # a deep memory this small would leave a block nearly empty

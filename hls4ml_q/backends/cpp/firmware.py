@@ -39,7 +39,7 @@ class Config:
     members: str
     tables: list[Accessor]
     cells: dict[str, Cells]
-    end: int  # of its places in the weight image
+    last_place: int  # of its records in the weight image, if it has any
 
 
 def _config(stage: Stage, catalog: HlsCatalog, names: Names, image: ImageBuilder, is_hardware: bool) -> Config:
@@ -60,7 +60,7 @@ def _config(stage: Stage, catalog: HlsCatalog, names: Names, image: ImageBuilder
     for number, table in enumerate(tables):
         if table.loaded and not table.is_external:
             tables[number] = replace(table, place=image.add_table(table.bits, table.packing.piece_bits))
-    return Config(unit.kernel, unit.folding, members.rstrip(), tables, unit.cells, image.end)
+    return Config(unit.kernel, unit.folding, members.rstrip(), tables, unit.cells, image.last_place)
 
 
 def firmware_files(design: Design) -> dict[str, str | bytes]:

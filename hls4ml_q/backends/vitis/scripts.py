@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hls4ml_q.backends.base import BuildOptions, Design, Files
 from hls4ml_q.backends.cpp import csim
-from hls4ml_q.backends.vendor.board import zynq_board
+from hls4ml_q.backends.vendor.board import FLAG_MODULE, zynq_board
 from hls4ml_q.backends.vendor.result_files import result_paths
 from hls4ml_q.backends.vendor.scripts import results_of, shared_scripts
 from hls4ml_q.system.templating import library_files, render
@@ -28,7 +28,9 @@ def script_files(design: Design) -> Files:
         optimization=csim.OPTIMIZATION,
         compile_arguments=csim.compile_arguments(design),
     )
+    flag = library_files("templates", "vitis", f"{FLAG_MODULE}.v", ".") if design.interface.has_flag else {}
     return {
+        **flag,
         **shared_scripts(design),
         **library_files("templates", "vitis", "*.tcl", "."),
         "Makefile": makefile,

@@ -22,6 +22,7 @@ namespace eval tool {
             settings {
                 PSU__USE__M_AXI_GP0 0|1 PSU__USE__M_AXI_GP1 0|1 PSU__USE__M_AXI_GP2 0|1 PSU__USE__S_AXI_GP2 0|1
                 PSU__CRL_APB__PL0_REF_CTRL__FREQMHZ {[\d.]+} PSU__OVERRIDE__BASIC_CLOCK 0|1 PSU__USE__S_AXI_GP5 0|1
+                PSU__CRL_APB__PL0_REF_CTRL__SRCSEL IOPLL|RPLL|DPLL
             }
             defaults {PSU__USE__M_AXI_GP1 1 PSU__USE__M_AXI_GP2 1}
             masters M_AXI_HPM0_FPD=PSU__USE__M_AXI_GP0 slaves {S_AXI_HP0_FPD=PSU__USE__S_AXI_GP2 S_AXI_HP3_FPD=PSU__USE__S_AXI_GP5}
@@ -46,22 +47,26 @@ namespace eval tool {
         }
         proc_sys_reset {versions 5.0 outputs peripheral_aresetn inputs {slowest_sync_clk ext_reset_in}}
         smartconnect {
-            versions 1.0 settings {NUM_SI 1|2 NUM_MI 1|2|3} defaults {NUM_SI 2}
-            masters {M00_AXI M01_AXI=NUM_MI>1 M02_AXI=NUM_MI>2} slaves {S00_AXI S01_AXI=NUM_SI>1} inputs {aclk aresetn}
+            versions 1.0 settings {NUM_SI 1|2 NUM_MI [1-6]} defaults {NUM_SI 2}
+            masters {M00_AXI M01_AXI=NUM_MI>1 M02_AXI=NUM_MI>2 M03_AXI=NUM_MI>3 M04_AXI=NUM_MI>4 M05_AXI=NUM_MI>5}
+            slaves {S00_AXI S01_AXI=NUM_SI>1} inputs {aclk aresetn}
         }
         axi_gpio {
             versions 2.0
             settings {C_ALL_INPUTS 0|1 C_GPIO_WIDTH {\d+} C_IS_DUAL 0|1 C_ALL_INPUTS_2 0|1 C_GPIO2_WIDTH {\d+}}
             slaves S_AXI inputs {s_axi_aclk s_axi_aresetn gpio_io_i=C_ALL_INPUTS gpio2_io_i=C_IS_DUAL}
         }
-        xlconstant {versions 1.1 settings {CONST_VAL 0|1} outputs dout}
-        packaged {
-            inputs {ap_clk ap_rst_n} optional m_overflow_TREADY
-            outputs {m_overflow_TVALID m_overflow_TDATA overflow overflow_check}
+        dfx_axi_shutdown_manager {
+            versions 1.0
+            settings {
+                RP_IS_MASTER true|false CTRL_INTERFACE_TYPE 0|1 DP_AXI_ADDR_WIDTH {\d+}
+                DP_AXI_DATA_WIDTH 32|64|128|256|512|1024
+            }
+            masters M_AXI slaves {S_AXI S_AXI_CTRL=CTRL_INTERFACE_TYPE} inputs {clk resetn}
         }
     }
     variable state
-    array set state {cells {} connected {} packaged {} board "" top "" progress 0%}
+    array set state {cells {} connected {} packaged {} added "" board "" top "" progress 0%}
 
     proc lookup {dictionary key} {
         return [expr {[dict exists $dictionary $key] ? [dict get $dictionary $key] : ""}]
@@ -86,6 +91,21 @@ namespace eval tool {
         check {$source in [pins $sources] && $sink in [pins {*}$sinks]} "cannot connect $source to $sink"
         check {$sink ni $state(connected)} "$sink has two drivers"
         lappend state(connected) $source $sink
+    }
+    proc groups {pattern text} {
+        set found {}
+        foreach {- group} [regexp -all -inline $pattern $text] {
+            lappend found $group
+        }
+        return [lsort -unique $found]
+    }
+    # The pins of an RTL module that was added to the project.
+    proc module_pins {name} {
+        variable state
+        check {[file tail $state(added)] eq "$name.v"} "there is no module $name"
+        set text [load $state(added)]
+        set slaves [groups {axis:1.0 (s_\w+) TVALID} $text]
+        list slaves $slaves inputs [groups {input wire (ap_\w+)} $text] outputs [groups {output reg (?:\S+] )?(\w+)} $text]
     }
     proc matching {names pattern} {
         return [lsearch -all -inline -glob $names $pattern]
@@ -124,8 +144,9 @@ namespace eval tool {
             set text [load $folder/component.xml]
             foreach {kind letter} {masters m slaves s} {
                 set found [regexp -all -inline "busInterface>\\s*<spirit:name>(${letter}_\\w+)" $text]
-                set state($vlnv,$kind) [lsearch -all -inline -not -regexp $found {[=>]|m_overflow}]
+                set state($vlnv,$kind) [lsearch -all -inline -not -regexp $found {[=>]}]
             }
+            set state($vlnv,outputs) [groups {<spirit:name>(overflow\w*)<} $text]
         }
     }
     command get_ipdefs create_project {-quiet ""} 1 {
@@ -137,19 +158,24 @@ namespace eval tool {
         matching $names $words
     }
     command create_bd_design create_project {} 1 {set state(design) $words}
-    command create_bd_cell create_bd_design {-type ip -vlnv {\S+}} 1 {
-        set ip [expr {$opt(-vlnv) in $state(packaged) ? "packaged" : [lindex [split $opt(-vlnv) :] 2]}]
-        check {$ip eq "packaged" || [llength [get_ipdefs $opt(-vlnv)]]} "the catalog has no $opt(-vlnv)"
+    command create_bd_cell create_bd_design {-type ip|module -vlnv {\S+} -reference {\w+}} 1 {
         lappend state(cells) $words
-        set state($words,name) $ip
-        set state($words,ip) [dict get $::tool::catalog $ip]
-        foreach kind [expr {$ip eq "packaged" ? "masters slaves" : ""}] {
-            dict set state($words,ip) $kind $state($opt(-vlnv),$kind)
+        if {$opt(-type) eq "module"} {
+            set state($words,ip) [module_pins $opt(-reference)]
+        } elseif {$opt(-vlnv) in $state(packaged)} {
+            set state($words,ip) {inputs {ap_clk ap_rst_n}}
+            foreach kind {masters slaves outputs} {
+                dict set state($words,ip) $kind $state($opt(-vlnv),$kind)
+            }
+        } else {
+            check {[llength [get_ipdefs $opt(-vlnv)]]} "the catalog has no $opt(-vlnv)"
+            set state($words,name) [lindex [split $opt(-vlnv) :] 2]
+            set state($words,ip) [dict get $::tool::catalog $state($words,name)]
         }
         set state($words,settings) [lookup $state($words,ip) defaults]
     }
     command get_bd_cells create_bd_design {} 1 {matching $state(cells) $words}
-    command get_bd_pins create_bd_design {} 1 {matching [pins inputs optional outputs] $words}
+    command get_bd_pins create_bd_design {} 1 {matching [pins inputs outputs] $words}
     command get_bd_intf_pins create_bd_design {} 1 {matching [pins masters slaves] $words}
     command apply_bd_automation create_bd_cell {-rule {\S+} -config .+} 1 {
         check {$opt(-rule) eq "xilinx.com:bd_rule:$state($words,name)"} "$opt(-rule) is not for $words"
@@ -158,7 +184,7 @@ namespace eval tool {
         set state($words,settings) [lookup $state($words,ip) defaults]
     }
     command connect_bd_intf_net create_bd_cell {} 2 {connect {*}$words masters slaves}
-    command connect_bd_net create_bd_cell {} 2 {connect {*}$words outputs {inputs optional}}
+    command connect_bd_net create_bd_cell {} 2 {connect {*}$words outputs inputs}
     command assign_bd_address connect_bd_intf_net {} 0 {}
     command validate_bd_design assign_bd_address {} 0 {
         foreach pin [pins masters slaves inputs] {

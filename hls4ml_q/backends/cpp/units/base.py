@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from hls4ml_q.backends.cpp.accessors import Accessor
-from hls4ml_q.backends.cpp.costs import Cells, memory_cells
+from hls4ml_q.backends.cpp.costs import ULTRA_READ_CYCLES, Cells, memory_cells
 from hls4ml_q.backends.units import UNCOUNTED, AnyLayer, Unit
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.technology.resources import Resources
 
 _CONTROL = Resources(lut=60, ff=50)  # a process's counters and handshakes
+_FIFO_CYCLES = 1
 _LOGIC_LEVEL_NS = 1.2  # an adder or comparator, with its routing
 USABLE_CLOCK = 0.73  # Vitis HLS keeps the rest for routing
 
@@ -64,7 +65,11 @@ class HlsUnit(Unit[AnyLayer]):
     @property
     def latency(self) -> int:
         per_cycle = max(int(self.target.clock_period * USABLE_CLOCK / _LOGIC_LEVEL_NS), 1)
-        return math.ceil(self.logic_levels / per_cycle) + (0 if self.wired else 2)
+        logic_cycles = math.ceil(self.logic_levels / per_cycle)
+        if self.wired:
+            return logic_cycles
+        reads_ultra_ram = self.implementation.memory == "ultra" or self.implementation.ultra_buffers
+        return logic_cycles + (ULTRA_READ_CYCLES if reads_ultra_ram else 1) + _FIFO_CYCLES
 
     @property
     @abstractmethod
