@@ -12,7 +12,7 @@ from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.reference.call import USER_OPS
 from hls4ml_q.system.templating import USER_HEADERS, USER_TEMPLATES
 
-pytest.register_assert_rewrite("rtl_checks")
+pytest.register_assert_rewrite("hls_checks", "rtl_checks")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -155,7 +155,7 @@ def test_a_fault_raises_and_the_next_call_starts_clean(digits, frames, start, py
 def test_a_dma_that_does_not_stop_is_not_reprogrammed(digits, frames, start, pynq):
     accelerator = start(digits, timeout=0.01)
     pynq.board.fault = "stuck"
-    with pytest.raises(RuntimeError, match="does not finish its bursts.*Restart the board"):
+    with pytest.raises(RuntimeError, match=r"does not finish its bursts.*Restart the board"):
         accelerator.predict(frames)
     assert pynq.board.loads == 1
 

@@ -1,20 +1,26 @@
 """Every kernel at its true folding, on AMD's own integer types and under the sanitizers, against predict()."""
 
 import os
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
 from checks import convert
-from graphs import Graph, random_foldings, random_inputs
+from graphs import Graph, random_inputs
+from hls_checks import assert_runs_as_planned
+from layer_cases import CASES, built_in_kinds, feed_forward
+from rtl_checks import checked_run, needs_verilator
 from synthesizability import check
 from synthesizability.program import Program
 
+from hls4ml_q.backends.cpp.units.base import HlsUnit
+from hls4ml_q.backends.verilog.yosys import run_yosys
 from hls4ml_q.ir import layers
 from hls4ml_q.system.templating import package_folder
 from hls4ml_q.system.tools import find_compiler
 
+STREAMED = {"io_type": "io_stream", "board": "kv260"}
+SOURCES = ["myproject_test.cpp", "firmware/myproject.cpp", "firmware/myproject_axi.cpp"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 # The tables as synthesis sees them: initializers, where the test bench reads files.
@@ -24,27 +30,6 @@ namespace nnet { const char *load_weights(const char *) { return nullptr; } }
 #define __SYNTHESIS__
 #include "firmware/myproject.cpp"
 """
-
-
-def every_kernel():
-    g = Graph()
-    x = g.quant(g.input(4, 3, 3), bits=4, scale=0.25)
-    low_bits = g.quant(g.batch_norm(g.conv(x, 6, (2, 2), pads=[1, 0, 0, 1], group=2, name="grouped")), bits=2)
-    depthwise = g.quant(g.Sigmoid(g.quant(g.conv(x, 4, (2, 2), group=4), bits=5)), bits=6)
-    pooled = g.quant(g.AveragePool(x, kernel_shape=[2, 2], pads=[1, 1, 0, 0]), bits=7)
-    joined = g.Concat(g.MaxPool(low_bits, kernel_shape=[2, 2]), depthwise, axis=1)
-    signs = g.Gemm(g.Flatten(g.quant(joined, bits=5)), g.BipolarQuant(g.noise(5, 40), 1.0), transB=1, name="bipolar")
-    best = g.TopK(g.quant(signs, bits=6), np.array([2]), outputs=2)[1]
-    fine = g.quant(g.input(3), bits=32, scale=2.0**-29)
-    wide = g.quant(g.dense(fine, 2, bits=32, name="wide"), bits=30)
-    wrapped = g.Mul(g.Add(pooled, x), x, name="wrapped")
-    return g.model(best, wide, wrapped, g.Transpose(x, perm=[0, 1, 3, 2]))
-
-
-def configured(model, folding_seed):
-    config = random_foldings(model, folding_seed) if folding_seed is not None else {"LayerName": {}}
-    config["LayerName"].setdefault("wrapped", {})["Precision"] = {"result": "fixed<6,2,RND_CONV,WRAP>"}
-    return config
 
 
 def run_bench(folder, sources, flags):
@@ -59,60 +44,82 @@ def run_bench(folder, sources, flags):
 def assert_same_as_predict(model, x, codes):
     ports = model._design.schedule.interface.outputs
     parts = np.split(codes, np.cumsum([port.size for port in ports])[:-1], axis=1)
-    for port, part, predicted in zip(ports, parts, model.predict([batch.astype(float) for batch in x]), strict=True):
+    outputs = model.predict([batch.astype(float) for batch in x])
+    for port, part, predicted in zip(ports, parts, outputs if len(ports) > 1 else [outputs], strict=True):
         np.testing.assert_array_equal(port.decode(part), predicted)
 
 
-def written(folder, folding_seed, **keywords):
-    onnx = every_kernel()
-    config = configured(onnx, folding_seed)
-    x = random_inputs(convert(onnx, folder, config)._design.graph, 12)
+def written(folder, folding_seed=None, case=None, **keywords):
+    onnx, config = feed_forward(folding_seed) if case is None else CASES[case]()
+    x = random_inputs(convert(onnx, folder, config, **keywords)._design.graph, 12)
     model = convert(onnx, folder, config, input_data_tb=x, **keywords)
     model.write()
     return model, x
 
 
-def test_the_model_has_every_kernel(tmp_path):
-    model, _ = written(tmp_path, 0, board="pynq-z2")
-    stages = model._design.schedule.stages
-    kinds = {kind.kind for kind in vars(layers).values() if hasattr(kind, "kind")}
-    kinds -= {"delays", "flag", "held_matvec", "matmul", "recurrent"}  # they have tests of their own
-    assert {stage.layer.kind for stage in stages} == kinds | {"convert", "fork", "pack", "unpack"}
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    """Each written as a dataflow design behind the AXI top, with its inputs."""
+    return {case: written(tmp_path_factory.mktemp(case), case=case, **STREAMED) for case in CASES}
+
+
+def test_the_cases_hold_every_kind_of_layer_and_every_kernel(cases):
+    stages = [stage for model, _ in cases.values() for stage in model._design.schedule.stages]
+    cell_inputs = [feed for stage in stages if isinstance(stage.layer, layers.Recurrent) for feed in stage.layer.feeds]
+    kinds = {layer.kind for layer in [*(stage.layer for stage in stages), *cell_inputs]}
+    assert kinds == built_in_kinds(), "add the new kind to support/layer_cases.py"
+    firmware = "".join((model._design.folder / "firmware/myproject.cpp").read_text() for model, _ in cases.values())
+    named = {vars(unit).get("kernel") for units in HlsUnit.registry.values() for unit in units}
+    assert [name for name in named if isinstance(name, str) and f"nnet::{name}<" not in firmware] == []
     rescales = [stage.layer for stage in stages if isinstance(stage.layer, layers.Rescale)]
     assert any(layer.wraps for layer in rescales)
     assert any(layer.accumulator.width > 64 for layer in rescales)
     assert any(getattr(stage.layer, "bipolar", False) for stage in stages)
 
 
-@pytest.mark.parametrize(
-    ("folding_seed", "keywords"),
-    [(0, {"board": "pynq-z2"}), (1, {"io_type": "io_parallel"}), (None, {"io_type": "io_parallel"})],
-    ids=["streams behind AXI", "folded with array ports", "pipelined"],
-)
-def test_amds_types_give_predicts_bits(folding_seed, keywords, amd_headers, tmp_path):
-    model, x = written(tmp_path, folding_seed, **keywords)
+@pytest.mark.parametrize("case", CASES)
+def test_the_synthesis_form_runs_as_planned_on_amds_types(case, cases, amd_headers):
+    assert_runs_as_planned(cases[case][0], ["-isystem", str(amd_headers), "-ftrivial-auto-var-init=pattern"])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_kind_is_synthesizable_and_clean_under_the_sanitizers(case, cases):
+    model, x = cases[case]
+    folder = model._design.folder
+    assert check(folder / "firmware", "myproject_axi") == []
+    assert_same_as_predict(model, x, run_bench(folder, SOURCES, ["-Ifirmware/nnet_utils/cpu", *SANITIZERS]))
+
+
+@needs_verilator
+@pytest.mark.parametrize("case", CASES)
+def test_every_kind_passes_through_yosys_with_its_meaning(case, tmp_path, monkeypatch):
+    monkeypatch.setenv("HLS4ML_Q_CXXFLAGS", "-O0")
+    model, _ = written(tmp_path, case=case, backend="Verilog", **STREAMED)
+    elaborate = ["hierarchy -check -top myproject_axi", "proc", "flatten", "opt_expr", "opt_clean", "check -assert"]
+    run_yosys(tmp_path, "elaborated", [*elaborate, "write_verilog -noattr netlist.v"])
+    (tmp_path / "rtl/files.txt").write_text("netlist.v\n")
+    checked_run(model, 4)
+
+
+@pytest.mark.parametrize("folding_seed", [1, None], ids=["folded with array ports", "pipelined"])
+def test_amds_types_give_predicts_bits(folding_seed, amd_headers, tmp_path):
+    model, x = written(tmp_path, folding_seed, io_type="io_parallel")
     assert model._design.schedule.pipelined == (folding_seed is None)
-    (tmp_path / "beats").mkdir()  # the one header that AMD's open set lacks
-    shutil.copy(package_folder("nnet_utils") / "cpu" / "ap_axi_sdata.h", tmp_path / "beats")
-    axi = '#include "firmware/myproject_axi.cpp"\n' if "board" in keywords else ""
     bench = '#undef __SYNTHESIS__\n#include "myproject_test.cpp"\n'
-    (tmp_path / "all.cpp").write_text(AS_SYNTHESIZED + axi + bench)
-    flags = ["-isystem", str(amd_headers), "-Ibeats", "-O1", "-ftrivial-auto-var-init=pattern"]
+    (tmp_path / "all.cpp").write_text(AS_SYNTHESIZED + bench)
+    flags = ["-isystem", str(amd_headers), "-O1", "-ftrivial-auto-var-init=pattern"]
     assert_same_as_predict(model, x, run_bench(tmp_path, ["all.cpp"], flags))
 
 
-@pytest.mark.parametrize("axi", [False, True])
-@pytest.mark.parametrize("folding_seed", [3, None])
+@pytest.mark.parametrize(("folding_seed", "axi"), [(3, False), (None, False), (None, True)])
 def test_every_kernel_is_synthesizable(folding_seed, axi, tmp_path):
     written(tmp_path, folding_seed, axi_stream=axi)
     assert check(tmp_path / "firmware", "myproject_axi" if axi else "myproject") == []
 
 
-@pytest.mark.parametrize("folding_seed", [2, None])
-def test_our_types_run_clean_under_the_sanitizers(folding_seed, tmp_path):
-    model, x = written(tmp_path, folding_seed, axi_width=256)
-    sources = ["myproject_test.cpp", "firmware/myproject.cpp", "firmware/myproject_axi.cpp"]
-    assert_same_as_predict(model, x, run_bench(tmp_path, sources, ["-Ifirmware/nnet_utils/cpu", *SANITIZERS]))
+def test_an_unrolled_design_runs_clean_under_the_sanitizers(tmp_path):
+    model, x = written(tmp_path, axi_width=256)
+    assert_same_as_predict(model, x, run_bench(tmp_path, SOURCES, ["-Ifirmware/nnet_utils/cpu", *SANITIZERS]))
 
 
 def test_our_types_leave_a_value_without_an_initial_one_poisoned(tmp_path):

@@ -20,6 +20,7 @@ from hls4ml_q.report.vendor_print import format_report
 
 MODEL = Path(__file__).parents[2] / "example-models" / "digits_mlp.onnx"
 EVERYTHING = dict.fromkeys(["csim", "synth", "cosim", "validation", "export", "vsynth", "bitfile"], True)
+FIXED_LATENCY = {"board": None, "io_type": "io_parallel", "hls_config": {"Model": {"Handshake": False}}}
 STEPS = ["csim_design", "csynth_design", "cosim_design", "export_design", "synth_design", "launch_runs"]
 
 
@@ -71,8 +72,9 @@ def test_every_step_runs_in_order_and_is_reported(bare_tools, tmp_path, launcher
     assert steps(bare_tools.calls()) == STEPS
     expected = [line.split() for line in (folder / "tb_data/expected_codes.dat").read_text().splitlines()]
     assert report["CSimResults"] == report["CosimResults"] == expected
-    assert report["CSynthesisReport"]["LUT"] == "400"
-    assert report["CosimReport"]["LatencyMax"] == "74"
+    assert report["CSynthesisReport"]["LUT"] == str(2 * model.estimate()["LUT"])
+    assert report["CSynthesisReport"]["IntervalMax"] == "1"  # of a call, which is one iteration
+    assert report["CosimReport"]["IntervalMax"] == str(model.estimate()["IntervalCycles"])
     assert report["VivadoSynthReport"] == {"LUT": "350", "FF": "280", "BRAM_18K": "3", "URAM": "0", "DSP48E": "2"}
     assert report["ImplementationReport"]["TotLUTs%"] == 5
     assert report["TimingReport"] == {"WNS": 0.3, "TNS": 0, "WHS": 0.02, "THS": 0, "WPWS": 1.25, "TPWS": 0}
@@ -92,7 +94,8 @@ def test_the_report_prints_beside_the_estimate(tools, model, folder, capsys):
     assert "Finished Scheduling" in capsys.readouterr().out
     read_vivado_report(folder, full_report=True)
     printed = capsys.readouterr().out
-    assert ["LUT", str(model.estimate()["LUT"]), "400", "53200"] in [line.split() for line in printed.splitlines()]
+    luts = model.estimate()["LUT"]
+    assert ["LUT", str(luts), str(2 * luts), "53200"] in [line.split() for line in printed.splitlines()]
     assert "the text form of the report" in printed
 
 
@@ -111,6 +114,7 @@ def test_settings_reach_the_tools(tools, folder):
         "-vlnv hls4ml_q:ip:net_axi:2.3 ",
         "FREQMHZ 250.000",
         "CONFIG.PSU__OVERRIDE__BASIC_CLOCK 0",
+        "CONFIG.PSU__CRL_APB__PL0_REF_CTRL__SRCSEL IOPLL",
         "c_m_axis_mm2s_tdata_width 1024 CONFIG.c_s_axis_s2mm_tdata_width 1024",
     ]:
         assert wanted in calls
@@ -130,16 +134,29 @@ def test_the_rate_is_given_at_the_clock_that_was_built(tools, folder, caplog):
     assert "Built clock: 166.7 MHz, at which the estimate is" in format_report(report)
 
 
+def test_a_clock_that_was_built_faster_than_planned_is_a_warning(tools, folder, caplog):
+    tools.set(clock_hz="200000000")
+    convert(folder, board="zcu104").build(csim=False, bitfile=True)
+    assert "gave a clock of 200 MHz, not the planned 187.5" in caplog.text
+
+
 def test_no_script_redefines_a_command_of_the_simulator(folder):
     convert(folder, board="pynq-z2").write()
     defined = {name for path in folder.glob("*.tcl") for name in re.findall(r"^proc (\w+)", path.read_text(), re.M)}
     assert "build_step" in defined and not defined & {"step", "run", "restart", "stop", "describe", "checkpoint"}
 
 
-@pytest.mark.parametrize("board", [None, "alveo-u250"])
-def test_no_bitfile_without_a_zynq_board(tools, folder, board):
-    model = convert(folder, board=board)
-    with pytest.raises(ConfigError, match="needs a Zynq"):
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"board": None}, "has a part and no board"),
+        ({"board": "alveo-u250"}, "the board 'Alveo-U250' has no Zynq processor"),
+        (FIXED_LATENCY, "Handshake: false"),
+    ],
+)
+def test_no_bitfile_without_a_zynq_board(tools, folder, keywords, cause):
+    model = convert(folder, **keywords)
+    with pytest.raises(ConfigError, match=f"needs a Zynq[^:]*{cause}"):
         model.build(bitfile=True)
     assert tools.calls() == []
     assert "IP" in model.build(csim=False, export=True)
@@ -235,6 +252,41 @@ def test_reset_clears_the_tools_project(tools, model, folder):
     assert other.exists()
     model.build(csim=False, reset=True)
     assert not other.exists()
+
+
+def test_a_missed_ii_is_a_warning_and_shows_in_co_simulation(tools, model, caplog):
+    estimate = model.estimate()
+    tools.set(ii=f"{estimate['Bottleneck']} 3")
+    report = model.build(csim=False, cosim=True)
+    assert f"Missed II: {estimate['Bottleneck']} has II=3." in caplog.messages
+    assert report["CosimReport"]["IntervalMax"] == str(3 * estimate["IntervalCycles"])
+
+
+def test_co_simulation_fails_on_a_design_that_hangs(tools, model, folder):
+    model.write()
+    core = folder / "firmware/net.cpp"
+    core.write_text(core.read_text().replace(" disable_start_propagation", ""))
+    assert "CSimResults" in model.build()
+    with pytest.raises(ToolError, match=r"^Co-simulation failed"):
+        model.build(csim=False, synth=False, cosim=True)
+
+
+def test_a_fixed_latency_design_must_be_synthesized_with_the_cycles_that_it_states(tools, folder):
+    model = convert(folder, **FIXED_LATENCY)
+    latency = model.estimate()["LatencyCycles"]
+    assert model.build(csim=False, export=True)["CSynthesisReport"]["WorstLatency"] == str(latency)
+
+    tools.set(latency=2)
+    with pytest.raises(ToolError, match=rf"(?s)latency is {latency + 2} cycles, but ports.json .* state {latency}\."):
+        model.build(csim=False, export=True)
+    assert not (folder / "net_ip.zip").exists()
+    with pytest.raises(ToolError, match="the synthesized latency"):
+        model.build(csim=False, synth=False, export=True)
+
+    tools.set(latency=0, ii="net 2")
+    assert "the synthesized interval is 2 cycles" in make(folder, "synth").stdout
+    with pytest.raises(ToolError, match=r"(?s)^C synthesis failed.*the synthesized interval is 2 cycles"):
+        model.build(csim=False)
 
 
 def test_missed_timing_is_a_warning(tools, model, caplog):

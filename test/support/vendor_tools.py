@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,7 +35,7 @@ class VendorTools:
         hide_vendor_tools(monkeypatch)
         monkeypatch.setenv("PATH", str(self._programs), prepend=os.pathsep)
         monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
-        self.set(calls=self._calls, bench=bench, slack="0.300", boards="", fault="")
+        self.set(calls=self._calls, bench=bench, slack="0.300", boards="", fault="", python=sys.executable)
 
     def install(self, *names):
         for name in names:

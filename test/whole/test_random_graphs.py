@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from checks import assert_exact, convert, verify_lowered
 from graphs import Graph, lowered, models, random_foldings, random_inputs, random_model
+from hls_checks import assert_runs_as_planned
 from hypothesis import HealthCheck, given, settings
 from random_network import FloatNetwork
 
@@ -55,6 +56,7 @@ def assert_firmware_is_right(converted):
     x = random_inputs(converted._design.graph, 3)
     for folded, unfolded in zip(converted.simulate(x), converted.predict(x), strict=True):
         np.testing.assert_array_equal(folded, unfolded)
+    assert_runs_as_planned(converted)
 
 
 @pytest.mark.parametrize("first", range(FIRST, FIRST + GRAPHS, PER_COMPILE))

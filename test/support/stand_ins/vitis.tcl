@@ -1,8 +1,13 @@
-# tclsh vitis.tcl LAUNCHER ARGUMENTS. The test bench really runs; the reports hold made-up figures.
+# tclsh vitis.tcl LAUNCHER ARGUMENTS. The test bench really runs, and vitis_reports.py derives the reports.
 #   STAND_IN_BENCH  where each design's compiled test bench is kept between runs
+#   STAND_IN_PYTHON the interpreter for vitis_reports.py
 source [file join [file dirname [info script]] commands.tcl]
 
 namespace eval tool {
+    variable reports [file normalize [file join [file dirname [info script]] vitis_reports.py]]
+    # The script may go on in a copy that has only the sources.
+    variable project_folder [file dirname [file normalize [lindex $::argv end]]]
+
     command open_project {} {-reset ""} 1 {
         set state(project) [file normalize [lindex $words 0]]
         check_path $state(project)
@@ -28,9 +33,13 @@ namespace eval tool {
     command set_clock_uncertainty create_clock {} 1 {check {[regexp {^[\d.]+(%|ns)?$} $words]} "bad uncertainty"}
     command config_compile open_solution {-name_max_length {\d+} -pipeline_loops {\d+}} 0 {}
 
+    proc compiled {} {
+        variable state
+        return $::env(STAND_IN_BENCH)[zlib crc32 [exec cat {*}$state(design) {*}[lsort [glob firmware/*.h]]]]
+    }
     proc run_bench {folder arguments} {
         variable state
-        set bench $::env(STAND_IN_BENCH)[zlib crc32 [exec cat {*}$state(design) {*}[lsort [glob firmware/*.h]]]]
+        set bench [compiled]
         if {![file exists $bench]} {
             exec g++ {*}$state(flags) -Ifirmware/nnet_utils/cpu {*}$state(design) {*}$state(bench) -o $bench 2>@1
         }
@@ -46,11 +55,10 @@ namespace eval tool {
         variable state
         check {[file exists $state(solution)/syn/verilog/$state(top).v]} "the design is not synthesized"
     }
-    proc amounts {values} {
-        foreach name {BRAM_18K DSP FF LUT URAM} value $values {
-            append text <$name>$value</$name>
-        }
-        return $text
+    proc report {args} {
+        variable reports
+        variable project_folder
+        exec $::env(STAND_IN_PYTHON) -B $reports $project_folder {*}$args 2>@stderr
     }
 
     command csim_design {set_top add_files open_solution} {-O "" -clean "" -argv .+} 0 {
@@ -62,24 +70,13 @@ namespace eval tool {
         puts "INFO: \[HLS 200-111\] Finished Scheduling: CPU user time: 1 seconds."
         save $state(solution)/syn/verilog/$state(top).v "module $state(top)(input ap_clk); endmodule"
         save $state(solution)/syn/report/$state(top)_csynth.rpt "the text form of the report"
-        save $state(solution)/syn/report/$state(top)_csynth.xml "<profile>
-            <UserAssignments><TopModelName>$state(top)</TopModelName>
-              <TargetClockPeriod>$state(period)</TargetClockPeriod><ClockUncertainty>1.35</ClockUncertainty>
-            </UserAssignments>
-            <PerformanceEstimates>
-              <SummaryOfTimingAnalysis><EstimatedClockPeriod>3.5</EstimatedClockPeriod></SummaryOfTimingAnalysis>
-              <SummaryOfOverallLatency><Best-caseLatency>70</Best-caseLatency><Worst-caseLatency>71</Worst-caseLatency>
-                <Interval-min>16</Interval-min><Interval-max>16</Interval-max></SummaryOfOverallLatency>
-            </PerformanceEstimates>
-            <AreaEstimates><Resources>[amounts {1 2 300 400 0}]</Resources>
-              <AvailableResources>[amounts {280 220 106400 53200 0}]</AvailableResources></AreaEstimates>
-            </profile>"
+        report csynth $state(solution)/syn/report $state(period)
     }
     command cosim_design open_solution {-O "" -rtl verilog|vhdl -trace_level none|all|port -argv .+} 0 {
         check_synthesized
         # Like the tool, it can return after a failure that only its report shows.
-        set status [expr {[run_bench sim/wrapc_pc $opt(-argv)] ? "Pass" : "Fail"}]
-        save $state(solution)/sim/report/$state(top)_cosim.rpt "|  Verilog|  $status| 72| 73| 74| 16| 16| 17| 130|"
+        set row [report cosim [compiled]_hardware [lindex [split $opt(-argv)] 1]]
+        save $state(solution)/sim/report/$state(top)_cosim.rpt $row
     }
     command export_design open_solution {
         -format ip_catalog -rtl verilog|vhdl -vendor {\w+} -library {\w+} -ipname {\w+} -version {\d+\.\d+(\.\d+)?}
