@@ -13,7 +13,7 @@ from hls4ml_q.frontend.registry import has_trait
 from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.source import QONNX_DOMAINS, SourceGraph, SourceNode
 from hls4ml_q.quantization.matrices import Matrix
-from hls4ml_q.quantization.network import Network, Values, distortion
+from hls4ml_q.quantization.network import Network, Values
 from hls4ml_q.quantization.rounding import Grid, Inputs, Scales, activation_grid, sampled, weight_grid
 
 
@@ -73,7 +73,7 @@ class Quantized:
                 self._nodes.append(part)
                 ours |= network.step(part, ours, self._folded)
             exact |= network.float_step(node, exact)
-        self.distortion = distortion(*([run[tensor] for tensor in network.scores] for run in (ours, exact)))
+        self.distortion = network.distortion(*([run[tensor] for tensor in network.scores] for run in (ours, exact)))
 
     @property
     def graph(self) -> SourceGraph:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,20 +13,26 @@ from hls4ml_q.config.settings import Settings
 from hls4ml_q.frontend.registry import converter_of, has_trait
 from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.graph import Names
+from hls4ml_q.ir.layer_graph import sample_shape
 from hls4ml_q.ir.source import SourceGraph, SourceNode
 from hls4ml_q.quantization.matrices import Matrix
+from hls4ml_q.quantization.relative_error import RelativeError
 from hls4ml_q.reference import Reference, run_node
+from hls4ml_q.reference.masks import Masks
 from hls4ml_q.reference.stacks import run_stacked
 
 Values = dict[str, np.ndarray]  # by tensor, with the samples along a first axis
 
 _ENDING = Trait.PROBABILITY | Trait.RANKING
+_SAMPLES_FOR_MASKS = 16
 
 
 class Network:
     """Each tensor that is to be quantized passes an Identity, whose name is among `activations`."""
 
-    def __init__(self, source: SourceGraph, settings: Settings) -> None:
+    def __init__(self, source: SourceGraph, settings: Settings, inputs: Values) -> None:
+        masks, stacks = Masks(source), [inputs[port.tensor] for port in source.inputs]
+        self._masked = masks.carriers([x[:_SAMPLES_FOR_MASKS] for x in stacks])
         self.source, self.names = source, Names([*(n.name for n in source.nodes), *(p.name for p in source.inputs)])
         self.nodes = [node for node in source.nodes if source.varies(node)]
         tensors = {tensor for node in self.nodes for tensor in (*node.inputs, *node.outputs) if tensor}
@@ -35,8 +41,12 @@ class Network:
         self.matrices: dict[str, Matrix] = {}  # by node
         self.other_weights: dict[str, tuple[str, int]] = {}  # the node that reads them, and the place among its inputs
         self.activations: list[str] = []
+        self.logits = self._scores_of(source.outputs[0])  # a tensor of `source` and of every quantized graph
         self._find_weights(settings)
         self._place_activations(settings)
+        self._hidden: Values = {}  # where the scores of `inputs` are masked
+        if masked := [tensor for tensor in self.scores if tensor in self._masked]:
+            self._hidden = masks.find(stacks, dict(Reference(source, np.float32).stream(stacks, masked)))
 
     def readers(self, tensor: str) -> list[SourceNode | None]:
         """None stands for whatever else needs it as it is: an output, or a node that takes its shape."""
@@ -90,6 +100,15 @@ class Network:
         for node in self.in_order(values):
             values |= visit(node, values) or self.float_step(node, values)
         return [values[tensor] for tensor in self.scores]
+
+    def distortion(self, scores: Sequence[np.ndarray], wanted: Sequence[np.ndarray]) -> float:
+        """The squared error as a share of each channel's variance, for the first of the network's samples."""
+        total = 0.0
+        for tensor, ours, theirs in zip(self.scores, scores, wanted):
+            shape = len(theirs), *sample_shape(theirs.shape[1:])
+            masked = self._hidden[tensor][: len(theirs)].reshape(shape) if tensor in self._hidden else np.array(False)
+            total += np.square(RelativeError(theirs.reshape(shape), masked).of(ours.reshape(shape))).mean()
+        return float(total)
 
     def _endings(self, tensor: str) -> list[SourceNode]:
         """The last nodes before an output, as far as they only squash, rank or relabel scores."""
@@ -156,6 +175,7 @@ class Network:
             )
             if (
                 named
+                or line.outputs[0] in self._masked
                 or not has_trait(line, Trait.AFFINE)
                 or line.inputs.count(tensor) > 1
                 or not self.is_pointwise(line)
@@ -197,12 +217,16 @@ class Network:
         ]
         wanted = [tensor for node in computing for tensor in self.varying_inputs(node)]
         wanted += [tensor for tensor in self.source.outputs if self._ends_in_a_function(tensor)]
+        wanted = [source for tensor in wanted for source in self._before_masks(tensor)]
         places = dict.fromkeys(self._earliest(tensor) for tensor in wanted if self._is_float(tensor))
         for tensor in [
             tensor for tensor in places if self._is_float(tensor) and not self._is_settled(tensor, settings)
         ]:
             self._add_activation(tensor)
-        self.scores = list(dict.fromkeys(map(self._scores_of, self.source.outputs)))
+        rounded = {node.outputs[0] for node in self.nodes if node.name in self.activations}
+        # A probability's own quantizer lies behind the logits, which cannot show its error.
+        probabilities = [tensor for tensor in self.source.outputs if self._earliest(tensor, rounded) in rounded]
+        self.scores = list(dict.fromkeys([*map(self._scores_of, self.source.outputs), *probabilities]))
         self.examples = {}
 
     def _ends_in_a_function(self, tensor: str) -> bool:
@@ -210,14 +234,24 @@ class Network:
         node = self.producer(self._earliest(tensor))
         return node is not None and self.is_pointwise(node) and not has_trait(node, Trait.AFFINE) and node.op != "Cast"
 
-    def _earliest(self, tensor: str) -> str:
-        while (node := self.producer(tensor)) and self._only_moves(node):
+    def _before_masks(self, tensor: str) -> list[str]:
+        """A quantizer's range cannot hold both a mask and real values, so it goes where no mask has joined them."""
+        if tensor not in self._masked or not (node := self.producer(tensor)):
+            return [tensor]
+        if node.op == "Mul" and any(each in self._masked and each in self.constants for each in node.inputs):
+            return []  # its other factor is only flags
+        return [source for each in self.varying_inputs(node) for source in self._before_masks(each)]
+
+    def _earliest(self, tensor: str, stops: Collection[str] = ()) -> str:
+        while tensor not in stops and (node := self.producer(tensor)) and self._only_moves(node):
             tensor = node.inputs[0]
         return tensor
 
     def _is_settled(self, tensor: str, settings: Settings) -> bool:
-        """By a quantizer of the model's, or by the user's precision, with no sum since."""
+        """By a quantizer of the model's, by the user's precision or by a cast of integers, with no sum since."""
         while node := self.producer(tensor):
+            if node.op == "Cast" and not self._is_float(node.inputs[0]):
+                return True
             if has_trait(node, Trait.QUANTIZER) or settings.forced(node.name, "result"):
                 return True
             if not (self.is_pointwise(node) or self._only_moves(node)):
@@ -252,10 +286,3 @@ class Network:
             by_node[node.name] = [node.name] if node.name in self.activations else before
             by_tensor.update(dict.fromkeys(filter(None, node.outputs), by_node[node.name]))
         return by_node
-
-
-def distortion(scores: Sequence[np.ndarray], wanted: Sequence[np.ndarray]) -> float:
-    """The squared error, as a share of the variance."""
-    return sum(
-        float(np.mean(np.square(a - b, dtype=float)) / (np.var(b, dtype=float) or 1)) for a, b in zip(scores, wanted)
-    )

@@ -8,13 +8,14 @@ import os
 import tempfile
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 
-from hls4ml_q.api.conversion import convert_from_config
+from hls4ml_q.api.model import ModelGraph
 from hls4ml_q.config import values
 from hls4ml_q.config.project import ProjectConfig, create_config
 from hls4ml_q.config.settings import Settings
@@ -27,13 +28,16 @@ from hls4ml_q.frontend.importer import import_graph
 from hls4ml_q.frontend.reader import read_model
 from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.frontend.surgery import apply_settings
+from hls4ml_q.pipeline import make_design
 from hls4ml_q.quantization.data import Samples
 from hls4ml_q.quantization.equalization import equalize
-from hls4ml_q.quantization.judging import Judge, Metric
+from hls4ml_q.quantization.judging import ONE_PART, Judge, Metric, limit_needed
+from hls4ml_q.quantization.labels import class_names
 from hls4ml_q.quantization.network import Network
 from hls4ml_q.quantization.result import Quantization
-from hls4ml_q.quantization.search import DESIGNS, Search, is_usable
-from hls4ml_q.quantization.trial import Trial
+from hls4ml_q.quantization.search import Search, is_usable
+from hls4ml_q.quantization.trial import Trial, scores_of
+from hls4ml_q.system.progress import Progress, working
 from hls4ml_q.technology.devices import find_device
 from hls4ml_q.technology.resources import kinds_in
 
@@ -65,9 +69,10 @@ def quantize(
     Args:
         model: a float model, in any form that `convert_from_onnx_model` takes.
         data: samples `(N, *shape)`, as arrays or files. They are split into calibration and validation sets.
-        labels: class indices, one-hot rows or regression targets, as an array or a file.
+        labels: class indices or names, one-hot rows or regression targets, as an array or a file.
         max_loss: the allowed drop in accuracy, or without labels the fraction of predicted classes that may change.
-            For a regression, the allowed rise in relative error.
+            For a regression, the allowed rise in the error, as a fraction of the standard deviation of the targets.
+            A single class or output channel may lose five times as much.
         metric: `metric(labels, outputs)`, where higher is better. `max_loss` then bounds its drop. Without labels,
             the float model's outputs are used as labels.
         task: "classification" or "regression", if that cannot be inferred from the labels and the model.
@@ -78,7 +83,7 @@ def quantize(
         executor: as in `explore`.
         workers: as in `explore`.
         resume: whether to reuse the designs that the same search has saved in `output_dir`.
-        progress: shows a bar in a terminal or a notebook.
+        progress: shows each step, in a terminal or a notebook, and elsewhere in the log.
         **keywords: those of `create_config`, such as `board`, `part` and `clock_period`.
     """
     config = create_config(backend=backend, **keywords) | {"OnnxModel": model, "HLSConfig": hls_config}
@@ -102,8 +107,6 @@ def quantize_config(
     progress: bool,
 ) -> Quantization:
     """For a top-level configuration."""
-    from tqdm.auto import tqdm
-
     max_loss, config = values.positive(max_loss, "max_loss"), portable_config(given)
     if metric is not None and not callable(metric):
         raise ConfigError(f"metric={metric!r} is not a function. Give metric(labels, outputs), or leave it out.")
@@ -111,41 +114,56 @@ def quantize_config(
         raise ConfigError(
             f"the size of the part {device.part} is unknown, so no cost can be weighed. Give a DeviceFile."
         )
-    source = read_model(config["OnnxModel"], config.get("InputShape"))[0]
-    import_graph(source)  # for its errors
-    settings = Settings(config["HLSConfig"], source, CONVERTERS)
-    configured, network = apply_settings(source, settings), Network(source, settings)
-    if not (network.activations or network.matrices or network.other_weights):
-        raise ModelError("every tensor of the model has a quantizer or a precision already. Convert it as it is.")
-    samples = Samples(source, configured, data, labels, seed)
-    ending = configured.nodes[-1] if "TopK" in settings.model else network.ending
-    judge = Judge(samples.floats, samples.labels, samples.judged_rows, ending, task, metric, network.other_heads)
-    equalize(network, samples.fitted)
-
-    # A metric has no name that tells whether it changed, but what it makes of some wrong outputs does.
-    wrong = judge([np.roll(y[samples.judged_rows], 1, axis=0) for y in samples.floats])
-    name = fingerprint(
-        config, [samples.batches, samples.labels, seed, judge.name, judge.before, wrong.score, wrong.margin]
-    )
-    trial = Trial(config, network, samples.fitted, samples.judged)
+    shown = Progress()
     with (
+        working(shown, only_if_long=True) if progress else nullcontext(),
         open_executor(executor, workers, heavy=False) as pool,
-        tqdm(total=DESIGNS, unit="design", disable=None if progress else True) as bar,
     ):
-        search = Search(trial, judge, max_loss, pool, folder.absolute() / name, resume, bar.update)
+        shown.start("Running the float model")
+        trial, judge, identity = _prepared(config, data, labels, metric, task, seed)
+        shown.start("Equalizing the channels")
+        equalize(trial.network, trial.fitted)
+        search = Search(trial, judge, max_loss, pool, folder.absolute() / fingerprint(config, identity), resume, shown)
         search.run()
-    result = _result(search, judge, max_loss)
+        shown.start("Checking the result's firmware")
+        result = _result(search, judge, max_loss)
     if result.note:
         log.warning("%s", result.note)
     return result
 
 
+def _prepared(
+    config: dict[str, Any], data: Any, labels: Any, metric: Metric | None, task: str | None, seed: int
+) -> tuple[Trial, Judge, list[Any]]:
+    """The last is all that the results depend on, beside the configuration."""
+    source = read_model(config["OnnxModel"], config.get("InputShape"))[0]
+    import_graph(source)  # for its errors
+    settings = Settings(config["HLSConfig"], source, CONVERTERS)
+    configured = apply_settings(source, settings)
+    samples = Samples(source, configured, data, labels, seed)
+    network = Network(source, settings, samples.fitted)
+    if not (network.activations or network.matrices or network.other_weights):
+        raise ModelError("every tensor of the model has a quantizer or a precision already. Convert it as it is.")
+    ending = configured.nodes[-1] if "TopK" in settings.model else network.ending
+    floats, masked = samples.float_results(scores := network.logits)
+    names, rows = class_names(onnx.load_from_string(config["OnnxModel"])), samples.judged_rows
+    judge = Judge(floats, masked, samples.labels, rows, ending, task, metric, network.other_heads, names)
+    trial = Trial(
+        config, network, samples.fitted, samples.judged, scores if judge.needs_scores else None, samples.at_once
+    )
+
+    # A metric has no name that tells whether it changed, but what it makes of some wrong outputs does.
+    shifted = floats[np.roll(rows, 1)]
+    wrong = judge(shifted.outputs, shifted.scores).as_figures()
+    return trial, judge, [samples.batches, samples.labels, seed, judge.name, judge.before, wrong]
+
+
 def _in_firmware(search: Search, judge: Judge, point: Point) -> Point:
     with tempfile.TemporaryDirectory(prefix="hls4ml_q-") as folder, captured_warnings():
         own = {"OnnxModel": search.file(point), "InputShape": None, "OutputDir": folder}
-        outputs = convert_from_config({**search.trial.config, **own}).predict(search.trial.judged)
-    verdict = judge(outputs if isinstance(outputs, list) else [outputs])
-    return point | {"Score": verdict.score, "Loss": verdict.loss, "Margin": verdict.margin}
+        design = make_design({**search.trial.config, **own})
+        outputs, scores = ModelGraph(design).predict(search.trial.judged), scores_of(design.source, search.trial)
+    return point | judge(outputs if isinstance(outputs, list) else [outputs], scores).as_figures()
 
 
 def _nearest(search: Search, max_loss: float, least_margin: float) -> Point:
@@ -153,8 +171,8 @@ def _nearest(search: Search, max_loss: float, least_margin: float) -> Point:
     if passing := search.trusted():
         return min(passing, key=lambda point: (not is_usable(point), point["Area"]))
     usable = [point for point in search.points if is_usable(point)] or search.points
-    closest = max(min(point["Loss"] + point["Margin"] for point in usable), max_loss, least_margin)
-    near = [point for point in usable if point["Loss"] + point["Margin"] <= closest * (1 + 1e-9)]
+    closest = max(min(map(limit_needed, usable)), max_loss, least_margin)
+    near = [point for point in usable if limit_needed(point) <= closest * (1 + 1e-9)]
     return min(near, key=lambda point: point["Distortion" if least_margin > max_loss else "Area"])
 
 
@@ -168,6 +186,11 @@ def _note(point: Point, judge: Judge, max_loss: float, samples: int) -> str:
     if point["Loss"] + point["Margin"] > max_loss:
         remedy = "Give more samples, which shrinks the margin" if point["Loss"] < max_loss else "Raise max_loss"
         return f"No design is reliably within {max_loss:g}, and this is the nearest. {remedy}."
+    if limit_needed(point) > max_loss:
+        return (
+            f"In the nearest design {point['Worst']} loses {point['WorstLoss']:.3g}, and may lose {ONE_PART} times "
+            "max_loss. Raise max_loss, or pass a metric if it does not matter."
+        )
     if not is_usable(point):
         lacks = "does not fit the part" if not point["Fits"] else "misses the rate or latency that is asked for"
         return f"The cheapest design within {max_loss:g} {lacks}. Ask for less, or raise max_loss."
@@ -189,9 +212,14 @@ def _result(search: Search, judge: Judge, max_loss: float) -> Quantization:
     kinds = list(kinds_in(point))
 
     def shown(own: Point) -> Point:
-        figures = {key: own[key] for key in ("Score", "Loss", "Margin", *_ESTIMATED, *kinds)} | {"Resources": kinds}
+        figures = {key: own[key] for key in ("Score", "Loss", "Margin", "Worst", "WorstLoss", *_ESTIMATED, *kinds)}
         bits = {name: choice[0] for name, choice in own["Plan"]["Choices"].items()}
-        return figures | {"Scales": own["Plan"]["Scales"], "Bits": bits, "File": str(search.file(own))}
+        return figures | {
+            "Resources": kinds,
+            "Scales": own["Plan"]["Scales"],
+            "Bits": bits,
+            "File": str(search.file(own)),
+        }
 
     return Quantization(
         model=onnx.load(search.file(point)),

@@ -90,12 +90,13 @@ class Quantization:
         designs = [[name, *_cells(point, kinds)] for name, point in (("float", self.before), ("quantized", self.after))]
         headers = ["Model", self.metric.capitalize(), *kinds, "Area", "FPS"]
         after = self.after
+        worst = f" Its worst is {after['Worst']}, with {after['WorstLoss']:.4f}." if after["Worst"] else ""
         return "\n\n".join(
             [
                 tabulate(layers, ["Tensor", "Kind", "Bits", "Zeros"]),
                 tabulate(designs, headers, disable_numparse=True, colalign=["left", *["right"] * (len(headers) - 1)]),
                 f"The firmware's loss is {after['Loss']:.4f}, with a margin of {after['Margin']:.4f}, on "
-                f"{self.samples:,} validation samples.\n{self.note or f'That is within {self.max_loss:g}.'}",
+                f"{self.samples:,} validation samples.{worst}\n{self.note or f'That is within {self.max_loss:g}.'}",
             ]
         )
 

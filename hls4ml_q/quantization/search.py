@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Executor, as_completed
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +17,12 @@ from hls4ml_q.exploration.figures import Point
 from hls4ml_q.exploration.journal import Journal
 from hls4ml_q.quantization.allocation import Allocator
 from hls4ml_q.quantization.designs import Choice, Plan
-from hls4ml_q.quantization.judging import Judge
+from hls4ml_q.quantization.judging import Judge, limit_needed
 from hls4ml_q.quantization.rounding import Scales
 from hls4ml_q.quantization.sensitivity import options_of
 from hls4ml_q.quantization.trial import Outcome, Trial, run_trial
 from hls4ml_q.system.files import replacing
+from hls4ml_q.system.progress import Progress
 
 # The weights and the activations' bits of the designs to which the costs are fitted first.
 _PLAIN = [
@@ -36,7 +37,6 @@ _PLAIN = [
 # Of each later round: distortions to aim at, as multiples of that at which the limit seems to be.
 _ROUNDS = ([1 / 4, 1 / 2, 1, 2], [0.7, 1.2, 1.7, 3], [0.8, 1.1, 1.35, 1.7])
 _SPEED_KEYS = {"TargetFPS", "TargetLatency", "ReuseFactor", "PE", "SIMD", "Pixels", "ParallelizationFactor"}
-DESIGNS = 1 + len(_PLAIN) + len(Scales) - 1 + sum(map(len, _ROUNDS))
 
 
 def is_usable(point: Point) -> bool:
@@ -52,10 +52,10 @@ class Search:
         pool: Executor,
         folder: Path,
         resume: bool,
-        done: Callable[[], object],
+        progress: Progress,
     ) -> None:
-        """`folder` is named by all that the results depend on. `done` is called for each of DESIGNS."""
-        self.trial, self._judge, self._limit, self._pool, self._done = trial, judge, limit, pool, done
+        """`folder` is named by all that the results depend on."""
+        self.trial, self._judge, self._limit, self._pool, self._progress = trial, judge, limit, pool, progress
         self._folder, self._journal = folder, Journal(folder.parent, folder.name)
         saved = self._journal.read() if resume else []
         self._saved = {point["Name"]: point for point in saved if not point["File"] or self.file(point).exists()}
@@ -70,11 +70,12 @@ class Search:
         return [point for point in self._points.values() if point["Plan"] and not point["Error"]]
 
     def passes(self, point: Point) -> bool:
-        return point["Loss"] + point["Margin"] <= self._limit
+        return limit_needed(point) <= self._limit
 
     def run(self) -> None:
         network = self.trial.network
         plain = [Plan.uniform(network, Scales.SHIFTS, *widths) for widths in _PLAIN]
+        self._progress.start("Trying uniform widths", len(plain) + len(Scales))
         if not self._has_speed():
             self._hold_rate(plain[0])
         others = [replace(plain[1], scales=scales) for scales in Scales if scales is not Scales.SHIFTS]
@@ -82,7 +83,9 @@ class Search:
         if not self.points:
             raise ModelError(f"no quantized design can be built: {tried[0]['Error']}")
         scales = _best_scales(tried[2], [tried[1], *tried[len(plain) :]])
-        options = options_of(network, scales, self.trial.fitted)
+        self._progress.start("Measuring each tensor's sensitivity", 2 * len(plain[0].choices))
+        options = options_of(network, scales, self.trial.fitted, self._progress.advance)
+        self._progress.start("Trying mixed widths", sum(map(len, _ROUNDS)))
         for multiples in _ROUNDS:
             measured = [(Plan.from_data(point["Plan"]), point["Areas"]) for point in self.points]
             allocator = Allocator(network, options, measured)
@@ -106,7 +109,7 @@ class Search:
         """The expected distortion at which the limit is likely to be reached."""
         if not (passing := self.trusted()):
             best = min(self.points, key=lambda point: point["Expected"])
-            return best["Expected"] * min(self._limit / (best["Loss"] + best["Margin"] + 1e-12), 0.5) ** 2
+            return best["Expected"] * min(self._limit / (limit_needed(best) + 1e-12), 0.5) ** 2
         last = max(point["Expected"] for point in passing)
         failing = [point["Expected"] for point in self.points if point["Expected"] > last]
         return math.sqrt(last * min(failing, default=4 * last))
@@ -139,12 +142,12 @@ class Search:
             if name not in self._saved and name not in names[:-1]:
                 futures[self._pool.submit(run_trial, replace(self.trial, plan=plan))] = name, plan
             elif counts:
-                self._done()
+                self._progress.advance()
         try:
             for future in as_completed(futures):
                 self._record(*futures[future], future.result())
                 if counts:
-                    self._done()
+                    self._progress.advance()
         finally:
             for future in futures:
                 future.cancel()
@@ -154,8 +157,7 @@ class Search:
     def _record(self, name: str, plan: Plan | None, outcome: Outcome) -> None:
         point = {"Name": name, "Plan": plan and plan.as_data(), "File": None, **outcome.figures}
         if outcome.model:
-            verdict = self._judge(outcome.outputs)
-            point |= {"Score": verdict.score, "Loss": verdict.loss, "Margin": verdict.margin, "File": f"{name}.onnx"}
+            point |= self._judge(outcome.outputs, outcome.scores).as_figures() | {"File": f"{name}.onnx"}
             self._folder.mkdir(exist_ok=True)
             with replacing(self.file(point), ProjectError) as file:
                 file.write(outcome.model)

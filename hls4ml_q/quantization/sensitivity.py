@@ -10,7 +10,7 @@ import numpy as np
 from hls4ml_q.ir.source import SourceNode
 from hls4ml_q.quantization.designs import Choice, plain_grid, takes_any_scale
 from hls4ml_q.quantization.matrices import Matrix
-from hls4ml_q.quantization.network import Network, Values, distortion
+from hls4ml_q.quantization.network import Network, Values
 from hls4ml_q.quantization.rounding import Inputs, Scales, activation_grid, sampled, weight_grid
 
 WIDTHS = [Choice(bits) for bits in (2, 3, 4, 5, 6, 7, 8, 10, 12, 16)]
@@ -30,12 +30,15 @@ class Option:
     digits: float = 0  # the signed powers of two in a weight, on average, each of which is an adder if it is unrolled
 
 
-def options_of(network: Network, scales: Scales, inputs: Values) -> dict[str, list[Option]]:
-    """By the names that a plan has."""
+def options_of(
+    network: Network, scales: Scales, inputs: Values, advance: Callable[[], None] = lambda: None
+) -> dict[str, list[Option]]:
+    """By the names that a plan has. `advance` is called twice for each."""
     errors: dict[str, list[Option]] = {}
     changes: dict[str, tuple[str, Change]] = {}
 
     def study(node: SourceNode, values: Values) -> None:
+        studied = len(errors)
         if node.name in network.activations:
             errors[node.name], change = _activation(values[node.inputs[0]], takes_any_scale(network, node, scales))
             changes[node.name] = node.name, change
@@ -46,14 +49,17 @@ def options_of(network: Network, scales: Scales, inputs: Values) -> dict[str, li
             if reader == node.name:
                 errors[name], change = _other_weights(network, node.inputs[place])
                 changes[name] = reader, change
+        for _ in range(studied, len(errors)):
+            advance()
 
     wanted = [scores[:_TRIED_SAMPLES] for scores in network.run(inputs, study)]
     few, options = {tensor: x[:_TRIED_SAMPLES] for tensor, x in inputs.items()}, {}
     for name, (changed, change) in changes.items():
         scores = network.run(few, lambda node, x, n=changed, c=change: c(node, x) if node.name == n else None)  # type: ignore[misc]
         error = _telling(errors[name]).distortion
-        gain = distortion(scores, wanted) / error if error else 1
+        gain = network.distortion(scores, wanted) / error if error else 1
         options[name] = [Option(each.choice, each.distortion * gain, each.digits) for each in errors[name]]
+        advance()
     return options
 
 

@@ -13,10 +13,13 @@ import onnx
 from hls4ml_q.errors import Error
 from hls4ml_q.exploration.point import captured_warnings, converter_modules, import_converters
 from hls4ml_q.ir.layer_graph import LayerGraph
+from hls4ml_q.ir.source import SourceGraph
 from hls4ml_q.pipeline import make_design
+from hls4ml_q.quantization.data import first_of
 from hls4ml_q.quantization.designs import Plan, Quantized
 from hls4ml_q.quantization.export import as_onnx
 from hls4ml_q.quantization.network import Network, Values
+from hls4ml_q.reference import Reference
 from hls4ml_q.schedule import Schedule
 from hls4ml_q.technology.resources import Resources
 
@@ -29,6 +32,8 @@ class Trial:
     network: Network
     fitted: Values
     judged: list[np.ndarray]
+    scores: str | None  # the tensor whose values the judge needs beside the outputs
+    at_once: int  # samples
     plan: Plan | None = None  # None for the float model itself, which is only estimated
     modules: set[str] = field(default_factory=converter_modules)
 
@@ -38,6 +43,7 @@ class Outcome:
     figures: dict[str, Any]  # plain data
     model: bytes = b""
     outputs: list[np.ndarray] = field(default_factory=list)
+    scores: np.ndarray | None = None
 
 
 def area_of(used: Resources, capacity: Resources) -> float:
@@ -62,7 +68,18 @@ def _outcome(trial: Trial) -> Outcome:
     design = make_design({**trial.config, "OnnxModel": model, "InputShape": None})
     figures = _figures(design.schedule, trial.config) | {"Areas": _areas(design.schedule, trial.network)}
     figures |= {"Distortion": quantized.distortion, "Zeros": quantized.zeros}
-    return Outcome(figures, model, _outputs(design.graph, trial.judged))
+    return Outcome(figures, model, _outputs(design.graph, trial.judged), scores_of(design.source, trial))
+
+
+def scores_of(source: SourceGraph, trial: Trial) -> np.ndarray | None:
+    """From the quantized model, as the firmware may never hold them."""
+    if trial.scores is None:
+        return None
+    reference, parts = Reference(source, np.float32), []
+    for first in range(0, len(trial.judged[0]), trial.at_once):
+        stacks = [x[first : first + trial.at_once].reshape(-1, *p.shape) for x, p in zip(trial.judged, source.inputs)]
+        parts += first_of(reference.stream(stacks, [trial.scores]), [trial.scores])
+    return np.concatenate(parts)
 
 
 def _figures(schedule: Schedule, config: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,10 @@ _BOTTOMLESS = -1e30  # minus infinity or the lowest float, even after some scali
 _SHALLOWEST = -100  # of a masked value, after some scaling
 _SUMS = ("Add", "Sub", "Sum")
 _NEVER_MASKING = ("MatMul", "Gemm", "Conv", "ConvTranspose", "Div", "BatchNormalization")
+# Their results hold no masked values.
+_ABSORBING = {"Softmax", "Sigmoid", "Exp", "Relu", "Tanh", "Attention", "ReduceLogSumExp", "Shape", "Size"}
+_ABSORBING |= {"ReduceMax", "MaxPool", "GlobalMaxPool", "ArgMax", "TopK"}
+_ABSORBING |= {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsInf", "IsNaN"}
 
 
 class Masks:
@@ -48,16 +52,32 @@ class Masks:
         doubtful = [name for name, x in tensors.items() if ((x < _SHALLOWEST) & ~masked[name]).any()]
         if not (self and doubtful):
             return masked
-        factors = self._factors()
-        deeper = dict(self._deeper.stream(stacks, [*doubtful, *factors], given=given))
-        if gains := {name for flags, name in factors.items() if not np.isin(deeper[flags], (-1, 0, 1)).all()}:
-            self._constants = {name: nodes for name, nodes in self._constants.items() if name not in gains}
-            del self._deeper
-            return self.find(stacks, tensors, given)
+        deeper = self._run_deeper(stacks, doubtful, given)
         for name in doubtful:
             x = tensors[name]
             masked[name] |= (x < _SHALLOWEST) & (deeper[name].reshape(x.shape) < x + _SHALLOWEST / 2)
         return masked
+
+    def carriers(self, stacks: Sequence[Array]) -> set[str]:
+        """The tensors that may hold masked values, for any data. `stacks` tell masks from large gains."""
+        if self._factors():
+            self._run_deeper(stacks, [], None)
+        tensors = set(self._constants)
+        for node in self._graph.nodes:
+            if node in self._fills or (node.op not in _ABSORBING and tensors.intersection(node.inputs)):
+                tensors.update(filter(None, node.outputs))
+        return tensors
+
+    def _run_deeper(
+        self, stacks: Sequence[Array], keep: Sequence[str], given: Mapping[str, Array] | None
+    ) -> dict[str, Array]:
+        factors = self._factors()
+        deeper = dict(self._deeper.stream(stacks, [*keep, *factors], given=given))
+        if gains := {name for flags, name in factors.items() if not np.isin(deeper[flags], (-1, 0, 1)).all()}:
+            self._constants = {name: nodes for name, nodes in self._constants.items() if name not in gains}
+            del self._deeper
+            return self._run_deeper(stacks, keep, given)
+        return deeper
 
     def suspected(self, x: Array) -> Array:
         """A quick guess, for a tensor inside the model."""

@@ -18,13 +18,29 @@ _SECONDS_BETWEEN_UPDATES = 0.5
 _SECONDS_BETWEEN_RECORDS = 15.0
 
 
+class Progress:
+    """For `working`, where the work has several steps."""
+
+    def __init__(self) -> None:
+        self.start("")
+
+    def start(self, step: str, parts: int = 0) -> None:
+        self._step, self._parts, self._done = step, parts, 0
+
+    def advance(self) -> None:
+        self._done += 1
+
+    def __str__(self) -> str:
+        return f"{self._step} ({self._done} of {self._parts})" if self._parts else self._step
+
+
 @contextlib.contextmanager
-def working(what: str, only_if_long: bool = False) -> Iterator[None]:
+def working(what: str | Progress, only_if_long: bool = False) -> Iterator[None]:
     """In a terminal or a notebook, shows what is being done and for how long. Elsewhere, a long step is logged."""
     done, start = threading.Event(), time.monotonic()
 
     def show() -> None:
-        with tqdm(desc=what, bar_format="{desc}", leave=False) as line:
+        with tqdm(desc=str(what), bar_format="{desc}", leave=False) as line:
             while not done.is_set():
                 line.set_description_str(f"{what} ... {tqdm.format_interval(time.monotonic() - start)}")
                 done.wait(_SECONDS_BETWEEN_UPDATES)

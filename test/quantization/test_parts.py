@@ -10,10 +10,12 @@ from hls4ml_q import DataError
 from hls4ml_q.config.schema import parse_hls_config
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.ir.source import SourceNode
 from hls4ml_q.quantization.designs import Choice, Plan, Quantized
 from hls4ml_q.quantization.equalization import equalize
 from hls4ml_q.quantization.export import as_onnx
-from hls4ml_q.quantization.judging import Judge
+from hls4ml_q.quantization.judging import Judge, Results, limit_needed
+from hls4ml_q.quantization.labels import checked_labels
 from hls4ml_q.quantization.network import Network
 from hls4ml_q.quantization.rounding import Inputs, Scales, weight_grid
 from hls4ml_q.quantization.sensitivity import options_of
@@ -52,7 +54,7 @@ def prepared(build, config=None):
     model = g.model(build(g))
     source = read_model(model)[0]
     inputs = {port.tensor: RANDOM.normal(size=(200, *port.shape)).astype(np.float32) for port in source.inputs}
-    return model, Network(source, Settings(parse_hls_config(config or {}, "HLSConfig"), source)), inputs
+    return model, Network(source, Settings(parse_hls_config(config or {}, "HLSConfig"), source), inputs), inputs
 
 
 def outputs(source, inputs):
@@ -103,8 +105,15 @@ def test_compensated_rounding_beats_the_nearest(pruned):
     np.testing.assert_array_equal(grid.nearest(ours), ours)
 
 
+def judge_of(floats, labels=None, task=None, metric=None, scores=None, ending=None, **keywords):
+    results = Results(floats, floats[0] if scores is None else scores)
+    masked = Results([y <= -1e9 for y in floats], results.scores <= -1e9)
+    ending = ending and SourceNode(ending, ending, (), (), {"axis": 1})
+    return Judge(results, masked, labels, np.arange(len(floats[0])), ending, task, metric, **keywords)
+
+
 def judged(floats, ours, labels=None, task=None, metric=None):
-    judge = Judge([floats], labels, np.arange(len(floats)), None, task, metric)
+    judge = judge_of([floats], labels, task, metric)
     return judge.name, judge([ours])
 
 
@@ -121,7 +130,7 @@ def test_each_kind_of_loss():
         assert verdict.margin == pytest.approx(1.28 * np.sqrt(0.03 * 0.97 / 1000), rel=0.05)
     for targets in (None, scores):
         found, verdict = judged(scores, 1.02 * scores, targets)
-        assert (found, verdict.loss) == ("relative error", pytest.approx(0.02))
+        assert (found, verdict.loss) == ("relative error", pytest.approx(0.02, rel=0.01))
 
     def efficiency(labels, outputs):
         return np.mean(outputs[labels == 0].argmax(1) == 0)
@@ -141,8 +150,8 @@ def test_scores_that_decide_alone_are_held_to_their_threshold():
 
 def test_another_head_must_stay_near_the_float_model():
     scores, boxes = RANDOM.normal(size=(2, 1000, 4))
-    judge = Judge([scores, boxes], scores.argmax(1), np.arange(1000), None, None, None, [1])
-    assert judge([scores, 1.5 * boxes]).loss == pytest.approx(0.5)
+    judge = judge_of([scores, boxes], scores.argmax(1), others=[1])
+    assert judge([scores, 1.5 * boxes]).loss == pytest.approx(0.5, rel=0.01)
 
 
 def test_a_metric_of_few_decisions_has_a_margin_and_must_give_a_number():
@@ -157,3 +166,91 @@ def test_labels_that_the_float_model_misses_are_warned_of(caplog):
     scores = RANDOM.normal(size=(100, 4))
     judged(scores, scores, scores.argmin(1))
     assert "most common label" in caplog.text
+
+
+def rare_class(positives):
+    """Logits of two classes, of which the second wins so many times."""
+    lead = np.random.default_rng(positives).normal(size=4000)
+    lead -= np.sort(lead)[-positives - 1] + 1e-6 if positives else 1.1 * lead.max()
+    return np.stack([-lead, lead], axis=1) / 2
+
+
+ENDINGS = {
+    None: lambda z: z,
+    "Softmax": lambda z: np.exp(z) / np.exp(z).sum(1, keepdims=True),
+    "Sigmoid": lambda z: 1 / (1 + np.exp(-z)),
+    "ArgMax": lambda z: np.array([70, 30])[z.argmax(1)],
+}
+
+
+@pytest.mark.parametrize("positives", [0, 3, 30])
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_rare_class_is_guarded(ending, positives):
+    z, finish = rare_class(positives)[:, 1:] if ending == "Sigmoid" else rare_class(positives), ENDINGS[ending]
+    judge = judge_of([finish(z)], task="classification", scores=z, ending=ending)
+    ceiling = np.quantile(z[:, -1], 0.97)
+    clipped, near = z.clip(None, [np.inf, ceiling][-z.shape[1] :]), z + 0.005 * RANDOM.normal(size=z.shape)
+    clipped[:, 0] = clipped[:, 0] if ending == "Sigmoid" else -clipped[:, 1]
+    verdict = judge([finish(clipped)], clipped)
+    assert verdict.loss + verdict.margin < 0.01 < limit_needed(verdict.as_figures())
+    assert verdict.worst == ("class 30" if ending == "ArgMax" and positives else "class 1")
+    assert limit_needed(judge([finish(near)], near).as_figures()) < 0.01
+
+
+def test_fewer_false_alarms_do_not_make_up_for_lost_hits():
+    z = rare_class(400)
+    labels = z.argmax(1) * (np.arange(len(z)) % 2)
+    _, verdict = judged(z, np.where(z[:, 1:] > 0, -z, z), labels)
+    assert abs(verdict.loss) < 0.01 and verdict.worst == "class 1" and verdict.worst_loss > 0.9
+
+
+def test_the_scores_of_a_common_class_may_move_while_its_decisions_hold():
+    scores = RANDOM.normal(size=(3000, 3))
+    assert limit_needed(judged(scores, 3 * scores, scores.argmax(1))[1].as_figures()) < 0.001
+
+
+@pytest.mark.parametrize("with_targets", [False, True])
+def test_no_offset_neighbour_or_mask_hides_an_error(with_targets):
+    y = RANDOM.normal(size=(2000, 100)) * [0.01, *[500] * 99] + 1013
+    ours = y + RANDOM.normal(size=y.shape) * [0.001, *[0] * 99]
+    y[::3, 1:], ours[::3, 1:] = -1e9, -2e4
+    _, verdict = judged(y, ours, y if with_targets else None)
+    assert (verdict.loss, verdict.worst_loss) == pytest.approx((0.01, 0.1), rel=0.1) and verdict.worst == "channel 0"
+
+
+def test_text_labels_are_numbered(caplog, tmp_path):
+    scores = RANDOM.normal(size=(300, 3))
+    for names, listed in ((["ant", "bee", "cat"], []), (["cat", "ant", "bee"], ["cat", "ant", "bee"])):
+        assert judge_of([scores], np.array(names)[scores.argmax(1)], class_names=listed).before == 1
+    assert not caplog.text
+    labels = np.array(["cat", "ant", "bee"])[scores.argmax(1)]
+    assert judge_of([scores], labels).before == 1 and "'ant' is 1, 'bee' is 2, 'cat' is 0" in caplog.text
+    with pytest.raises(DataError, match="no class 'ant'"):
+        judge_of([scores], labels, class_names=["cat", "ants", "bee"])
+
+    np.save(tmp_path / "y.npy", labels)
+    (tmp_path / "y.csv").write_text("\n".join(["animal", *labels]))
+    (tmp_path / "y.txt").write_text("\n".join(labels))
+    for given in (labels.tolist(), labels.astype(object), labels.astype(bytes), *tmp_path.iterdir()):
+        assert checked_labels(given, 300, (3,)).tolist() == labels.tolist()
+
+
+MASKS = {
+    "Where": lambda g, z, x: g.Where(g.Greater(x, -0.5), z, -1e9),
+    "constant": lambda g, z, x: g.Add(z, [0, -1e4, 0, 0]),
+    "product": lambda g, z, x: g.Add(z, g.Mul(g.Cast(g.Less(x, -0.5), to=1), -1e9)),
+}
+
+
+@pytest.mark.parametrize("softmax", [False, True])
+@pytest.mark.parametrize("kind", MASKS)
+def test_a_mask_takes_no_part_in_a_quantizers_range(kind, softmax):
+    def build(g):
+        z = MASKS[kind](g, g.dense(g.input(3), 4, None), g.Add(g.input(4), [9.0, 0, 0, 0]))
+        return g.Softmax(z) if softmax else z
+
+    _, network, inputs = prepared(build)
+    inputs["x1"] = np.sign(inputs["x1"]) * 3  # far from the comparison
+    quantized = Quantized(network, Plan.uniform(network, Scales.SHIFTS, Choice(10), 10), inputs)
+    np.testing.assert_allclose(outputs(quantized.graph, inputs), outputs(network.source, inputs), atol=0.03, rtol=1e-5)
+    assert 1e-9 < quantized.distortion < 1e-3

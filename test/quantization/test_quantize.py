@@ -111,7 +111,7 @@ BAD = {
     "but the data has 20 samples": (tabular(20, 0), np.zeros(19)),
     "label 3 is 3, but the model's classes are the whole numbers from 0 to 2": (tabular(20, 0), np.arange(20)),
     "the labels have the shape \\(20, 2\\)": (tabular(20, 0), np.ones((20, 2))),
-    "Give class indices": (tabular(20, 0), ["cat"] * 20),
+    "4 different names, but the model has 3 classes": (tabular(20, 0), list("abcd") * 5),
     "the label of sample 0 is nan": (tabular(20, 0), np.full(20, np.nan)),
     "Give at least 8": (tabular(3, 0), None),
 }
@@ -132,4 +132,4 @@ def test_a_signal_is_judged_in_one_piece(tmp_path):
     result = quantize(model, tmp_path, x, None, 0.05, hls_config=config)
     wanted, ours = (evaluate(each, x[-result.samples :], hls_config=config) for each in (model, result.model))
     assert result.met
-    assert result.after["Loss"] == pytest.approx(np.linalg.norm(ours - wanted) / np.linalg.norm(wanted), abs=1e-3)
+    assert result.after["Loss"] == pytest.approx(np.sqrt(np.mean((ours - wanted) ** 2)) / wanted.std(), abs=1e-3)
