@@ -108,6 +108,7 @@ MODEL_KEYS: dict[str, Parser] = {
     "TargetLatency": positive,
     "Handshake": flag,
     "MaxWeightWidth": count,
+    "InternalWidth": count,
     "InputType": _input_type,
     "Preprocessing": section(dict.fromkeys(["Scale", "Mean", "Std"], values.numbers_list)),
     "TopK": count,

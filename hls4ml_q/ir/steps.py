@@ -260,6 +260,11 @@ def extend(chain: Chain, step: Step) -> Chain:
     return (*chain, step)
 
 
+def preceded(line: Affine, chain: Chain) -> Chain:
+    """`line`, then `chain`."""
+    return (*extend((line,), chain[0]), *chain[1:])
+
+
 def exact(chain: Iterable[Step], value: Number) -> Number:
     for step in chain:
         value = step.exact(value)

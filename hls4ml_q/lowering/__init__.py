@@ -3,7 +3,7 @@
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.ops import OpGraph
-from hls4ml_q.lowering import attention, indexing, powers, recurrence  # noqa: F401 (they register their rules)
+from hls4ml_q.lowering import arithmetic, attention, indexing, matrices, powers, recurrence  # noqa: F401 (their rules)
 from hls4ml_q.lowering.narrow_sums import narrow_sums
 from hls4ml_q.lowering.rules import lower
 from hls4ml_q.passes import run_passes

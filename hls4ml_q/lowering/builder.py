@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -20,18 +20,28 @@ from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layer_graph import Probe
 from hls4ml_q.ir.layers import Binary, Concat, Layer, Reduce, Requantize, Window
+from hls4ml_q.ir.ops import OpGraph
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import Affine, Chain, Curve, Minifloat, Quantizer, Round, cast_steps, describe, extend, peak
+from hls4ml_q.ir.steps import (
+    Affine,
+    Chain,
+    Minifloat,
+    Quantizer,
+    Round,
+    cast_steps,
+    describe,
+    preceded,
+)
 from hls4ml_q.ir.types import MAX_WIDTH, IntType, Precision
 from hls4ml_q.ir.view import View
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS, common_grid, direction, ranking_keys, unit_of
 from hls4ml_q.lowering.curves import straightened
-from hls4ml_q.lowering.guesses import FRACTION_BITS, WIDTH, Guesses
+from hls4ml_q.lowering.guesses import FRACTION_BITS, WIDEST, WIDTH, Guesses
 from hls4ml_q.lowering.octaves import rounded_by_octave
 from hls4ml_q.lowering.overflows import Overflows
 from hls4ml_q.lowering.ranges import Ranges
 from hls4ml_q.lowering.reloadable import filling, reloadable_form
-from hls4ml_q.lowering.requantizers import MAX_STEPS, choose_form, unsaturated_codes
+from hls4ml_q.lowering.requantizers import MAX_STEPS, Functions, choose_form, unsaturated_codes
 from hls4ml_q.lowering.values import CODES, L, Value
 
 MAX_FACTOR_WIDTH = 48  # of a tensor that gets multiplied
@@ -39,26 +49,33 @@ MAX_WIDTH_FOR_ROUNDED_FACTORS = 16  # wider codes can make much of a small facto
 ROUNDED_MULTIPLIERS = f"multipliers rounded to {MULTIPLIER_BITS} bits"
 _TOO_MANY_STEPS = "a smooth function with too many steps to store"
 _STEPS_WORTH_STORING = 256  # for a cast, which is approximate anyway
+_SHORTENED_WIDTH = 72  # of an unquantized tensor that is too wide for a multiplier
 _MAX_RANKED_VALUES = 1 << 20
 _NEAREST: Palette[Quantizer] = Palette.uniform(Round("half_even"))
 
 
+class TooWide(ModelError):
+    """A layer would need more bits than any backend has."""
+
+
 class Builder:
-    def __init__(self, settings: Settings, nodes: Iterable[str], built_rooms: Mapping[str, Sequence[IntType]]) -> None:
+    def __init__(self, settings: Settings, graph: OpGraph, built_rooms: Mapping[str, Sequence[IntType]]) -> None:
         self.settings, self._built_rooms = settings, built_rooms
         self.rooms: dict[str, list[IntType]] = defaultdict(list)
         self.probes: dict[str, Probe] = {}
         self.homes: dict[str, str] = {}
         self.unquantized: dict[str, None] = {}
         self.reordered: dict[Layer, str] = {}  # named after its reader, such a layer holds this node's result
+        self.guessed = False  # some type is a guess, which may be too coarse for the data
         self.notes: dict[str, str] = {}  # approximations that have no layer of their own, by source node
         self.tensors: dict[Value, tuple[str, View | None]] = {}  # the source tensor that a value is, and its view
         self.movable: set[Layer] = set()  # what their codes mean can change with reloaded weights
-        self._unused_names = set(nodes)
+        self._unused_names = {op.node for op in graph.ops if op.node}
         self._names = Names(self._unused_names)
         self._sized: dict[Value, Value] = {}
-        self._ranges, self._guesses = Ranges(), Guesses()
-        self.overflows = Overflows(self._ranges, self._names.unique)
+        self._rounded: dict[Value, Value] = {}
+        self.ranges, self._guesses = Ranges(), Guesses(sum(op.size for op in graph.ops), settings)
+        self.overflows = Overflows(self.ranges, self._names.unique)
 
     def reloads(self, node: str) -> bool:
         return bool(self.settings.get("ReloadableWeights", node))
@@ -85,7 +102,8 @@ class Builder:
             name=self.name(origin), node=origin.node, inputs=layers, approximation=origin.approximation, **fields
         )
         if (width := getattr(layer, "accumulator", layer.type).width) > MAX_WIDTH:
-            raise ModelError(
+            self._unused_names |= {layer.name} & {origin.node}
+            raise TooWide(
                 f"layer {layer.name!r} needs {width} bits, and the limit is {MAX_WIDTH}. "
                 "Check the model for extreme scales, or set a Precision on the layer before it."
             )
@@ -115,9 +133,7 @@ class Builder:
             origin = replace(origin, approximation=origin.approximation or _TOO_MANY_STEPS)
             return self.quantize(straightened(self, value, quantizers, origin), quantizers, origin)
         if form.too_wide:
-            return self.quantize(
-                self._clamped(value, unsaturated_codes(functions, value.type), origin), quantizers, origin
-            )
+            return self.quantize(self._narrower(value, functions, origin), quantizers, origin)
         if form.identity:
             return replace(value, meaning=CODES, grown=False, nominal=None)
         reason = form.approximation or (None if form.lossless else origin.approximation)
@@ -137,20 +153,24 @@ class Builder:
         tested = replace(value, waiting=())
         for step in steps:
             tested = tested.then(Palette.uniform(step))
-        if self._ranges.real_ends(tested.then(Palette.uniform(quantizer))).any():
+        if self.ranges.real_ends(tested.then(Palette.uniform(quantizer))).any():
             failed = self.quantize(tested, Palette.uniform(quantizer), Composer(node, "test"))
             self.overflows.alarm(failed.layer, value.layer, node, fault=fault)
 
-    def _clamped(self, value: Value, codes: IntType, origin: Composer) -> Value:
+    def _narrower(self, value: Value, functions: Functions, origin: Composer) -> Value:
         """Narrower codes leave more bits to the multipliers of channels with very different scales."""
-        if codes.width >= value.type.width:
-            raise ModelError(
+        plain, codes = replace(value, meaning=CODES, waiting=()), unsaturated_codes(functions, value.type)
+        if codes.width < value.type.width:
+            limits = Palette.uniform(Round("floor", codes.low, codes.high))
+            return replace(value, layer=self.quantize(plain, limits, Composer(origin.node, "limit")).layer)
+        if not value.unquantized or value.type.width <= _SHORTENED_WIDTH:
+            raise TooWide(
                 f"node {origin.node!r} needs more than {MAX_WIDTH} bits to rescale its input. "
                 "Check the model for extreme scales, or set a Precision on the layer before it."
             )
-        limits = Palette.uniform(Round("floor", codes.low, codes.high))
-        clamped = self.quantize(replace(value, meaning=CODES, waiting=()), limits, Composer(origin.node, "limit"))
-        return replace(value, layer=clamped.layer)
+        step = Affine(2 ** (value.type.width - _SHORTENED_WIDTH + 1))
+        short = self.regrid(plain, Palette.uniform(step), Composer(origin.node, "trim", "unquantized activation"))
+        return replace(value, layer=short.layer, meaning=value.meaning.map(lambda chain: preceded(step, chain)))
 
     def regrid(self, value: Value, grids: Palette[Affine], origin: Composer, rounding: Round | None = None) -> Value:
         """The same values, as near as may be, with `grids` as their meaning."""
@@ -158,10 +178,11 @@ class Builder:
         codes = self.quantize(value.then(grids.map(Affine.inverse)), quantizers, origin)
         return self.remember(codes.meaning_lines(grids, grown=value.grown and not origin.approximation))
 
-    def cast(self, value: Value, precision: Precision, reason: str) -> Value:
-        _, rounding, grid = cast_steps(precision)
+    def cast(self, value: Value, precision: Precision, reason: str, shifts: np.ndarray | int = 0) -> Value:
+        """Each channel's step is finer by the bits of its shift."""
+        grids = Palette.of(2.0**-shifts).map(lambda factor: Affine(precision.step * factor))
         origin = Composer(value.node, approximation=f"{reason}, as {precision}")
-        result = self.regrid(value, Palette.uniform(grid), origin, rounding)
+        result = self.regrid(value, grids, origin, cast_steps(precision)[1])
         self.movable |= {result.layer} if value.layer in self.movable else set()
         if result.layer is not value.layer and value in self.tensors:
             self.probes[result.layer.name] = Probe(result.meaning, result.shape, *self.tensors[value])
@@ -184,7 +205,7 @@ class Builder:
             return self.sized(value)
         # Lines behind a curve, such as a detection head's grid and anchors, need no table of their own.
         curves = value.meaning.map(lambda chain: chain[:-1] if _last_line(chain) else chain)
-        if _is_smooth(value) and len(curves.entries) < len(value.meaning.entries):
+        if value.is_smooth and len(curves.entries) < len(value.meaning.entries):
             lines = value.meaning.map(lambda chain: _last_line(chain) or Affine())
             return self.affine(replace(value, meaning=curves)).then(lines)
         return self.on_grid([value], ())[0]
@@ -194,8 +215,14 @@ class Builder:
         if value not in self._sized:
             exact = None if value.unquantized and value.grown else self.affine(value)
             fits = exact and not (exact.grown and exact.type.width > MAX_FACTOR_WIDTH)
-            self._sized[value] = exact if exact and fits else self.inexact([value])[0]
+            self._sized[value] = exact if exact and fits else self.rounded(value)
         return self._sized[value]
+
+    def rounded(self, value: Value) -> Value:
+        """Cast, once for all its readers."""
+        if value not in self._rounded:
+            (self._rounded[value],) = self.inexact([value], by_channel=True)
+        return self._rounded[value]
 
     def on_grid(self, values: Sequence[Value], axes: Sequence[int], through_zero: bool = False) -> list[Value]:
         """Tensors of one shape with one rising affine meaning, which does not change along `axes`."""
@@ -219,31 +246,38 @@ class Builder:
             return list(values) if on_it and not (axes and values[0].grown) else None
         return grids and [self.regrid(value, grids, Composer(value.node)) for value in values]  # type: ignore[return-value]
 
-    def inexact(self, values: Sequence[Value]) -> list[Value]:
+    def inexact(self, values: Sequence[Value], by_channel: bool = False) -> list[Value]:
         """Cast to one type. Only an unquantized activation's can be too small for the proven range."""
-        ends = [Fraction(np.abs(self._ranges.real_ends(value)).max()) for value in values]
-        fitting = Precision.holding(peak(ends), MULTIPLIER_BITS)
-        smooth = any(map(_is_smooth, values))
-        # An exponential's proven range can be of no use.
-        unquantized = any(value.unquantized for value in values) or (smooth and fitting.integer > FRACTION_BITS)
+        ends = [np.abs(self.ranges.real_ends(value)).reshape(-1, values[0].channels).max(axis=0) for value in values]
+        proven = np.max(ends, axis=0)
+        fitting, smooth = Precision.holding(proven.max(), MULTIPLIER_BITS), any(value.is_smooth for value in values)
+        # The proven range of an exponential or a quotient can be of no use.
+        useless = fitting.integer > (FRACTION_BITS if smooth else WIDEST - FRACTION_BITS)
+        unquantized = useless or any(value.unquantized for value in values)
         if not unquantized and not smooth:
-            return [self.cast(value, fitting, ROUNDED_MULTIPLIERS) for value in values]
+            width = fitting.width if fitting.integer <= WIDTH else fitting.integer + FRACTION_BITS
+            return [self.cast(value, replace(fitting, width=width), ROUNDED_MULTIPLIERS) for value in values]
         self.unquantized |= dict.fromkeys(map(self.producer, values))
-        if not (precision := (configured := self.settings.default("result"))):
-            integer = self._guesses.integer_bits(values, peak(ends)) if unquantized else fitting.integer
-            width = max(integer + FRACTION_BITS, WIDTH)
-            precision = self.settings.choose(values[0].node, "result", self.settings.automatic(width, integer))
         reason = "smooth function without a quantizer" if smooth else "unquantized activation"
-        results = [replace(self.cast(value, precision, reason), unquantized=True) for value in values]
-        scaling, rounding, _ = cast_steps(precision)
+        if precision := self.settings.default("result"):
+            return [self._cast_to_users_type(value, precision, reason) for value in values]
+        if unquantized:
+            by_channel &= values[0].layer not in self.movable
+            guess, self.guessed = self._guesses.likely(values, proven, by_channel), True
+        else:
+            guess = self._guesses.holding(values, proven)
+        precision = self.settings.choose(values[0].node, "result", self.settings.automatic(guess.width, guess.integer))
+        results = [replace(self.cast(value, precision, reason, guess.shifts), unquantized=True) for value in values]
         for value, result in zip(values, results):
-            node = self.producer(value)
-            if configured:
-                scaled = value.then(Palette.uniform(scaling))
-                self.overflows.watch(scaled, Palette.uniform(rounding), result.layer, node, str(precision))
-            elif precision.integer < fitting.integer and result.layer is not value.layer:
-                self.overflows.guard(result.layer, node, precision)
+            if (proven >= 2.0 ** (precision.integer - 1 - guess.shifts)).any() and result.layer is not value.layer:
+                self.overflows.guard(result.layer, self.producer(value), precision)
         return results
+
+    def _cast_to_users_type(self, value: Value, precision: Precision, reason: str) -> Value:
+        result, (scaling, rounding, _) = self.cast(value, precision, reason), cast_steps(precision)
+        scaled = value.then(Palette.uniform(scaling))
+        self.overflows.watch(scaled, Palette.uniform(rounding), result.layer, self.producer(value), str(precision))
+        return replace(result, unquantized=True)
 
     def one_scale(self, value: Value, axis: int) -> Value:
         """An affine `value` whose scale does not change along `axis`. Its offsets stay as they are."""
@@ -269,7 +303,7 @@ class Builder:
                 return value
             if 0 not in signs.entries:
                 flipped = self.multiply(value, signs, Composer(value.node, "sign"), bits=1)
-                meaning = Palette.combine(lambda s, c: (*extend((Affine(s),), c[0]), *c[1:]), signs, value.meaning)
+                meaning = Palette.combine(lambda sign, chain: preceded(Affine(sign), chain), signs, value.meaning)
                 return self.remember(replace(flipped, meaning=meaning))
         if exact := self.exactly_on_grid([value], [axis], through_zero=False):
             return exact[0]
@@ -284,13 +318,9 @@ class Builder:
         return self.inexact([value])[0]
 
 
-def _is_smooth(value: Value) -> bool:
-    return any(isinstance(step, Curve) for chain in value.meaning.entries for step in chain)
-
-
 def _has_many_steps(value: Value, kind: Minifloat) -> bool:
     steps = min(kind.octaves << kind.mantissa, value.type.high - value.type.low)
-    return steps > _STEPS_WORTH_STORING and not _is_smooth(value)
+    return steps > _STEPS_WORTH_STORING and not value.is_smooth
 
 
 def _last_line(chain: Chain) -> Affine | None:

@@ -14,6 +14,8 @@ from hls4ml_q.ir.types import IntType
 
 MULTIPLIER_BITS = 32
 MAX_GRID_WIDTH = 100
+_MASK_GAIN = 2**13
+_NEGLIGIBLE_BESIDE_A_MASK = Fraction(1, 2**24)
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,14 @@ def unit_of_sum(*terms: tuple[Number, IntType]) -> Fraction:
     """As `unit_of`, for two gains and their codes. A small gain can belong to a wide accumulator, so it stays exact."""
     unit = unit_of(gain for gain, _ in terms)
     small, codes = min(((abs(Fraction(gain)), codes) for gain, codes in terms), key=lambda term: term[0])
-    return unit if small * codes.magnitude < unit else small / math.ceil(small / unit)
+    # Beside a mask, which is mostly zero, no term is negligible.
+    negligible = min(unit, _NEGLIGIBLE_BESIDE_A_MASK) if peak(gain for gain, _ in terms) >= _MASK_GAIN else unit
+    return unit if small * codes.magnitude < negligible else small / math.ceil(small / unit)
+
+
+def is_power_of_two(gain: Number) -> bool:
+    """With either sign. Zero counts too."""
+    return gain.numerator.bit_count() <= 1 and gain.denominator.bit_count() == 1
 
 
 def common_grid(tensors: Iterable[tuple[Chain, IntType]], through_zero: bool = False) -> Affine | None:

@@ -5,53 +5,89 @@ A proven range grows with every layer's sum of weights, far beyond what data rea
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from hls4ml_q.host.stages import apply_stages
+from hls4ml_q.config.settings import Settings
+from hls4ml_q.ir.chains import apply_chains
 from hls4ml_q.ir.graph import topological
 from hls4ml_q.ir.layers import Input, Layer, Window
-from hls4ml_q.ir.steps import Number, describe
 from hls4ml_q.lowering.values import Value
+from hls4ml_q.passes.accuracy import USUAL_WIDTH, extra_bits
 
-WIDTH = 24  # at least: with an 18-bit weight it fills one DSP
-FRACTION_BITS = 16  # at least
+WIDTH = USUAL_WIDTH  # at least
+FRACTION_BITS = 16  # at least, unless the values are huge
 USUAL_INTEGER_BITS = WIDTH - FRACTION_BITS
-_MAX_INTEGER_BITS = 32
+FINE_BITS = 24  # more, before a logarithm, a root or a division
+WIDEST, WIDEST_FINE = 48, 56
+_MOST_PROVEN_BITS = 32
+_MAX_INTEGER_BITS = 120
 _HEADROOM_BITS = 5
+_SIGNIFICANT_BITS = 12  # that a channel's likely peak keeps
+_CHANNEL_HEADROOM_BITS = 4  # more, as the ratio of two proven ranges only hints at that of the values
+_MAX_SHIFT = 24
 _NEAR = 0.7
 _DRAWN_VALUES = 1 << 12  # of the inputs, in frames of each kind
+_COMPUTED_VALUES = 1 << 23  # of all layers, likewise
 _MAX_FRAMES = 16
 
 
+@dataclass(frozen=True)
+class Guess:
+    width: int
+    integer: int
+    shifts: np.ndarray  # the bits by which each channel's step is finer
+
+
 class Guesses:
-    def __init__(self) -> None:
+    def __init__(self, frame_values: int, settings: Settings) -> None:
+        """`frame_values` is about the size of all tensors together."""
         self._codes: dict[Layer, np.ndarray] = {}  # likely frames, then as many that fill the inputs' types
         self._random = np.random.default_rng(0)
-        self._frames = 0
+        self._frames, self._most_frames = 0, min(_COMPUTED_VALUES // frame_values, _MAX_FRAMES)
+        self._settings = settings
 
-    def integer_bits(self, values: Sequence[Value], proven: Number) -> int:
-        """Those of the `proven` magnitude, unless they are many and nothing comes near it."""
-        if (bits := _bits(proven)) <= USUAL_INTEGER_BITS:
-            return bits
+    def holding(self, values: Sequence[Value], proven: np.ndarray) -> Guess:
+        """A type for the whole of each channel's `proven` magnitude."""
+        integer = int(_bits(proven.max()))
+        return Guess(self._width(values, integer, _usual_fraction(integer)), integer, np.zeros(1, int))
+
+    def likely(self, values: Sequence[Value], proven: np.ndarray, by_channel: bool) -> Guess:
+        """A type for the values that data are likely to reach, at both ends."""
         likely, extreme = np.max([self._peaks(value) for value in values], axis=0)
-        if extreme < _NEAR * proven:
-            bits = min(bits, max(_bits(likely) + _HEADROOM_BITS, USUAL_INTEGER_BITS))
-        return min(bits, _MAX_INTEGER_BITS)
+        integer = self._integer_bits(proven.max(), likely.max(), extreme.max())
+        fraction, shifts = _usual_fraction(integer), np.zeros(len(proven), int)
+        if likely.max() > 0:
+            smaller = np.where(proven > 0, _bits(proven.max()) - _bits(proven), 0)
+            smaller[smaller > _MAX_SHIFT + _CHANNEL_HEADROOM_BITS] = 0  # such a channel is dead
+            wanted = _SIGNIFICANT_BITS - _bits(likely.max()) + smaller
+            if by_channel and wanted.max() > fraction:
+                needed = np.minimum(_bits(likely) + _HEADROOM_BITS, _bits(proven))
+                spare = np.where(likely > 0, integer - needed, _MAX_SHIFT)
+                shifts = np.maximum(np.minimum(smaller - _CHANNEL_HEADROOM_BITS, spare), 0)
+            fraction = max(fraction, int((wanted - shifts).max()))
+        return Guess(self._width(values, integer, fraction), integer, shifts)
+
+    def _width(self, values: Sequence[Value], integer: int, fraction: int) -> int:
+        width = integer + fraction + extra_bits(self._settings) * 2 // 3  # the other third is headroom
+        return min(width + FINE_BITS, WIDEST_FINE) if any(value.fine for value in values) else min(width, WIDEST)
+
+    def _integer_bits(self, proven: float, likely: float, extreme: float) -> int:
+        """Those of the `proven` magnitude, unless they are many and nothing comes near it."""
+        guessed = max(_bits(likely) + _HEADROOM_BITS, USUAL_INTEGER_BITS) + extra_bits(self._settings) // 3
+        if extreme >= _NEAR * proven:
+            guessed = max(guessed, _MOST_PROVEN_BITS)
+        return int(min(_bits(proven), guessed, _MAX_INTEGER_BITS))
 
     def _peaks(self, value: Value) -> np.ndarray:
-        """The largest magnitude in the likely frames, and in the others."""
+        """Each channel's largest magnitude in the likely frames, and in the others."""
         for layer in topological([value.layer]):
             if layer not in self._codes and not isinstance(layer, Window):  # a window is large, and quick to make
                 self._codes[layer] = self._evaluate(layer)
-        codes = self._evaluate(value.layer).astype(float).reshape(2, -1, value.layer.size)
-        numbers, peaks = np.broadcast_to(value.meaning.index, value.shape).ravel(), np.zeros(2)
-        order = np.argsort(numbers, kind="stable")
-        for chain, places in zip(value.meaning.entries, np.split(order, np.cumsum(np.bincount(numbers)))):
-            peaks = np.fmax(peaks, np.abs(apply_stages(describe(chain), codes[..., places])).max((1, 2), initial=0))
-        return np.minimum(peaks, 2.0**_MAX_INTEGER_BITS)
+        real = np.abs(apply_chains(value.meaning, value.shape, self._evaluate(value.layer)))
+        return np.nan_to_num(real.reshape(2, -1, value.channels).max(axis=1))
 
     def _evaluate(self, layer: Layer) -> np.ndarray:
         if layer in self._codes:
@@ -60,13 +96,19 @@ class Guesses:
 
     def _draw(self, layer: Input) -> np.ndarray:
         """An input of unknown range is likely to be normalized."""
-        self._frames = self._frames or min(max(_DRAWN_VALUES // layer.size, 1), _MAX_FRAMES)
-        low, high = max(layer.type.low, -(2**62)), min(layer.type.high, 2**62)
+        self._frames = self._frames or max(min(_DRAWN_VALUES // layer.size, self._most_frames), 1)
+        usual = layer.usual or layer.type
+        low, high = max(usual.low, -(2**62)), min(usual.high, 2**62)
         codes = self._random.integers(low, high, (2 * self._frames, layer.size), endpoint=True)
         if layer.port.guessed:
             codes[: self._frames] = layer.port.encode(self._random.normal(size=(self._frames, *layer.port.shape)))
         return codes
 
 
-def _bits(magnitude: Number | float) -> int:
-    return math.frexp(magnitude)[1] + 1
+def _usual_fraction(integer: int) -> int:
+    return max(FRACTION_BITS, WIDTH - integer)
+
+
+def _bits(magnitudes: np.ndarray | float) -> np.ndarray:
+    """The integer bits that hold them, with a sign."""
+    return np.frexp(magnitudes)[1] + 1

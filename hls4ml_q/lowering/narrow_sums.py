@@ -11,7 +11,7 @@ import numpy as np
 
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Binary, Layer, Rescale
-from hls4ml_q.ir.steps import Affine, extend
+from hls4ml_q.ir.steps import Affine, preceded
 
 MAX_PAIRS = 1 << 18
 
@@ -28,7 +28,7 @@ def narrow_sums(graph: LayerGraph) -> LayerGraph:
                 if narrowed := None if total.name in watched else _narrowed(total, layer):
                     gains = narrowed.inputs[0].gains  # type: ignore[attr-defined]
                     ratio = Affine(Fraction(sum(map(abs, total.gains)), sum(map(abs, gains))))
-                    meaning = probes[total.name].meaning.map(lambda chain: (*extend((ratio,), chain[0]), *chain[1:]))
+                    meaning = probes[total.name].meaning.map(lambda chain: preceded(ratio, chain))
                     probes[total.name] = replace(probes[total.name], meaning=meaning, tensor=None)
                 return narrowed
         return None

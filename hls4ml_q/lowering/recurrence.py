@@ -35,7 +35,7 @@ class _CellBuilder(Builder):
     def reloads(self, node: str) -> bool:
         return False
 
-    def inexact(self, values: Sequence[Value]) -> list[Value]:
+    def inexact(self, values: Sequence[Value], by_channel: bool = False) -> list[Value]:
         integer = math.frexp(max(map(_magnitude, values)))[1] + 1
         precision = Precision(max(integer - round(math.log2(self._step)), 2), integer, True, "RND", "SAT")
         return [replace(self.cast(value, precision, "unquantized gate"), unquantized=True) for value in values]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from hls4ml_q.ir.layers import Lookup, Requantize, Rescale, Thresholds
 from hls4ml_q.ir.palette import Palette, Shape, collapse, distinct_rows
 from hls4ml_q.ir.steps import IDENTITY, Chain, Quantizer, Round, peak
 from hls4ml_q.ir.types import MAX_WIDTH, IntType
-from hls4ml_q.lowering.chains import Piece, pieces_of
+from hls4ml_q.lowering.chains import Piece, is_power_of_two, pieces_of
 from hls4ml_q.lowering.functions import Ramps, Staircase, search_staircase
 from hls4ml_q.lowering.segments import Segment, fit, nearest_fit
 
@@ -60,7 +59,7 @@ def choose_form(
     )
     wraps = roundings[0].overflow == "wrap" and any(roundings[0].limit(y) != y for y in (results.low, results.high))
 
-    shifts = all(_is_shift(piece) for part in lines for piece in part)
+    shifts = all(is_power_of_two(piece.line.gain) for part in lines for piece in part)
     few = ALWAYS_THRESHOLDS if shifts or prefer_rescale else THRESHOLDS_BEAT_MULTIPLIER
     small = not shifts and (codes.high - codes.low + 1) * tables.slots <= LOOKUP_BEATS_MULTIPLIER
     if not wraps and (results.high - results.low <= few or small):
@@ -88,11 +87,6 @@ def _is_lossless(pieces: list[Piece], rounding: Round) -> bool:
     whole = all(p.line.gain.denominator == p.line.bias.denominator == 1 for p in pieces)
     ends = (int(p.line.exact(code)) + rounding.zero for p in pieces for code in (p.low, p.high))
     return whole and all(rounding.limit(value) == value for value in ends)
-
-
-def _is_shift(piece: Piece) -> bool:
-    gain = abs(Fraction(piece.line.gain))
-    return gain.numerator.bit_count() <= 1 and gain.denominator.bit_count() == 1
 
 
 def _period(classes: np.ndarray) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import singledispatch
@@ -18,13 +19,13 @@ from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import Affine, Chain, Quantizer, Round, Step
 from hls4ml_q.ir.types import IntType
-from hls4ml_q.lowering.builder import MAX_WIDTH_FOR_ROUNDED_FACTORS, Builder, whole_factors
-from hls4ml_q.lowering.chains import MULTIPLIER_BITS, bounds, unit_of, unit_of_sum
-from hls4ml_q.lowering.losers import near_each_other, near_the_best
+from hls4ml_q.lowering.builder import Builder, TooWide
+from hls4ml_q.lowering.chains import bounds
+from hls4ml_q.lowering.losers import near_the_best
 from hls4ml_q.lowering.ports import lower_input, lower_output
-from hls4ml_q.lowering.reloadable import declared_weights, filling
 from hls4ml_q.lowering.values import Value
-from hls4ml_q.lowering.weights import compact, equalized_weights, integer_weights, weighted_sums
+from hls4ml_q.lowering.weights import weighted_sums
+from hls4ml_q.passes.accuracy import needing_small_values
 from hls4ml_q.passes.domains import LOGARITHM, warn_of_logarithm
 from hls4ml_q.passes.precisions import forced_type
 
@@ -32,14 +33,16 @@ _MAX_WAITING = 64  # steps in a meaning; each further one costs time for all bef
 
 
 def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -> LayerGraph:
-    builder = Builder(settings, (op.node for op in graph.ops if op.node), built.rooms if built else {})
+    builder, fine = Builder(settings, graph, built.rooms if built else {}), needing_small_values(graph)
     tensors = defaultdict(list)
     for name, placed in graph.tensors.items():
         tensors[placed.op].append((name, placed.view))
     values: dict[Op, Value] = {}
     probed_by: dict[str, str] = {}
     for op in graph.ops:
-        value = values[op] = builder.remember(lower_op(op, builder, *(values[source] for source in op.inputs)))
+        value = _within_the_widest(op, builder, [values[source] for source in op.inputs])
+        value = value if value.fine == (op in fine) else replace(value, fine=op in fine)
+        values[op] = builder.remember(value)
         layer = value.layer
         builder.homes.setdefault(op.node, layer.name)
         if op.role == "reorder" and layer is not values[op.inputs[0]].layer:
@@ -69,6 +72,20 @@ def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -
         return replace(layer, approximation=layer.approximation or notes[layer.name]) if layer.name in notes else None
 
     return lowered.rewrite(noted)
+
+
+def _within_the_widest(op: Op, builder: Builder, inputs: list[Value]) -> Value:
+    """Where exact arithmetic on unquantized tensors gets too wide, they are cast: each by itself, or else together."""
+    if not any(x.unquantized for x in inputs):
+        return lower_op(op, builder, *inputs)
+    with suppress(TooWide):
+        return lower_op(op, builder, *inputs)
+    with suppress(TooWide):
+        return lower_op(op, builder, *(builder.rounded(x) if x.unquantized else x for x in inputs))
+    coarse = [replace(x, fine=False) for x in inputs]
+    if isinstance(op, ops.Binary) and op.kind != "mul":
+        return lower_op(op, builder, *builder.inexact(coarse))
+    return lower_op(op, builder, *(builder.rounded(x) if x.unquantized or x.grown else x for x in coarse))
 
 
 def origin_of(op: Op, approximation: str | None = None) -> Composer:
@@ -159,50 +176,11 @@ def _fill(x: Value, real: Fraction) -> tuple[int, Palette[Chain] | None]:
     return code, x.lines.map(lambda line: (Affine(line.gain, real - line.gain * code),))
 
 
-def _by_group(x: Value, groups: int, taps: int, interleaved: bool) -> Palette[Affine]:
+def by_group(x: Value, groups: int, taps: int, interleaved: bool) -> Palette[Affine]:
     """The meaning as `[vector, group, tap]`."""
     vectors = x.layer.size // (groups * taps)
     lines = x.reshape((vectors, taps, groups) if interleaved else (vectors, groups, taps)).lines
     return Palette(lines.entries, lines.aligned(3).swapaxes(1, 2) if interleaved else lines.aligned(3))
-
-
-@lower_op.register
-def _dense(op: ops.Dense, builder: Builder, x: Value) -> Value:
-    groups, outputs, taps = op.weights.shape
-    vectors = op.size // (groups * outputs)
-    x = builder.one_scale(builder.sized(x).reshape((vectors, groups * taps)), 0)
-    lines = _by_group(x, groups, taps, op.depthwise)
-    reloads = builder.reloads(op.node)
-    if builder.settings.get("EqualizeWeights", op.node):
-        weights, lines = equalized_weights(op, lines, builder.settings)
-    else:
-        weights = integer_weights(op, builder.settings, reloads)
-
-    # Inputs of different scales meet through integer multipliers, which go into the weights.
-    gains, room = lines.map(lambda line: line.gain), min(MULTIPLIER_BITS, 62 - IntType.of(weights.codes).width)
-    units = gains.gathered([2], 3).map(lambda group: unit_of(group, max(room, 1)))
-    if reloads and gains.varies(-1):
-        units = Palette.combine(lambda unit, group: filling(unit, group, room), units, gains.gathered([2], 3))
-    factors, rounded = whole_factors(gains, units)
-    if rounded and x.type.width > MAX_WIDTH_FOR_ROUNDED_FACTORS:
-        return _dense(op, builder, builder.inexact([x])[0])
-    codes = weights.codes
-    if factors.entries != (1,):
-        codes = compact(codes * np.array(factors.entries, np.int64)[factors.aligned(3)[0]][:, None, :])
-
-    origin = origin_of(op, weights.approximation or rounded)
-    bits = weights.bits if factors.entries == (1,) else IntType.of(weights.codes).width + room + 1
-    common = {"shape": op.shape, "declared": {"weights": declared_weights(codes, bits)} if reloads else {}}
-    layer: layers.Layer
-    if op.depthwise:
-        fields = {"operation": "sum", "taps": taps, "channels": groups, "weights": codes[:, 0].T}
-        layer = builder.add(layers.Reduce, origin, [x], **common, **fields)
-    else:
-        layer = builder.add(layers.MatVec, origin, [x], **common, weights=codes)
-    offsets = weighted_sums(weights.codes, lines.map(lambda line: line.bias))
-    result = Palette.combine(lambda w, unit, offset: Affine(w * unit, w * offset), weights.scale, units, offsets)
-    y = Value(layer, (vectors, groups, outputs), unquantized=x.unquantized or weights.unquantized, grown=True)
-    return y.meaning_lines(result).reshape(op.shape)
 
 
 @lower_op.register
@@ -217,52 +195,11 @@ def _reduce(op: ops.Reduce, builder: Builder, x: Value) -> Value:
     )
     if op.kind != "sum":
         return replace(x, layer=layer, shape=op.shape, waiting=x.waiting if not x.is_affine else ())
-    biases = _by_group(x, channels, taps, interleaved=True).map(lambda line: line.bias)
+    biases = by_group(x, channels, taps, interleaved=True).map(lambda line: line.bias)
     offsets = weighted_sums(np.ones((channels, 1, taps), np.int8), biases)
     offsets = Palette(offsets.entries, offsets.aligned(3).swapaxes(1, 2))
     lines = Palette.combine(Affine, x.lines.map(lambda line: line.gain), offsets)
     return Value(layer, op.shape, unquantized=x.unquantized, grown=True).meaning_lines(lines)
-
-
-@lower_op.register
-def _binary(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
-    gains, origin, operation = [1, 1], origin_of(op), op.kind
-    if op.kind in ("max", "min"):
-        a, b = builder.on_grid(near_each_other(a, b, op.kind == "max"), ())
-        lines = a.lines
-    elif op.kind == "mul":
-        centred = {x: _without_offset(builder, builder.sized(x)) for x in dict.fromkeys((a, b))}  # a square stays one
-        a, b = centred[a], centred[b]
-        lines = Palette.combine(lambda p, q: Affine(p.gain * q.gain), a.lines, b.lines)
-    else:
-        operation, operands = "add", [builder.affine(a), builder.affine(b)]
-        operands[1] = operands[1].then(Palette.uniform(Affine(-1 if op.kind == "sub" else 1)))
-        first, second = (x.type for x in operands)
-        movable = bool(builder.movable.intersection(x.layer for x in operands))
-
-        def line_of_sum(p: Affine, q: Affine) -> Affine:
-            unit = unit_of_sum((p.gain, first), (q.gain, second))
-            return Affine(filling(unit, [p.gain, q.gain]) if movable else unit, p.bias + q.bias)
-
-        lines = Palette.combine(line_of_sum, *(x.lines for x in operands))
-        builder.movable |= {x.layer for x in operands if movable}
-        units = lines.map(lambda line: Fraction(line.gain))
-        for side, x in enumerate(operands):
-            factors, rounded = whole_factors(x.lines.map(lambda line: line.gain), units)
-            origin = replace(origin, approximation=origin.approximation or rounded)
-            if factors.is_uniform and not movable:
-                gains[side] = factors.entries[0]
-            else:
-                scaled = builder.multiply(x, factors, Composer(op.node, "gain"))
-                operands[side] = builder.remember(scaled.meaning_lines(units.map(Affine)))
-        a, b = operands
-    layer = builder.add(layers.Binary, origin, [a, b], shape=op.shape, operation=operation, gains=tuple(gains))
-    grown = a.grown or b.grown or operation in ("add", "mul")
-    return Value(layer, op.shape, unquantized=a.unquantized or b.unquantized, grown=grown).meaning_lines(lines)
-
-
-def _without_offset(builder: Builder, x: Value) -> Value:
-    return builder.on_grid([x], (), through_zero=True)[0] if any(line.bias for line in x.lines.entries) else x
 
 
 @lower_op.register

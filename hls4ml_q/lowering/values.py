@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.ir.palette import Palette, Shape
-from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Quantizer, Round, Step, extend
+from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Curve, Quantizer, Round, Step, extend
 from hls4ml_q.ir.types import IntType
 
 L = TypeVar("L", bound=Layer)
@@ -27,6 +27,7 @@ class Value:
     unquantized: bool = False  # it descends from float inputs or weights, with no quantizer since
     grown: bool = False  # its codes are sums or products that nothing has rounded yet
     nominal: IntType | None = None  # the type that it was cast to, which may be wider than its range
+    fine: bool = False  # its small values matter, as a logarithm, a root or a division follows
 
     def __post_init__(self) -> None:
         assert math.prod(self.shape) == self.layer.size
@@ -36,12 +37,20 @@ class Value:
         return self.layer.type
 
     @property
+    def channels(self) -> int:
+        return self.shape[-1] if self.shape else 1
+
+    @property
     def node(self) -> str:
         return self.waiting[-1] if self.waiting else self.layer.node
 
     @property
     def is_affine(self) -> bool:
         return all(len(chain) == 1 for chain in self.meaning.entries)
+
+    @property
+    def is_smooth(self) -> bool:
+        return any(isinstance(step, Curve) for chain in self.meaning.entries for step in chain)
 
     @property
     def lines(self) -> Palette[Affine]:

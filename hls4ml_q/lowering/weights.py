@@ -11,13 +11,15 @@ import numpy as np
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.palette import Palette, distinct_rows
-from hls4ml_q.ir.steps import Affine, Number
+from hls4ml_q.ir.steps import Number
 from hls4ml_q.ir.types import IntType, Precision
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS, gcd
 from hls4ml_q.passes.precisions import cast_constants
 
 AUTOMATIC_WIDTH = 18  # the narrow port of a DSP multiplier
 MAX_UNMARKED_WIDTH = 16  # weights without a quantizer that lie on a grid this coarse were quantized all the same
+_SMALL_OUTPUT_BITS = 6  # an output whose weights are smaller than the largest by more than this gets its own step
+_MAX_GUESSED_SHIFT, _MAX_SHIFT = 30, 50
 _CHUNK = 1 << 18
 _LIMB_BITS = 16
 
@@ -41,28 +43,48 @@ def integer_weights(op: ops.Dense, settings: Settings, reloadable: bool = False)
         return _cast(op, forced, f"weights forced to {forced}", unquantized=op.weight_bits is None)
     if exact := on_grid(op, reloadable):
         return exact
-    largest = float(np.abs(op.weights).max())
     if op.weight_bits:
-        return _cast(op, Precision.holding(largest, MULTIPLIER_BITS), "weight scales rounded to 32 bits", False)
-    automatic = settings.automatic(AUTOMATIC_WIDTH, math.frexp(largest)[1] + 1)
-    precision = settings.default("weight") or settings.choose(op.node, "weight", automatic)
-    return _cast(op, precision, f"unquantized weights, as {precision}", unquantized=True)
+        precision = Precision.holding(float(np.abs(op.weights).max()), MULTIPLIER_BITS)
+        return _cast(op, precision, "weight scales rounded to 32 bits", False)
+    if default := settings.default("weight"):
+        return _cast(op, default, f"unquantized weights, as {default}", unquantized=True)
+    precision = _automatic(op, settings)
+    if reloadable or "maximum" in settings.model.get("Precision", {}) or not _has_small_output(op.weights):
+        return _cast(op, precision, f"unquantized weights, as {precision}", unquantized=True)
+    codes, exponents = rounded_by_row(op.weights, precision.width, _MAX_GUESSED_SHIFT)
+    reason = f"unquantized weights, as {precision.width} bits with a step for each output"
+    return Weights(compact(codes), Palette.of(np.ldexp(1.0, exponents)), reason, True, precision.width)
 
 
-def equalized_weights(op: ops.Dense, lines: Palette[Affine], settings: Settings) -> tuple[Weights, Palette[Affine]]:
-    """The weights take in the scales of their inputs, `lines`, and each output's are shifted to fill their type.
+def _automatic(op: ops.Dense, settings: Settings) -> Precision:
+    integer = math.frexp(float(np.abs(op.weights).max()))[1] + 1
+    return settings.choose(op.node, "weight", settings.automatic(AUTOMATIC_WIDTH, integer))
 
-    Also gives what the inputs' codes then mean.
-    """
-    gains = lines.array(lambda line: line.gain)
-    folded = op.weights * gains.reshape((1,) * (3 - gains.ndim) + gains.shape)[0][:, None, :]
-    given = settings.forced(op.node, "weight") or settings.default("weight")
-    width = given.width if given else settings.automatic(AUTOMATIC_WIDTH, 1).width
-    exponents = np.frexp(np.abs(folded).max(axis=-1))[1] - (width - 1)
-    codes = np.minimum(np.rint(np.ldexp(folded, -exponents[..., None])), 2 ** (width - 1) - 1).astype(np.int64)
-    reason = f"weights equalized to {width} bits"
-    weights = Weights(compact(codes), Palette.of(np.ldexp(1.0, exponents)), reason, op.weight_bits is None, width)
-    return weights, lines.map(lambda line: Affine(1, Fraction(line.bias) / (line.gain or 1)))
+
+def _has_small_output(weights: np.ndarray) -> bool:
+    peaks = np.abs(weights).max(axis=-1)
+    shares = peaks / peaks.max()
+    return bool(((shares < 2.0**-_SMALL_OUTPUT_BITS) & (shares > 2.0**-_MAX_GUESSED_SHIFT)).any())
+
+
+def rounded_by_row(weights: np.ndarray, width: int, most_shift: int = _MAX_SHIFT) -> tuple[np.ndarray, np.ndarray]:
+    """Codes that fill `width` bits in each row, and the exponent of each row's step. Far smaller rows are dead."""
+    peaks = np.abs(weights).max(axis=-1)
+    alive = peaks > peaks.max() * 2.0**-most_shift
+    exponents = np.frexp(np.where(alive, peaks, peaks.max()))[1] - (width - 1)
+    codes = np.minimum(np.rint(np.ldexp(weights, -exponents[..., None])), 2 ** (width - 1) - 1)
+    return codes.astype(np.int64), exponents
+
+
+def width_to_equalize(op: ops.Dense, settings: Settings, uneven_inputs: bool) -> int | None:
+    """The weights' width, if they are to take in their inputs' scales. The compiler's own do where those differ."""
+    given = settings.forced(op.node, "weight")
+    if settings.get("EqualizeWeights", op.node):
+        given = given or settings.default("weight")
+        return (given or settings.automatic(AUTOMATIC_WIDTH, 1)).width
+    if given or op.weight_bits or not uneven_inputs or on_grid(op) or settings.default("weight"):
+        return None
+    return _automatic(op, settings).width
 
 
 def _cast(op: ops.Dense, precision: Precision, reason: str, unquantized: bool) -> Weights:

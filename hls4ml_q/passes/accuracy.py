@@ -1,17 +1,61 @@
-"""How accurate an approximate op must be, for the quantizers behind it to be a step off only rarely."""
+"""How accurate an approximate op must be, for what follows it."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
+from fractions import Fraction
 
+from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.attention_ops import Power
 from hls4ml_q.ir.ops import Op, OpGraph
-from hls4ml_q.ir.steps import Affine, Count, Minifloat, Quantizer, Round, peak
+from hls4ml_q.ir.steps import Affine, Count, Minifloat, Polyline, Quantizer, Round, Smooth, Step, peak
 
+USUAL_WIDTH = 24  # with an 18-bit weight it fills one DSP
 _MOST_BITS = 16
+_NOT_SMALL = Fraction(1, 64)
 _PASSING = ops.Reshape | ops.Transpose | ops.Gather | ops.Concat | ops.Binary | Power
+
+
+def extra_bits(settings: Settings) -> int:
+    """By how many bits the compiler's own types are wider than usual."""
+    return max((settings.get("InternalWidth") or 0) - USUAL_WIDTH, 0)
+
+
+def needing_small_values(graph: OpGraph) -> set[Op]:
+    """The ops whose results reach a logarithm, a root or a division with their relative errors."""
+    found: set[Op] = set()
+    for op in reversed(graph.ops):
+        if isinstance(op, Power) or _passes_on_need(op, op in found):
+            found.update(op.inputs)
+    return found
+
+
+def _passes_on_need(op: Op, needed: bool) -> bool:
+    match op:
+        case ops.Elementwise():
+            for stage in reversed(op.stages):
+                needed = any(_needs_small_values(step, needed, bool(op.approximation)) for step in stage.entries)
+            return needed
+        case ops.Dense():  # where terms cancel, only absolute errors count
+            return needed and bool((op.weights >= 0).all())
+        case ops.Binary():  # a square is exact, and its root would undo what it does to small values
+            return needed and op.kind != "sub" and op.inputs[0] is not op.inputs[1]
+        case ops.TopK():
+            return needed and not op.indices
+    return needed and isinstance(op, _PASSING | ops.Window | ops.Reduce)
+
+
+def _needs_small_values(step: Step, needed: bool, approximate: bool) -> bool:
+    match step:
+        case Smooth(name="log" | "power"):
+            return True
+        case Affine():
+            return needed and step.gain != 0 and not (step.gain > 0 and step.bias >= _NOT_SMALL)
+        case Polyline():
+            return needed and abs(Fraction(step.exact(0))) < _NOT_SMALL
+    return needed and approximate and isinstance(step, Quantizer)
 
 
 def resolved_bits(graph: OpGraph) -> dict[Op, int]:

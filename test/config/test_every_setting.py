@@ -43,6 +43,7 @@ VALUES = {
 SECTIONS = {"HLSConfig", "WriterConfig", "Model", "LayerType", "LayerName", "Precision"}
 # What they change is no file of the project, so other tests cover them.
 ELSEWHERE = {"OutputDir", "WriteTar", "Trace", "Chosen"}
+ELSEWHERE |= {"InternalWidth"}  # it changes only approximate layers, and this model has none
 PLACES = {
     "": schema.PROJECT_KEYS,
     "WriterConfig": schema.WRITER_KEYS,

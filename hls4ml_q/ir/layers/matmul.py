@@ -10,6 +10,7 @@ import numpy as np
 
 from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.ir.layers.base import Folding, Lanes, Layer, Timing
+from hls4ml_q.ir.products import exact_matmul
 from hls4ml_q.ir.types import ZERO, IntType
 
 
@@ -50,13 +51,14 @@ class MatMul(Layer):
         return self.type | ZERO | self.inputs[0].type | self.inputs[1].type
 
     def evaluate(self, *codes: np.ndarray) -> np.ndarray:
-        dtype = np.float64 if self.accumulator.width <= 53 else self.accumulator.dtype  # BLAS is exact, and fast
-        x, stored = (each.astype(dtype) for each in codes)
+        x, stored = codes
         if self.by_columns:
             matrices = stored.reshape(-1, self.n_in, self.n_out)
         else:
             matrices = stored.reshape(-1, self.n_out, self.n_in).swapaxes(1, 2)
-        return (x.reshape(-1, self.vectors, self.n_in) @ matrices).astype(self.type.dtype).reshape(-1, self.size)
+        types = [source.type for source in self.inputs]
+        sums = exact_matmul(x.reshape(-1, self.vectors, self.n_in), matrices, types[0], types[1], self.accumulator)
+        return sums.astype(self.type.dtype).reshape(-1, self.size)
 
     def foldings(self) -> Iterable[Folding]:
         return [Folding(pe, simd) for pe in divisors(self.n_out) for simd in divisors(self.n_in)]

@@ -11,6 +11,7 @@ import numpy as np
 from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.ir.layers.base import Folding, Lanes, Layer, Timing, in_pieces, several_pixels
 from hls4ml_q.ir.moves import Paced, Repeated
+from hls4ml_q.ir.products import exact_matmul
 from hls4ml_q.ir.types import ZERO, IntType
 
 
@@ -77,12 +78,13 @@ class MatVec(Layer):
         return IntType(0, 1) if self.bipolar else self.constants["weights"].type
 
     def evaluate(self, *codes: np.ndarray) -> np.ndarray:
-        dtype = np.float64 if self.accumulator.width <= 53 else self.accumulator.dtype  # BLAS is exact, and fast
-        matrices = [matrix.T.astype(dtype) for matrix in self.weights]
+        matrices, weights = self.weights.swapaxes(1, 2), IntType.of(self.weights)
+        if weights.width <= 32:
+            matrices = matrices.astype(np.float64)  # once, for all pieces
 
         def products(rows: np.ndarray) -> np.ndarray:
-            x = rows.swapaxes(0, 1).astype(dtype)
-            return np.stack(list(map(np.dot, x, matrices)), 1).astype(self.type.dtype)
+            sums = exact_matmul(rows.swapaxes(0, 1), matrices, self.operand, weights, self.accumulator)
+            return sums.swapaxes(0, 1).astype(self.type.dtype)
 
         return in_pieces(products, codes[0].reshape(-1, len(self.weights), self.n_in), self.type).reshape(-1, self.size)
 

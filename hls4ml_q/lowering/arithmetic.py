@@ -1,0 +1,127 @@
+"""The rules for sums, products, maxima and minima of two tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+
+from hls4ml_q.ir import layers, ops
+from hls4ml_q.ir.compose import Composer
+from hls4ml_q.ir.palette import Palette
+from hls4ml_q.ir.steps import Affine, Number, Polyline, Step, peak
+from hls4ml_q.lowering.builder import Builder, whole_factors
+from hls4ml_q.lowering.chains import bounds, is_power_of_two, unit_of_sum
+from hls4ml_q.lowering.losers import near_each_other
+from hls4ml_q.lowering.reloadable import filling
+from hls4ml_q.lowering.rules import lower_op, origin_of
+from hls4ml_q.lowering.values import Value
+
+_WIDE_SUM = 62  # beyond it, an unquantized operand loses a scale that is no power of two
+_WIDEST_SUM = 104  # and beyond this, it is cast whatever its scale
+_WITH_CONSTANT: dict[str, Callable[[Number], Step]] = {
+    "add": lambda c: Affine(1, c),
+    "mul": Affine,
+    "max": lambda c: Polyline.clip(c, None),
+    "min": lambda c: Polyline.clip(None, c),
+}
+
+
+@lower_op.register
+def _binary(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
+    kind = op.kind
+    if kind == "sub":
+        kind, b = "add", _negated(builder, b)
+    for x, other in ((a, b), (b, a)):
+        if other.layer not in builder.movable and (constants := _constants(other)):
+            return replace(x, waiting=(*x.waiting, op.node)).then(constants.map(_WITH_CONSTANT[kind]))
+    if kind == "add":
+        return _sum(op, builder, a, b)
+    if kind == "mul":
+        return _product(op, builder, a, b)
+    a, b = builder.on_grid(near_each_other(a, b, kind == "max"), ())
+    layer = builder.add(layers.Binary, origin_of(op), [a, b], shape=op.shape, operation=kind)
+    y = Value(layer, op.shape, unquantized=a.unquantized or b.unquantized, grown=a.grown or b.grown)
+    return y.meaning_lines(a.lines)
+
+
+def _negated(builder: Builder, x: Value) -> Value:
+    return builder.affine(x).then(Palette.uniform(Affine(-1)))
+
+
+def _constants(x: Value) -> Palette[Number] | None:
+    """Its values, if they provably never change."""
+    values = []
+    for chain in x.meaning.entries:
+        low, high = bounds(chain, x.type)
+        if low != high:
+            return None
+        values.append(low)
+    return Palette.build(values, x.meaning.index)
+
+
+def _product(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
+    # A flag only passes or clears the other factor, which therefore needs no cast.
+    selects = any(x.is_affine and x.type.width == 1 and not x.unquantized for x in (a, b))
+    prepare = builder.affine if selects else builder.sized
+    centred = {x: _without_offset(builder, prepare(x)) for x in dict.fromkeys((a, b))}  # a square stays one
+    a, b = centred[a], centred[b]
+    layer = builder.add(layers.Binary, origin_of(op), [a, b], shape=op.shape, operation="mul")
+    lines = Palette.combine(lambda p, q: Affine(p.gain * q.gain), a.lines, b.lines)
+    return Value(layer, op.shape, unquantized=a.unquantized or b.unquantized, grown=True).meaning_lines(lines)
+
+
+def _without_offset(builder: Builder, x: Value) -> Value:
+    return builder.on_grid([x], (), through_zero=True)[0] if any(line.bias for line in x.lines.entries) else x
+
+
+def _sum(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
+    operands = _narrow_enough(builder, [builder.affine(a), builder.affine(b)])
+    movable = bool(builder.movable.intersection(x.layer for x in operands))
+    lines = _lines_of_sum(operands, movable)
+    builder.movable |= {x.layer for x in operands if movable}
+    units, gains, origin = lines.map(lambda line: Fraction(line.gain)), [1, 1], origin_of(op)
+    for side, x in enumerate(operands):
+        factors, rounded = whole_factors(x.lines.map(lambda line: line.gain), units)
+        origin = replace(origin, approximation=origin.approximation or rounded)
+        if factors.is_uniform and not movable:
+            gains[side] = factors.entries[0]
+        else:
+            scaled = builder.multiply(x, factors, Composer(op.node, "gain"))
+            operands[side] = builder.remember(scaled.meaning_lines(units.map(Affine)))
+    layer = builder.add(layers.Binary, origin, operands, shape=op.shape, operation="add", gains=tuple(gains))
+    return Value(layer, op.shape, unquantized=any(x.unquantized for x in operands), grown=True).meaning_lines(lines)
+
+
+def _lines_of_sum(operands: list[Value], movable: bool) -> Palette[Affine]:
+    first, second = (x.type for x in operands)
+
+    def line(p: Affine, q: Affine) -> Affine:
+        unit = unit_of_sum((p.gain, first), (q.gain, second))
+        return Affine(filling(unit, [p.gain, q.gain]) if movable else unit, p.bias + q.bias)
+
+    return Palette.combine(line, *(x.lines for x in operands))
+
+
+def _narrow_enough(builder: Builder, operands: list[Value]) -> list[Value]:
+    """Exact scales would pile up along a residual stream. Unquantized operands owe them nothing."""
+    if not any(x.unquantized for x in operands) or _width_of_sum(operands) <= _WIDE_SUM:
+        return operands
+    operands = [builder.rounded(x) if x.unquantized and _has_odd_scale(x) else x for x in operands]
+    if _width_of_sum(operands) <= _WIDEST_SUM:
+        return operands
+    return [builder.rounded(x) if x.unquantized else x for x in operands]
+
+
+def _has_odd_scale(x: Value) -> bool:
+    return not all(is_power_of_two(line.gain) for line in x.lines.entries)
+
+
+def _width_of_sum(operands: list[Value]) -> int:
+    first, second = (x.type for x in operands)
+
+    def magnitude(p: Affine, q: Affine) -> int:
+        reach = peak([p.gain]) * first.magnitude + peak([q.gain]) * second.magnitude
+        return int(reach / unit_of_sum((p.gain, first), (q.gain, second)))
+
+    return max(Palette.combine(magnitude, *(x.lines for x in operands)).entries).bit_length() + 1
