@@ -16,10 +16,10 @@ from hls4ml_q.frontend.importer import import_graph
 from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converter_of, has_trait
 from hls4ml_q.frontend.stand_ins import stand_in
 from hls4ml_q.frontend.traits import Subscripts, Trait
-from hls4ml_q.frontend.walk import Walk, resolve_branches
+from hls4ml_q.frontend.walk import NotAdaptedError, Walk, resolve_control_flow
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Shape
-from hls4ml_q.ir.source import Batch, Place, SourceGraph, SourceNode
+from hls4ml_q.ir.source import Batch, LoopStep, Place, SourceGraph, SourceNode
 from hls4ml_q.reference import Reference, run_node
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ OPEN = 0  # the size of a first axis that the file leaves open
 _TRIAL_SIZE = 13  # for such an axis
 
 
-class _UnprovenError(Exception):
+class _UnprovenError(NotAdaptedError):
     def __init__(self, node: SourceNode, reason: str) -> None:
         super().__init__(f"node {node.name!r} ({node.op}) {reason}")
 
@@ -39,8 +39,9 @@ class _UnknownOpError(_UnprovenError):
 
 def for_one_sample(saved: SourceGraph) -> SourceGraph:
     """The function of one sample, from the graph with its inputs' shapes as the file has them."""
-    open_ports = [port.tensor for port in saved.inputs if port.shape[0] == OPEN]
-    sizes = {port.shape[0] for port in saved.inputs} - {OPEN}
+    open_ports = [port.tensor for port in saved.inputs if port.shape[:1] == (OPEN,)]
+    # A scalar input belongs to the file's whole batch, so that a batch of a fixed size stays one sample.
+    sizes = {port.shape[0] if port.shape else 1 for port in saved.inputs} - {OPEN}
     if len(sizes) == 1 and (size := max(sizes)) > 1 and any(len(port.shape) > 1 for port in saved.inputs):
         try:
             return _Proof(saved, size, [port.tensor for port in saved.inputs]).run()
@@ -48,7 +49,9 @@ def for_one_sample(saved: SourceGraph) -> SourceGraph:
             log.info("Axis 0 is not a batch axis, as %s. Each input's whole tensor is one sample.", problem)
     if open_ports:
         _check_open_axis(saved, open_ports)
-    return resolve_branches(_with_first_axis(saved, open_ports, 1))
+    elif len({port.shape[:1] for port in saved.inputs}) > 1:
+        saved = replace(saved, whole_outputs=True)
+    return resolve_control_flow(_with_first_axis(saved, open_ports, 1))
 
 
 def _with_first_axis(source: SourceGraph, ports: Collection[str], size: int) -> SourceGraph:
@@ -60,11 +63,13 @@ def _check_open_axis(saved: SourceGraph, ports: Sequence[str]) -> None:
     """An open axis gets the size 1. That is wrong if the graph works along it, as on a set of points."""
     try:
         _Proof(saved, _TRIAL_SIZE, ports).run()
+    except ModelError:
+        return  # its control flow allows one sample only, or is refused for that too
     except _UnprovenError as problem:
         if isinstance(problem, _UnknownOpError) and _independent_in_a_trial(saved, ports):
             return
         try:
-            import_graph(resolve_branches(_with_first_axis(saved, ports, _TRIAL_SIZE)))
+            import_graph(resolve_control_flow(_with_first_axis(saved, ports, _TRIAL_SIZE)))
         except ModelError:
             return  # the file's constants allow one sample only
         example = next((8, *port.shape[1:]) for port in saved.inputs if port.tensor == ports[0])
@@ -77,7 +82,7 @@ def _check_open_axis(saved: SourceGraph, ports: Sequence[str]) -> None:
 def _independent_in_a_trial(saved: SourceGraph, ports: Sequence[str]) -> bool:
     """Whether random samples give the same values together as one by one."""
     random, count = np.random.default_rng(0), 5
-    together = resolve_branches(_with_first_axis(saved, ports, count))
+    together = resolve_control_flow(_with_first_axis(saved, ports, count))
     inputs = {
         port.tensor: random.normal(size=port.shape) if "float" in port.dtype else random.integers(0, 2, port.shape)
         for port in together.inputs
@@ -88,7 +93,7 @@ def _independent_in_a_trial(saved: SourceGraph, ports: Sequence[str]) -> bool:
         return np.concatenate([results[tensor].astype(float).ravel() for tensor in saved.outputs])
 
     try:
-        single = Reference(resolve_branches(_with_first_axis(saved, ports, 1)))
+        single = Reference(resolve_control_flow(_with_first_axis(saved, ports, 1)))
         apart = np.concatenate([values(single, slice(row, row + 1)) for row in range(count)])
         whole = values(Reference(together), slice(None))
     except ModelError:
@@ -108,7 +113,7 @@ class _Proof(Walk):
 
     def run(self) -> SourceGraph:
         source = super().run()
-        largest = max(math.prod(self._shape(tensor)) for tensor in self._places if tensor in self.values)
+        largest = max(math.prod(self.shape(tensor)) for tensor in self._places if tensor in self.values)
         return replace(source, batch=Batch(self._size, self._places, self._originals, largest // self._size))
 
     def adapt(self, node: SourceNode) -> SourceNode:
@@ -116,17 +121,30 @@ class _Proof(Walk):
             return node
         try:
             if node.op in ("Shape", "Size"):
-                return self._with_constants(node, {0: _no_data(self._shape(node.inputs[0]))})
+                return self._with_constants(node, {0: _no_data(self.shape(node.inputs[0]))})
+            if node.step:
+                self._prove_body(node, node.step)
             follow = self._through_reshape if has_trait(node, Trait.RESHAPE) else self._through_rule
             return self._with_constants(node, follow(node))
         except (Unsupported, ModelError, ValueError, IndexError, TypeError) as problem:
             raise _UnprovenError(node, f"cannot be followed ({problem})") from None
 
-    def _shape(self, tensor: str) -> Shape:
+    def shape(self, tensor: str) -> Shape:
         """In the file as saved."""
         value, place = self.values[tensor], self._places.get(tensor)
         shape = value.shape if isinstance(value, Op) else value.value.shape
         return tuple(size * (self._size if place and axis == place.axis else 1) for axis, size in enumerate(shape))
+
+    def _prove_body(self, node: SourceNode, step: LoopStep) -> None:
+        """A loop that fails this is unrolled, and then followed node by node."""
+        body = step.graph([*map(self.shape, node.inputs)], [*map(self.constant, node.inputs)], self.source.opset)
+        given = list(enumerate(zip(step.body.inputs, node.inputs)))
+        ports = [name for position, (name, tensor) in given if position < step.states or tensor in self._places]
+        if any(port.shape[:1] != (self._size,) for port in body.inputs if port.tensor in ports):
+            raise _UnprovenError(node, "has a state or a sequence that does not start with the batch axis")
+        batch = _Proof(body, self._size, ports).run().batch
+        if not batch or batch.originals or any(batch.places.get(tensor) != Place(0) for tensor in body.outputs):
+            raise _UnprovenError(node, "has a body that moves the batch axis, or names its size")
 
     def _with_constants(self, node: SourceNode, constants: Mapping[int, np.ndarray]) -> SourceNode:
         inputs = [*node.inputs, *[""] * (max(constants, default=0) + 1 - len(node.inputs))]
@@ -138,7 +156,7 @@ class _Proof(Walk):
 
     def _through_reshape(self, node: SourceNode) -> dict[int, np.ndarray]:
         """The elements keep their order, so the batch keeps the number of blocks before it."""
-        old, place = self._shape(node.inputs[0]), self._places[node.inputs[0]]
+        old, place = self.shape(node.inputs[0]), self._places[node.inputs[0]]
         given = NodeContext(node, self.operands(node), self.source.opset).optional(1)
         new = run_node(node, [_no_data(old), given], self.source.opset)[0].shape
         blocks = math.prod(old[: place.axis]) * place.blocks
@@ -164,7 +182,7 @@ class _Proof(Walk):
         if rule is None:
             raise _UnknownOpError(node, "is not known to treat the batch's elements independently")
         saved = [
-            stand_in(node.name, tensor, self._shape(tensor)) if isinstance(value, Op) else value
+            stand_in(node.name, tensor, self.shape(tensor)) if isinstance(value, Op) else value
             for tensor, value in zip(node.inputs, self.operands(node))
         ]
         context = NodeContext(node, saved, self.source.opset)
@@ -200,7 +218,7 @@ class _Proof(Walk):
                 label = labels[place.axis] if place.axis < len(labels) else None
                 if label is None or labels.count(label) > 1:
                     raise _UnprovenError(node, "works along it")
-                found.add((label, place.blocks, self._shape(tensor)[place.axis]))
+                found.add((label, place.blocks, self.shape(tensor)[place.axis]))
         if len(found) > 1:
             raise _UnprovenError(node, "pairs different samples")
         return found.pop()

@@ -59,6 +59,12 @@ def integer_range(dtype: str) -> IntType | None:
 
 def result_dtypes(node: SourceNode, dtypes: Mapping[str, str], opset: int) -> list[str]:
     inputs = [dtypes.get(tensor) for tensor in node.inputs]
+    if step := node.step:
+        inner = {name: value.dtype.name for name, value in step.body.constants.items()}
+        inner |= {name: dtype or FLOAT for name, dtype in zip(step.body.inputs, inputs)}
+        for each in step.body.nodes:
+            inner.update(zip(each.outputs, result_dtypes(each, inner, opset)))
+        return [inner[name] for name in (*step.body.inputs[: step.states], *step.body.outputs[step.states :])]
     if node.op == "Cast":
         return [dtype_name(node.attributes["to"])]
     if node.op == "QuantizeLinear" and not any(inputs[2:]):

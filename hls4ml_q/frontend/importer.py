@@ -23,8 +23,6 @@ from hls4ml_q.ir.source import SourceGraph, SourceNode
 _MAX_LISTED = 100
 _GENERIC_REMEDY = "Replace it with supported ops, cut the model before it, or add it with hls4ml_q.extend.register_op"
 REMEDIES = {
-    ("Loop", "Scan"): "Unroll it into a feed-forward graph before exporting",
-    ("If",): "Its condition must be a constant, or depend on shapes only. Else compute both sides, and use Where",
     ("DynamicQuantizeLinear", "MatMulNBits"): "Its scales are found at run time, or packed. Use static quantization",
     ("NonZero", "NonMaxSuppression", "Unique", "Compress"): "Its result has no fixed size. Cut the model before it",
     ("TreeEnsembleClassifier", "TreeEnsembleRegressor"): "Only neural networks and linear models can be built",
@@ -32,14 +30,15 @@ REMEDIES = {
 }
 
 
-def import_graph(source: SourceGraph) -> OpGraph:
+def import_graph(source: SourceGraph, folded: Mapping[str, Constant] | None = None) -> OpGraph:
+    """`folded` has those constants of a loop's body that the graph around it has computed."""
     load_plugins(source.nodes)
     inputs = tuple(
         ops.Input(node=p.name, tensor=p.tensor, shape=p.shape, datatype=p.datatype, order=(*range(len(p.shape)),))
         for p in source.inputs
     )
     values: dict[str, Op | Constant] = {name: Constant(value) for name, value in source.constants.items()}
-    values |= {op.tensor: op for op in inputs}
+    values |= {op.tensor: op for op in inputs} | dict(folded or {})
     dtypes = {name: value.dtype.name for name, value in source.constants.items()}
     dtypes |= {port.tensor: port.dtype for port in source.inputs}
     readers = Counter(tensor for node in source.nodes for tensor in node.inputs)
@@ -67,9 +66,10 @@ def import_graph(source: SourceGraph) -> OpGraph:
 
     tensors = {name: Placed(op) for name, op in values.items() if isinstance(op, Op)}
     outputs = tuple(
-        ops.Output(node="", tensor=name, inputs=(op,), shape=op.shape, order=(*range(len(op.shape)),))
+        ops.Output(node="", tensor=name, inputs=(op,), shape=op.shape, order=order, whole=source.whole_outputs)
         for name in source.outputs
         for op in [tensors[name].op]
+        for order in [(*range(len(op.shape)),)]
     )
     return OpGraph(inputs, outputs, tensors)
 

@@ -14,11 +14,12 @@ import onnx
 from hls4ml_q.errors import ConfigError, ModelError, suggest
 from hls4ml_q.frontend.batch import OPEN, for_one_sample
 from hls4ml_q.frontend.composites import spelled_out
+from hls4ml_q.frontend.control import is_control_flow
 from hls4ml_q.frontend.dtypes import dtype_name
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE, load_proto, tensor_to_array
 from hls4ml_q.frontend.order import execution_order
 from hls4ml_q.ir.graph import Names, identifier
-from hls4ml_q.ir.source import QONNX_DOMAINS, WIDEST_INTEGERS, Branch, SourceGraph, SourceInput, SourceNode
+from hls4ml_q.ir.source import QONNX_DOMAINS, WIDEST_INTEGERS, Body, SourceGraph, SourceInput, SourceNode
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def read_model(model: Any, input_shape: InputShape = None) -> tuple[SourceGraph,
         for port in ports
         for dtype in [dtype_name(port.type.tensor_type.elem_type)]
     )
-    nodes = spelled_out(_read_nodes(graph, constants, names), constants, names)
+    nodes = _read_nodes(graph, constants, names)
     given = {*constants, *(port.name for port in ports)}
     outputs = _live_outputs(graph, given.union(*(node.outputs for node in nodes)))
     opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), _LATEST_OPSET)
@@ -69,49 +70,53 @@ def read_model(model: Any, input_shape: InputShape = None) -> tuple[SourceGraph,
     return source, proto.SerializeToString()
 
 
-def _read_nodes(
-    graph: onnx.GraphProto, constants: dict[str, np.ndarray], names: Names, scope: Mapping[str, str] | None = None
-) -> list[SourceNode]:
-    """The values of Constant nodes go into `constants`. `scope` has the new names of a branch's tensors."""
-    nodes, scope = [], scope or {}
+def _read_nodes(graph: onnx.GraphProto, constants: dict[str, np.ndarray], names: Names) -> list[SourceNode]:
+    """The values of Constant nodes go into `constants`."""
+    nodes = []
     for number, node in enumerate(graph.node):
         attributes = {attribute.name: _attribute(attribute) for attribute in node.attribute}
-        inputs, outputs = ([scope.get(tensor, tensor) for tensor in side] for side in (node.input, node.output))
-        if not outputs:
+        if not node.output:
             raise ModelError(f"node {node.name or number!r} ({node.op_type}) has no output. Export the model again.")
         if node.op_type == "Constant" and len(attributes) == 1 and "sparse_value" not in attributes:
             ((kind, value),) = attributes.items()
-            constants[outputs[0]] = np.asarray(value, np.float32 if "float" in kind else None)
+            constants[node.output[0]] = np.asarray(value, np.float32 if "float" in kind else None)
             continue
         kind = identifier(node.op_type) or "node"
         name = names.unique(_layer_name(node.name, kind) if identifier(node.name) else f"{kind}_{number}")
-        for attribute in node.attribute if node.op_type == "If" else ():
-            attributes[attribute.name], outer = _read_branch(
-                attribute.g, f"{name}_{identifier(attribute.name)}", names, scope
-            )
-            inputs += outer
-        domain = "" if node.domain == "ai.onnx" else node.domain
-        nodes.append(SourceNode(name, node.op_type, (*inputs,), (*outputs,), attributes, domain, node.name))
-    return nodes
+        bodies, captured = _read_bodies(node, names)
+        inputs, domain = (*node.input, *captured), "" if node.domain == "ai.onnx" else node.domain
+        nodes.append(SourceNode(name, node.op_type, inputs, (*node.output,), attributes | bodies, domain, node.name))
+    return spelled_out(nodes, constants, names)
 
 
-def _read_branch(graph: onnx.GraphProto, name: str, names: Names, outer: Mapping[str, str]) -> tuple[Branch, list[str]]:
-    """The branch, and the outer tensors that it reads. Its own get new names, as other branches may use the same."""
+def _read_bodies(node: onnx.NodeProto, names: Names) -> tuple[dict[str, Body], list[str]]:
+    """The node's subgraphs by attribute, and the tensors that any of them reads from the graph around."""
+    bodies, outer = {}, set[str]()
+    for attribute in node.attribute:
+        if attribute.type == onnx.AttributeProto.GRAPH:
+            bodies[attribute.name], read = _read_body(attribute.g, names)
+            outer |= read
+    captured = sorted(outer)
+    closed = {
+        name: replace(body, inputs=(*body.inputs, *captured), captured=len(captured)) for name, body in bodies.items()
+    }
+    return closed, captured
+
+
+def _read_body(graph: onnx.GraphProto, names: Names) -> tuple[Body, set[str]]:
     _check_names(graph)
-    own = [*(tensor.name for tensor in graph.initializer), *(tensor for node in graph.node for tensor in node.output)]
-    renamed = {tensor: f"{name}:{tensor}" for tensor in own if tensor}
-    scope = {**outer, **renamed}
-    constants = {scope.get(tensor.name, ""): tensor_to_array(tensor) for tensor in graph.initializer}
-    nodes = _read_nodes(graph, constants, names, scope)
-    outputs = [scope.get(value.name, value.name) for value in graph.output]
-    read = sorted({*outputs, *(tensor for node in nodes for tensor in node.inputs)} - {"", *renamed.values()})
-    ordered = execution_order(nodes, {*constants, *read}, outputs)
-    return Branch(ordered, constants, (*outputs,), tuple(names.unique(name) for _ in outputs)), read
+    constants = {tensor.name: tensor_to_array(tensor) for tensor in graph.initializer}
+    inputs = [value.name for value in graph.input if value.name not in constants]
+    nodes, outputs = _read_nodes(graph, constants, names), [value.name for value in graph.output]
+    read = {*outputs, *(tensor for node in nodes for tensor in node.inputs)}
+    outer = read - {"", *inputs, *constants, *(tensor for node in nodes for tensor in node.outputs)}
+    ordered = execution_order(nodes, {*inputs, *constants, *outer}, outputs)
+    return Body((*inputs,), ordered, constants, (*outputs,)), outer
 
 
 def _without_unused_nodes(source: SourceGraph, saved: SourceGraph) -> SourceGraph:
-    """What only the branch not taken reads need not be convertible."""
-    if not any(node.op == "If" for node in saved.nodes):
+    """Replacing control flow leaves some, and what only a branch not taken reads need not be convertible."""
+    if not any(map(is_control_flow, saved.nodes)):
         return source
     needed = [*source.outputs, *filter(None, source.batch.originals.values() if source.batch else ())]
     given = {*source.constants, *(port.tensor for port in source.inputs)}
@@ -177,12 +182,16 @@ def _saved_shape(port: onnx.ValueInfoProto, given: Sequence[int] | None) -> tupl
     dims = port.type.tensor_type.shape.dim
     shape = [max(dim.dim_value, OPEN) for dim in dims]
     written = f"({', '.join(str(size or dim.dim_param or '?') for size, dim in zip(shape, dims))})"
+    if not port.type.HasField("tensor_type"):
+        raise ModelError(
+            f"input {port.name!r} is not a tensor. Export the model with an input for each of its tensors."
+        )
     if given is not None:
         full = [OPEN, *given] if len(given) == len(shape) - 1 else list(given)
         if shape and (len(full) != len(shape) or any(a and a != b for a, b in zip(shape[1:], full[1:]))):
             raise ConfigError(f"input_shape {tuple(given)} does not fit input {port.name!r}, of shape {written}.")
         shape = [shape[0] or full[0], *full[1:]] if shape else full
-    if not shape or OPEN in shape[1:]:
+    if OPEN in shape[1:] or not (shape or port.type.tensor_type.HasField("shape")):
         example = ((shape or [1])[0] or 1, *(size or 32 for size in shape[1:] or [3, OPEN, OPEN]))
         raise ModelError(
             f"input {port.name!r} has the shape {written if shape else '(unknown)'}, but hardware needs fixed sizes. "

@@ -1,44 +1,40 @@
-"""Works out shapes and constants node by node, and puts the branch that an `If` on a constant takes in its place."""
+"""Works out shapes and constants node by node, and replaces control flow on the way."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from hls4ml_q.errors import ModelError
-from hls4ml_q.frontend.importer import NodeConverter
+from hls4ml_q.frontend.control import expand, is_control_flow
+from hls4ml_q.frontend.control.scope import Scope, refusal
+from hls4ml_q.frontend.order import execution_order
 from hls4ml_q.frontend.plugins import load_plugins
 from hls4ml_q.frontend.registry import Constant, Unsupported
 from hls4ml_q.frontend.stand_ins import stand_in, stand_ins
 from hls4ml_q.ir.ops import Op
-from hls4ml_q.ir.source import Branch, SourceGraph, SourceNode
+from hls4ml_q.ir.source import SourceGraph, SourceNode, with_bodies
 
 
-def resolve_branches(source: SourceGraph) -> SourceGraph:
-    return Walk(source).run() if any(node.op == "If" for node in source.nodes) else source
+class NotAdaptedError(Exception):
+    """Raised by `Walk.adapt` for a node that defeats what the walk is to prove."""
 
 
-class Walk:
+def resolve_control_flow(source: SourceGraph) -> SourceGraph:
+    return Walk(source).run() if any(map(is_control_flow, source.nodes)) else source
+
+
+class Walk(Scope):
     """Nodes that cannot be converted are passed over: the importer reports them."""
 
     def __init__(self, source: SourceGraph) -> None:
-        load_plugins(source.nodes)
-        self.source, self._constants, self._converter = source, dict(source.constants), NodeConverter(source.opset)
-        self.values: dict[str, Op | Constant] = {name: Constant(value) for name, value in source.constants.items()}
-        self.values |= {port.tensor: stand_in(port.name, port.tensor, port.shape) for port in source.inputs}
+        load_plugins(with_bodies(source.nodes))
+        super().__init__(source)
 
     def run(self) -> SourceGraph:
-        nodes, waiting = [], list(reversed(self.source.nodes))
-        while waiting:
-            node = waiting.pop()
-            if branch := self._branch_taken(node):
-                waiting += reversed(self._inlined(node, branch))
-                continue
-            if all(tensor in self.values for tensor in node.inputs if tensor):
-                self._convert(node := self.adapt(node))
-            nodes.append(node)
-        return replace(self.source, nodes=tuple(nodes), constants=self._constants)
+        self.visit_all(self.source.nodes)
+        if sequences := [tensor for tensor in self.source.outputs if tensor in self.lists]:
+            raise ModelError(f"the output {sequences[0]!r} is a sequence. Make it a tensor, with ConcatFromSequence.")
+        return replace(self.source, nodes=tuple(self.nodes), constants=self._constants)
 
     def adapt(self, node: SourceNode) -> SourceNode:
         """The node to convert in the place of this one, whose inputs are all known."""
@@ -47,34 +43,47 @@ class Walk:
     def operands(self, node: SourceNode) -> list[Op | Constant | None]:
         return [self.values.get(tensor) for tensor in node.inputs]
 
-    def add_constant(self, name: str, value: np.ndarray) -> None:
-        self._constants[name], self.values[name] = value, Constant(value)
-
-    def _convert(self, node: SourceNode) -> None:
-        try:
-            results = self._converter(node, self.operands(node))
-        except Unsupported:
-            self.values.update(stand_ins(node, self.values, self.source.opset))
+    def visit(self, node: SourceNode) -> None:
+        if is_control_flow(node):
+            expand(self, node)
+        elif any(tensor in self.lists for tensor in node.inputs):
+            if node.op != "Identity":
+                raise refusal(node, "it reads a sequence, and takes only tensors. Export the model again")
+            self.bind(node, node.inputs[0], node.outputs[0])
         else:
-            for tensor, result in zip(node.outputs, results):
-                if tensor:
-                    self.values[tensor] = (
-                        stand_in(node.name, tensor, result.shape) if isinstance(result, Op) else result
-                    )
+            if all(tensor in self.values for tensor in node.inputs if tensor):
+                node = self.adapt(node)
+                if not self._converts(node):
+                    self.values.update(stand_ins(node, self.values, self.source.opset))
+            self.nodes.append(node)
 
-    def _branch_taken(self, node: SourceNode) -> Branch | None:
-        if node.op != "If" or not isinstance(condition := next(iter(self.operands(node)), None), Constant):
-            return None
-        branch = node.attributes.get("then_branch" if condition.value.all() else "else_branch")
-        if condition.value.size != 1 or not isinstance(branch, Branch) or len(branch.outputs) != len(node.outputs):
-            raise ModelError(f"node {node.name!r} (If) has a damaged condition or branch. Export the model again.")
-        return branch
+    def accepts(self, node: SourceNode) -> bool:
+        try:
+            node = self.adapt(node)
+        except NotAdaptedError:
+            return False
+        if accepted := self._converts(node):
+            self.nodes.append(node)
+        return accepted
 
-    def _inlined(self, node: SourceNode, branch: Branch) -> list[SourceNode]:
-        for name, value in branch.constants.items():
-            self.add_constant(name, value)
-        results = zip(branch.outputs, node.outputs, branch.output_names)
-        return [
-            *branch.nodes,
-            *(SourceNode(name, "Identity", (inner,), (outer,), {}) for inner, outer, name in results),
-        ]
+    def without_control_flow(self, graph: SourceGraph) -> SourceGraph:
+        walk = Walk(graph)
+        graph = walk.run()
+        nodes, constants = [], dict(graph.constants)
+        for node in graph.nodes:
+            if node.op in ("Shape", "Size") and (value := walk.constant(node.outputs[0])) is not None:
+                constants[node.outputs[0]] = value
+            else:
+                nodes.append(node)
+        given = {*constants, *(port.tensor for port in graph.inputs)}
+        return replace(graph, nodes=execution_order(nodes, given, graph.outputs), constants=constants)
+
+    def _converts(self, node: SourceNode) -> bool:
+        try:
+            results = self.converter(node, self.operands(node))
+        except Unsupported:
+            return False
+        for tensor, result in zip(node.outputs, results):
+            if tensor:
+                self.values[tensor] = stand_in(node.name, tensor, result.shape) if isinstance(result, Op) else result
+        return True

@@ -73,6 +73,7 @@ class Input(Op):
 class Output(Op):
     tensor: str
     order: tuple[int, ...]
+    whole: bool = False  # its port keeps a first axis of size 1
 
     def evaluate(self, *inputs: np.ndarray) -> np.ndarray:
         return inputs[0].transpose(np.argsort(self.order))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -22,7 +22,7 @@ WIDEST_INTEGERS = {"int64": "INT54", "uint64": "UINT53"}
 
 @dataclass(frozen=True, eq=False)
 class SourceNode:
-    """One ONNX node. Attributes are ints, floats, strings, lists of those, arrays, or an If's branches."""
+    """One ONNX node. Attributes are ints, floats, strings, lists of those, arrays, a `Body` or a `LoopStep`."""
 
     name: str  # a unique identifier, made from `onnx_name`
     op: str
@@ -32,15 +32,65 @@ class SourceNode:
     domain: str = ""
     onnx_name: str = ""
 
+    @property
+    def step(self) -> LoopStep | None:
+        """Of a loop whose body is reused."""
+        return step if isinstance(step := self.attributes.get("step"), LoopStep) else None
+
 
 @dataclass(frozen=True, eq=False)
-class Branch:
-    """One side of an `If`. The outer tensors that it reads are listed among that node's inputs."""
+class Body:
+    """A node's subgraph. The tensors that it reads from the graph around are its last inputs, and the node's too."""
 
+    inputs: tuple[str, ...]
     nodes: tuple[SourceNode, ...]
     constants: dict[str, np.ndarray]
     outputs: tuple[str, ...]
-    output_names: tuple[str, ...]  # for the nodes that hand its outputs on
+    captured: int = 0  # how many of its inputs are such tensors
+
+
+@dataclass(frozen=True, eq=False)
+class LoopStep:
+    """What a loop does `count` times.
+
+    The node's inputs are the initial states, then the sequences, with their steps on axis 0, then what all steps share.
+    Its outputs are the last states, then the body's other results, with their steps on axis 0.
+    """
+
+    body: Body
+    states: int
+    sequences: int
+    count: int
+
+    def is_shared(self, position: int) -> bool:
+        return position >= self.states + self.sequences
+
+    def graph(
+        self,
+        shapes: Sequence[tuple[int, ...]],
+        constants: Sequence[np.ndarray | None],
+        opset: int,
+        dtypes: Sequence[str] | None = None,
+    ) -> SourceGraph:
+        """The body, from the shape of each of the node's inputs and the value of each that is constant."""
+        ports, given = [], dict(self.body.constants)
+        for position, (name, shape, value) in enumerate(zip(self.body.inputs, shapes, constants)):
+            if self.is_shared(position) and value is not None:
+                given[name] = value
+            else:
+                is_sequence = position >= self.states and not self.is_shared(position)
+                dtype = dtypes[position] if dtypes else "float32"
+                ports.append(SourceInput(name, name, shape[1:] if is_sequence else shape, dtype=dtype))
+        return SourceGraph(self.body.nodes, given, tuple(ports), self.body.outputs, opset)
+
+
+def with_bodies(nodes: Iterable[SourceNode]) -> Iterator[SourceNode]:
+    """The nodes, and all those within them."""
+    for node in nodes:
+        yield node
+        for value in node.attributes.values():
+            if isinstance(body := value.body if isinstance(value, LoopStep) else value, Body):
+                yield from with_bodies(body.nodes)
 
 
 @dataclass(frozen=True)
@@ -93,6 +143,7 @@ class SourceGraph:
     outputs: tuple[str, ...]
     opset: int
     batch: Batch | None = None  # None if the file computes one sample
+    whole_outputs: bool = False  # the inputs differ in axis 0, so no output's axis 0 is a batch
 
     @cached_property
     def varying(self) -> set[str]:

@@ -37,7 +37,7 @@ def _port(
 ) -> Port:
     """`lines` is in the model's layout. If they are `movable`, no type in the sources may tell of them."""
     shape: Shape = tuple(op.shape[axis] for axis in np.argsort(op.order))
-    batch = len(shape) - len(sample_shape(shape))
+    batch = 0 if isinstance(op, ops.Output) and op.whole else len(shape) - len(sample_shape(shape))
     if not lines.is_uniform:
         lines = Palette(lines.entries, lines.aligned(len(shape))[(0,) * batch])
     real = not movable and lines.is_uniform and lines.entries[0].bias == 0

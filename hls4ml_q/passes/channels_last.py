@@ -193,7 +193,7 @@ class _Layout:
                 guess = order if 1 in op.places else tuple(order[axis] for axis in _channels_last_order(4))
             op = self._readers[op][0]
         chosen = order if isinstance(op, ops.Window | ops.Dense | Delays) else guess
-        return (0, *(axis for axis in chosen if axis)) if shape[0] == 1 else chosen
+        return (0, *(axis for axis in chosen if axis)) if shape[:1] == (1,) else chosen
 
 
 def _moved(build: Composer, source: Op, places: np.ndarray, order: Order, fill: Fraction = Fraction(0)) -> _Stream:

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from hls4ml_q.errors import DataError, ModelError
 from hls4ml_q.ir.source import CONTINUOUS_DOMAIN, SourceGraph, SourceNode
 from hls4ml_q.reference.call import TIE_WIDTH, Array, as_float
+from hls4ml_q.reference.loops import RunBody, run_loop
 from hls4ml_q.reference.node import run_node
 from hls4ml_q.reference.signals import run_in_turn
 from hls4ml_q.reference.stacks import run_stacked
@@ -83,6 +84,9 @@ class Reference:
         results = self._evaluate([node], {**self._constants, **stacks}, set(stacks), TIE_WIDTH)
         return [x for _, x in results]
 
+    def _body(self, tie_width: float, graph: SourceGraph) -> RunBody:
+        return partial(Reference(graph, self.dtype).stream, tie_width=tie_width)
+
     def _fold(self, wanted: Collection[str]) -> dict[str, Array]:
         values = dict(self.graph.constants)
         found = {name: values[name] for name in wanted if name in values}
@@ -110,7 +114,10 @@ class Reference:
                 run_node, plain, opset=self.graph.opset, constant=constant, dtype=self.dtype, tie_width=tie_width
             )
             if any(flags := [name in stacked for name in node.inputs]):
-                results = (run_in_turn if continues else run_stacked)(node, inputs, flags, run)
+                if node.step:
+                    results = run_loop(node.step, inputs, flags, self.graph.opset, partial(self._body, tie_width))
+                else:
+                    results = (run_in_turn if continues else run_stacked)(node, inputs, flags, run)
                 values.update(zip(node.outputs, results))
                 del results
                 stacked.update(filter(None, node.outputs))

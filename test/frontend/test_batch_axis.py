@@ -189,10 +189,10 @@ def test_an_if_on_a_shape(batch):
     assert_exact(g.model(y))
 
 
-def test_an_if_on_data_is_refused():
+def test_an_if_on_data_needs_branches_of_one_shape():
     g = Graph()
     x = g.quant(g.input(1))
     model = g.model(squeezed_if_possible(g, x))
     model.graph.node[-1].input[0] = x.name
-    with pytest.raises(ModelError, match="condition must be a constant"):
+    with pytest.raises(ModelError, match="pad them to the same shape"):
         lowered(model)

@@ -35,6 +35,7 @@ def test_op_is_exact(name):
 
 def test_every_op_has_a_case():
     elsewhere = {"Softmax", "LogSoftmax", "Upsample", "DebugMarker", "Scatter", "ReduceLogSumExp", "EarlierSamples"}
+    elsewhere |= {"Loop", "Scan"}
     g = Graph(opset=23)
     elsewhere |= {
         node.op_type for node in g.model(*(sequence_cases.build(g, n) for n in sequence_cases.CASES)).graph.node
@@ -59,7 +60,7 @@ def test_verify_runs_every_op_in_every_domain_in_which_it_converts():
     cases = nodes_with_operands()
     for op in (op for op, converter in CONVERTERS.items() if not converter.any_domain):
         if op not in cases:
-            assert op in STANDARD_OPS or op in QONNX_OPS or op in ("EarlierSamples", "Scatter"), op
+            assert op in STANDARD_OPS or op in QONNX_OPS or op in ("EarlierSamples", "Scatter", "Loop", "Scan"), op
             continue
         node, operands, opset = cases[op]
         wanted = run_node(node, operands, opset)

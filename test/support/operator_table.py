@@ -19,6 +19,7 @@ FAMILIES = {
     "attention": "Attention and norms",
     "norms": "Attention and norms",
     "recurrent": "Recurrent layers",
+    "cells": "Recurrent layers",
     "quant_lstm": "Recurrent layers",
     "pooling": "Pools",
     "reductions": "Reductions and rankings",
