@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from hls4ml_q.ir.graph import count_readers, listing, rewrite, topological
 from hls4ml_q.ir.layers import Input, Layer, Output
 from hls4ml_q.ir.palette import Palette, Shape
 from hls4ml_q.ir.steps import Chain
-from hls4ml_q.ir.types import PIECE_VALUES, IntType
+from hls4ml_q.ir.types import PIECE_VALUES
 from hls4ml_q.ir.view import View
 
 
@@ -51,7 +52,7 @@ class LayerGraph:
     unquantized: tuple[str, ...] = ()  # source nodes and inputs whose results are cast to a default precision
     checks: tuple[Check, ...] = ()
     flag: Layer | None = None  # where the checks of guessed types end
-    rooms: Mapping[str, Sequence[IntType]] = field(default_factory=dict)  # by node: ranges left for other weights
+    sizes: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # that a reload must keep; see lowering's Sizing
 
     @cached_property
     def layers(self) -> list[Layer]:

@@ -33,7 +33,7 @@ def _binary(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
     if kind == "sub":
         kind, b = "add", _negated(builder, b)
     for x, other in ((a, b), (b, a)):
-        if other.layer not in builder.movable and (constants := _constants(other)):
+        if not other.variable_scale and (constants := _constants(other)):
             return replace(x, waiting=(*x.waiting, op.node)).then(constants.map(_WITH_CONSTANT[kind]))
     if kind == "add":
         return _sum(op, builder, a, b)
@@ -77,34 +77,35 @@ def _without_offset(builder: Builder, x: Value) -> Value:
 
 def _sum(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
     operands = _narrow_enough(builder, [builder.affine(a), builder.affine(b)])
-    movable = bool(builder.movable.intersection(x.layer for x in operands))
-    lines = _lines_of_sum(operands, movable)
-    builder.movable |= {x.layer for x in operands if movable}
+    variable = any(x.variable_scale for x in operands)
+    lines = _lines_of_sum(operands, variable)
     units, gains, origin = lines.map(lambda line: Fraction(line.gain)), [1, 1], origin_of(op)
     for side, x in enumerate(operands):
         factors, rounded = whole_factors(x.lines.map(lambda line: line.gain), units)
         origin = replace(origin, approximation=origin.approximation or rounded)
-        if factors.is_uniform and not movable:
+        if factors.is_uniform and not variable:
             gains[side] = factors.entries[0]
         else:
-            scaled = builder.multiply(x, factors, Composer(op.node, "gain"))
+            scaled = builder.multiply(replace(x, trained=variable), factors, Composer(op.node, "gain"))
             operands[side] = builder.remember(scaled.meaning_lines(units.map(Affine)))
     layer = builder.add(layers.Binary, origin, operands, shape=op.shape, operation="add", gains=tuple(gains))
     return Value(layer, op.shape, unquantized=any(x.unquantized for x in operands), grown=True).meaning_lines(lines)
 
 
-def _lines_of_sum(operands: list[Value], movable: bool) -> Palette[Affine]:
+def _lines_of_sum(operands: list[Value], variable: bool) -> Palette[Affine]:
     first, second = (x.type for x in operands)
 
     def line(p: Affine, q: Affine) -> Affine:
         unit = unit_of_sum((p.gain, first), (q.gain, second))
-        return Affine(filling(unit, [p.gain, q.gain]) if movable else unit, p.bias + q.bias)
+        return Affine(filling(unit, [p.gain, q.gain]) if variable else unit, p.bias + q.bias)
 
     return Palette.combine(line, *(x.lines for x in operands))
 
 
 def _narrow_enough(builder: Builder, operands: list[Value]) -> list[Value]:
     """Exact scales would pile up along a residual stream. Unquantized operands owe them nothing."""
+    if any(x.variable_scale for x in operands):  # whatever their present scales, each gets a full multiplier
+        return [builder.sized(x) if x.unquantized else x for x in operands]
     if not any(x.unquantized for x in operands) or _width_of_sum(operands) <= _WIDE_SUM:
         return operands
     operands = [builder.rounded(x) if x.unquantized and _has_odd_scale(x) else x for x in operands]

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import math
 import operator
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,8 +38,9 @@ from hls4ml_q.lowering.guesses import FRACTION_BITS, WIDEST, WIDTH, Guesses
 from hls4ml_q.lowering.octaves import rounded_by_octave
 from hls4ml_q.lowering.overflows import Overflows
 from hls4ml_q.lowering.ranges import Ranges
-from hls4ml_q.lowering.reloadable import filling, reloadable_form
-from hls4ml_q.lowering.requantizers import MAX_STEPS, Functions, choose_form, unsaturated_codes
+from hls4ml_q.lowering.reloadable import ReloadableTransfer, filling
+from hls4ml_q.lowering.reloading import Sizing
+from hls4ml_q.lowering.requantizers import MAX_STEPS, Functions, Transfer, choose_form, fill, unsaturated_codes
 from hls4ml_q.lowering.values import CODES, L, Value
 
 MAX_FACTOR_WIDTH = 48  # of a tensor that gets multiplied
@@ -50,6 +49,7 @@ ROUNDED_MULTIPLIERS = f"multipliers rounded to {MULTIPLIER_BITS} bits"
 _TOO_MANY_STEPS = "a smooth function with too many steps to store"
 _STEPS_WORTH_STORING = 256  # for a cast, which is approximate anyway
 _SHORTENED_WIDTH = 72  # of an unquantized tensor that is too wide for a multiplier
+_BOUNDED_INTEGER_BITS = 2  # of a sigmoid or a tanh
 _MAX_RANKED_VALUES = 1 << 20
 _NEAREST: Palette[Quantizer] = Palette.uniform(Round("half_even"))
 
@@ -59,9 +59,8 @@ class TooWide(ModelError):
 
 
 class Builder:
-    def __init__(self, settings: Settings, graph: OpGraph, built_rooms: Mapping[str, Sequence[IntType]]) -> None:
-        self.settings, self._built_rooms = settings, built_rooms
-        self.rooms: dict[str, list[IntType]] = defaultdict(list)
+    def __init__(self, settings: Settings, graph: OpGraph, built_sizes: Mapping[str, Sequence[Any]]) -> None:
+        self.settings, self.sizing = settings, Sizing(built_sizes)
         self.probes: dict[str, Probe] = {}
         self.homes: dict[str, str] = {}
         self.unquantized: dict[str, None] = {}
@@ -69,7 +68,6 @@ class Builder:
         self.guessed = False  # some type is a guess, which may be too coarse for the data
         self.notes: dict[str, str] = {}  # approximations that have no layer of their own, by source node
         self.tensors: dict[Value, tuple[str, View | None]] = {}  # the source tensor that a value is, and its view
-        self.movable: set[Layer] = set()  # what their codes mean can change with reloaded weights
         self._unused_names = {op.node for op in graph.ops if op.node}
         self._names = Names(self._unused_names)
         self._sized: dict[Value, Value] = {}
@@ -79,11 +77,6 @@ class Builder:
 
     def reloads(self, node: str) -> bool:
         return bool(self.settings.get("ReloadableWeights", node))
-
-    def _pinned(self, node: str, room: IntType) -> IntType:
-        own, built = self.rooms[node], self._built_rooms.get(node, ())
-        own.append(built[len(own)] if len(own) < len(built) else room)
-        return own[-1]
 
     def name(self, origin: Composer, fallback: str = "result") -> str:
         """A node's main layer takes the node's name, and its other layers a suffix."""
@@ -98,6 +91,8 @@ class Builder:
 
     def add(self, kind: type[L], origin: Composer, inputs: Sequence[Value], **fields: Any) -> L:
         layers = tuple(value.layer for value in inputs)
+        if not issubclass(kind, Requantize):
+            fields["variable_scale"] = bool(fields.get("declared")) or any(value.variable_scale for value in inputs)
         layer = kind(
             name=self.name(origin), node=origin.node, inputs=layers, approximation=origin.approximation, **fields
         )
@@ -107,8 +102,6 @@ class Builder:
                 f"layer {layer.name!r} needs {width} bits, and the limit is {MAX_WIDTH}. "
                 "Check the model for extreme scales, or set a Precision on the layer before it."
             )
-        if not isinstance(layer, Requantize) and (layer.declared or self.movable.intersection(layers)):
-            self.movable.add(layer)
         return layer
 
     def remember(self, value: Value) -> Value:
@@ -124,23 +117,25 @@ class Builder:
         functions = Palette.combine(lambda chain, quantizer: (chain, quantizer), value.meaning, quantizers)
         steps = _STEPS_WORTH_STORING if origin.approximation else MAX_STEPS
         follows_sum = isinstance(value.layer, Binary) and functions.is_uniform  # narrow_sums can then shorten both
-        if movable := value.layer in self.movable:
-            by_channel, pinned = value.grown or _is_joined(value.layer), partial(self._pinned, origin.node)
-            form = reloadable_form(functions, value.shape, value.type, steps, by_channel, factors, pinned)
+        transfer = Transfer(functions, value.shape, value.type, steps, follows_sum)
+        if value.variable_scale:
+            by_channel = value.grown or _is_joined(value.layer)
+            transfer = ReloadableTransfer(functions, value.shape, value.type, steps, follows_sum, by_channel, factors)
+            filled = self.sizing.requantizer(transfer, origin.node)
         else:
-            form = choose_form(functions, value.shape, value.type, steps, follows_sum)
-        if form is None:
+            filled = fill(form, transfer) if (form := choose_form(transfer)) else None
+        if filled is None:
             origin = replace(origin, approximation=origin.approximation or _TOO_MANY_STEPS)
             return self.quantize(straightened(self, value, quantizers, origin), quantizers, origin)
-        if form.too_wide:
+        if filled.too_wide:
             return self.quantize(self._narrower(value, functions, origin), quantizers, origin)
-        if form.identity:
+        if transfer.is_identity:
             return replace(value, meaning=CODES, grown=False, nominal=None)
-        reason = form.approximation or (None if form.lossless else origin.approximation)
-        layer = self.add(form.layer, replace(origin, approximation=reason), [value], shape=value.shape, **form.fields)
+        reason = filled.approximation or (None if transfer.is_lossless else origin.approximation)
+        variable = value.variable_scale and quantizers is _NEAREST  # its grid is the compiler's choice
+        fields = {**filled.fields, "shape": value.shape, "variable_scale": variable}
+        layer = self.add(filled.layer, replace(origin, approximation=reason), [value], **fields)
         self.homes |= dict.fromkeys(value.waiting, layer.name)
-        if movable and quantizers is _NEAREST:  # its grid is the compiler's choice
-            self.movable.add(layer)
         return Value(layer, value.shape, unquantized=value.unquantized)
 
     def forbid(self, value: Value, test: Chain, node: str, fault: str) -> None:
@@ -159,6 +154,7 @@ class Builder:
 
     def _narrower(self, value: Value, functions: Functions, origin: Composer) -> Value:
         """Narrower codes leave more bits to the multipliers of channels with very different scales."""
+        value = replace(value, trained=value.variable_scale)
         plain, codes = replace(value, meaning=CODES, waiting=()), unsaturated_codes(functions, value.type)
         if codes.width < value.type.width:
             limits = Palette.uniform(Round("floor", codes.low, codes.high))
@@ -183,18 +179,17 @@ class Builder:
         grids = Palette.of(2.0**-shifts).map(lambda factor: Affine(precision.step * factor))
         origin = Composer(value.node, approximation=f"{reason}, as {precision}")
         result = self.regrid(value, grids, origin, cast_steps(precision)[1])
-        self.movable |= {result.layer} if value.layer in self.movable else set()
         if result.layer is not value.layer and value in self.tensors:
             self.probes[result.layer.name] = Probe(result.meaning, result.shape, *self.tensors[value])
-        return replace(result, nominal=precision.codes)
+        return replace(result, nominal=precision.codes, trained=value.variable_scale)
 
     def multiply(self, value: Value, factors: Palette[int], origin: Composer, bits: int = MULTIPLIER_BITS) -> Value:
         """The codes times whole `factors` of `bits` bits and a sign. The caller gives the result its meaning."""
         codes = replace(value, waiting=()).meaning_lines(factors.map(Affine))
+        bits = max(bits, max(map(abs, factors.entries)).bit_length())
         product = self.quantize(codes, _NEAREST, origin, IntType.of_width(bits + 1, True))
         if origin.approximation and product.layer is not value.layer:
             product = replace(product, layer=replace(product.layer, approximation=origin.approximation))
-            self.movable |= {product.layer} if value.layer in self.movable else set()
         return replace(product, grown=value.grown, waiting=value.waiting)
 
     def affine(self, value: Value) -> Value:
@@ -240,7 +235,7 @@ class Builder:
 
     def exactly_on_grid(self, values: Sequence[Value], axes: Sequence[int], through_zero: bool) -> list[Value] | None:
         grids = self.grids(values, axes, through_zero)
-        if grids and self.movable.intersection(value.layer for value in values):
+        if grids and any(value.variable_scale for value in values):
             # Other scales may have no common grid, so only one that the tensors are on already will do.
             on_it = all(v.is_affine and Palette.combine(operator.eq, v.lines, grids).entries == (True,) for v in values)
             return list(values) if on_it and not (axes and values[0].grown) else None
@@ -248,6 +243,8 @@ class Builder:
 
     def inexact(self, values: Sequence[Value], by_channel: bool = False) -> list[Value]:
         """Cast to one type. Only an unquantized activation's can be too small for the proven range."""
+        if variable := any(value.variable_scale for value in values):
+            values = [value if value.variable_scale else replace(value, trained=True) for value in values]
         ends = [np.abs(self.ranges.real_ends(value)).reshape(-1, values[0].channels).max(axis=0) for value in values]
         proven = np.max(ends, axis=0)
         fitting, smooth = Precision.holding(proven.max(), MULTIPLIER_BITS), any(value.is_smooth for value in values)
@@ -262,14 +259,19 @@ class Builder:
         if precision := self.settings.default("result"):
             return [self._cast_to_users_type(value, precision, reason) for value in values]
         if unquantized:
-            by_channel &= values[0].layer not in self.movable
+            by_channel &= not variable
             guess, self.guessed = self._guesses.likely(values, proven, by_channel), True
         else:
             guess = self._guesses.holding(values, proven)
         precision = self.settings.choose(values[0].node, "result", self.settings.automatic(guess.width, guess.integer))
+        if variable:  # a reload moves the binary point
+            precision = replace(precision, width=self.sizing.keep("activation widths", precision.width))
+        is_bounded = smooth and fitting.integer <= _BOUNDED_INTEGER_BITS
+        may_grow = variable and unquantized and not is_bounded  # so it is watched even if its present range fits
+        may_overflow = may_grow or (proven >= 2.0 ** (precision.integer - 1 - guess.shifts)).any()
         results = [replace(self.cast(value, precision, reason, guess.shifts), unquantized=True) for value in values]
         for value, result in zip(values, results):
-            if (proven >= 2.0 ** (precision.integer - 1 - guess.shifts)).any() and result.layer is not value.layer:
+            if may_overflow and result.layer is not value.layer:
                 self.overflows.guard(result.layer, self.producer(value), precision)
         return results
 
@@ -285,7 +287,7 @@ class Builder:
         if not gains.varies(axis - len(value.shape)):
             return value
         units = gains.gathered([axis], len(value.shape)).map(
-            lambda group: filling(unit_of(group), group) if value.layer in self.movable else unit_of(group)
+            lambda group: filling(unit_of(group), group) if value.variable_scale else unit_of(group)
         )
         factors, reason = whole_factors(gains, units)
         if reason and value.type.width > MAX_WIDTH_FOR_ROUNDED_FACTORS:
@@ -299,7 +301,7 @@ class Builder:
         """With codes that compare along `axis` as the values do. With `ranks`, equal values have equal codes too."""
         if not value.meaning.varies(axis - len(value.shape)):
             signs = value.meaning.map(lambda chain: direction(chain, value.type, strict=ranks) or 0)
-            if signs.entries == (1,) and not (value.grown and value.layer in self.movable):
+            if signs.entries == (1,) and not (value.grown and value.variable_scale):
                 return value
             if 0 not in signs.entries:
                 flipped = self.multiply(value, signs, Composer(value.node, "sign"), bits=1)
@@ -307,7 +309,7 @@ class Builder:
                 return self.remember(replace(flipped, meaning=meaning))
         if exact := self.exactly_on_grid([value], [axis], through_zero=False):
             return exact[0]
-        ranks = ranks and value.layer not in self.movable
+        ranks = ranks and not value.variable_scale
         if ranks and (step := _finest_gap(value)):
             return self.regrid(value, Palette.uniform(Affine(step)), Composer(value.node, "ranks"))
         if ranks and value.is_affine and (keys := ranking_keys(value.lines.entries, value.type)):

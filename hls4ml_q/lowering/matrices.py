@@ -11,7 +11,7 @@ from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.builder import MAX_WIDTH_FOR_ROUNDED_FACTORS, Builder, whole_factors
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS, unit_of
 from hls4ml_q.lowering.equalized import equalized_weights
-from hls4ml_q.lowering.reloadable import declared_weights, filling
+from hls4ml_q.lowering.reloadable import filling
 from hls4ml_q.lowering.rules import by_group, lower_op, origin_of
 from hls4ml_q.lowering.values import Value
 from hls4ml_q.lowering.weights import Weights, compact, integer_weights, weighted_sums, width_to_equalize
@@ -33,7 +33,10 @@ def _dense(op: ops.Dense, builder: Builder, x: Value) -> Value:
         return _dense(op, builder, builder.inexact([x])[0])
 
     origin, codes = origin_of(op, weights.approximation), weights.codes
-    common = {"shape": op.shape, "declared": {"weights": declared_weights(codes, weights.bits)} if reloads else {}}
+    common = {
+        "shape": op.shape,
+        "declared": {"weights": builder.sizing.weight_type(codes, weights.bits)} if reloads else {},
+    }
     layer: layers.Layer
     if op.depthwise:
         fields = {"operation": "sum", "taps": taps, "channels": groups, "weights": codes[:, 0].T}

@@ -33,14 +33,14 @@ def _fraction_bits(gain: Number) -> int | None:
 
 
 def _port(
-    name: str, op: ops.Input | ops.Output, lines: Palette[Affine], codes: IntType, movable: bool, **fields: Any
+    name: str, op: ops.Input | ops.Output, lines: Palette[Affine], codes: IntType, variable: bool, **fields: Any
 ) -> Port:
-    """`lines` is in the model's layout. If they are `movable`, no type in the sources may tell of them."""
+    """`lines` is in the model's layout. If they are `variable`, no type in the sources may tell of them."""
     shape: Shape = tuple(op.shape[axis] for axis in np.argsort(op.order))
     batch = 0 if isinstance(op, ops.Output) and op.whole else len(shape) - len(sample_shape(shape))
     if not lines.is_uniform:
         lines = Palette(lines.entries, lines.aligned(len(shape))[(0,) * batch])
-    real = not movable and lines.is_uniform and lines.entries[0].bias == 0
+    real = not variable and lines.is_uniform and lines.entries[0].bias == 0
     return Port(
         name=name,
         tensor=op.tensor,
@@ -59,14 +59,13 @@ def lower_input(op: ops.Input, builder: Builder) -> Value:
     assert op.entry
     entry, name = op.entry, builder.name(Composer(op.node))
     origins = {"quantizes": entry.quantizes, "guessed": entry.guessed, "forced": entry.forced, "fault": entry.fault}
-    movable = any(map(builder.reloads, (op.node, *op.absorbed)))
+    variable = any(map(builder.reloads, (op.node, *op.absorbed)))
     port = _port(
-        name, op, entry.meaning, entry.type, movable, encoding=entry.encoding, integers=entry.integers, **origins
+        name, op, entry.meaning, entry.type, variable, encoding=entry.encoding, integers=entry.integers, **origins
     )
-    ranges: dict[str, Any] = {"range": entry.type, "usual": entry.usual}
+    ranges: dict[str, Any] = {"range": entry.type, "usual": entry.usual, "variable_scale": variable}
     layer = layers.Input(name=name, node=op.node, shape=op.shape, approximation=op.approximation, port=port, **ranges)
     builder.homes |= dict.fromkeys(op.absorbed, name)
-    builder.movable |= {layer} if movable else set()
     if unquantized := bool(op.approximation):
         builder.unquantized[op.node] = None
     lines = Palette(entry.meaning.entries, entry.meaning.aligned(len(op.shape)).transpose(op.order))
@@ -75,12 +74,12 @@ def lower_input(op: ops.Input, builder: Builder) -> Value:
 
 def lower_output(op: ops.Output, builder: Builder, x: Value) -> Value:
     x = builder.sized(x) if x.unquantized and builder.settings.default("result") else builder.affine(x)
-    movable = x.layer in builder.movable
-    x = x if movable else _plainest(x, builder)
+    variable = x.variable_scale
+    x = x if variable else _plainest(x, builder)
     name = identifier(op.tensor)
     name = builder.name(Composer("", name if name[:1].isalpha() else f"output_{name}"))
     lines = Palette(x.lines.entries, x.lines.aligned(len(op.shape)).transpose(np.argsort(op.order)))
-    port = _port(name, op, lines, x.type | x.nominal if x.nominal else x.type, movable)
+    port = _port(name, op, lines, x.type | x.nominal if x.nominal else x.type, variable)
     layer = layers.Output(name=name, node=x.node, inputs=(x.layer,), shape=op.shape, port=port)
     view = View.in_order(op.shape, range(len(op.shape))).transpose(np.argsort(op.order).tolist())
     builder.probes[name] = Probe(x.meaning, x.shape, op.tensor, view)

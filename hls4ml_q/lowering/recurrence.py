@@ -48,7 +48,7 @@ class _CellBuilder(Builder):
     """The states bound all that a cell computes, so no type in it is a guess. Its layers show as one."""
 
     def __init__(self, outer: Builder, step: Fraction) -> None:
-        vars(self).update(vars(outer), probes={}, homes={}, movable=set(), _step=step)
+        vars(self).update(vars(outer), probes={}, homes={}, _step=step)
         self.overflows = self.alarms = _CellAlarms(outer.overflows)
 
     _step: Fraction

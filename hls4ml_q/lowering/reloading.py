@@ -1,44 +1,94 @@
-"""Puts the values of a retrained model into the layers that were built, or says why they do not fit."""
+"""Lowers a retrained model into the hardware that was built, or says why it does not fit.
+
+Whatever is sized by the present values is recorded in `Sizing`. A reload takes those sizes, and only fills tables.
+"""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from hls4ml_q.errors import ModelError
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Input, Layer, MatVec, Output, Requantize, Rescale
+from hls4ml_q.ir.layers import Input, Layer, MatVec, Output
+from hls4ml_q.ir.layers.matvec import BIPOLAR
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS
+from hls4ml_q.lowering.reloadable import MisfitError, ReloadableTransfer, Room, declared_weights, room_for
+from hls4ml_q.lowering.requantizers import Filled, choose_form, fill
 
-_NOT_BUILT = ("name", "node", "inputs", "approximation", "declared", "port")
-_SCALED = ("multiplier", "bias", "tie")
+T = TypeVar("T")
+
+_NOT_BUILT = ("name", "node", "inputs", "approximation", "declared", "port", "variable_scale")
 
 
-class _MisfitError(Exception):
-    """Its text follows the layer's name."""
+class Sizing:
+    """The sizes of a reloadable design, by topic and in the order of lowering, which is the same for a reload."""
+
+    def __init__(self, built: Mapping[str, Sequence[Any]]) -> None:
+        self._built = built
+        self.sizes: dict[str, list[Any]] = defaultdict(list)
+
+    def _as_built(self, topic: str) -> Any | None:
+        built, place = self._built.get(topic, ()), len(self.sizes[topic])
+        return built[place] if place < len(built) else None
+
+    def keep(self, topic: str, size: T) -> T:
+        """`size` in a conversion. In a reload, what the same call gave in the conversion."""
+        built = self._as_built(topic)
+        self.sizes[topic].append(size if built is None else built)
+        return self.sizes[topic][-1]
+
+    def weight_type(self, codes: np.ndarray, bits: int | None) -> IntType:
+        """The type that was built, if it holds these weights."""
+        built = self.keep("weights", needed := declared_weights(codes, bits))
+        if built == BIPOLAR and not codes.all():
+            return needed
+        return built if built | IntType.of(codes) == built else needed
+
+    def requantizer(self, transfer: ReloadableTransfer, node: str) -> Filled | None:
+        """None if a smooth function has too many steps to store."""
+        room: Room | None = self._as_built("requantizers")
+        if room and room.takes(transfer):
+            filled = fill(room.form, transfer)
+        elif form := choose_form(transfer):  # in a reload, `with_values_of` will name the first layer that differs
+            filled = fill(form, transfer)
+            room = room_for(form, transfer, filled)
+        else:
+            self.sizes["requantizers"].append(None)
+            return None
+        self.sizes["requantizers"].append(room)
+        try:
+            return filled if filled.too_wide else room.holding(filled, transfer)
+        except MisfitError as misfit:
+            raise _refusal(node, misfit) from None
+
+
+def _refusal(layer: str, misfit: MisfitError) -> ModelError:
+    return ModelError(
+        f"the new weights do not fit the design: layer {layer!r} {misfit}. Nothing has changed. "
+        "Retrain with the architecture and quantizer widths that were built, or convert the new model."
+    )
 
 
 def with_values_of(built: LayerGraph, new: LayerGraph) -> LayerGraph:
-    """The layers of `built`, with all their widths, which compute what `new` does."""
+    """The layers of `built` with the tables of `new`, which was lowered with its sizes. Nothing else may differ."""
     loaded: dict[Layer, Layer] = {}
     for old, layer in zip_longest(built.layers, new.layers):
         try:
             if type(old) is not type(layer) or old.shape != layer.shape:
-                raise _MisfitError(f"was built as {_described(old)}, and the new model has {_described(layer)} there")
+                raise MisfitError(f"was built as {_described(old)}, and the new model has {_described(layer)} there")
             inputs = tuple(loaded[source] for source in layer.inputs)
             if [source.name for source in inputs] != [source.name for source in old.inputs]:
-                raise _MisfitError("reads other layers in the new model")
+                raise MisfitError("reads other layers in the new model")
             loaded[layer] = replace(old, inputs=inputs, approximation=layer.approximation, **_values(old, layer))
-        except _MisfitError as misfit:
-            name = (old or layer).name
-            raise ModelError(
-                f"the new weights do not fit the design: layer {name!r} {misfit}. Nothing has changed. "
-                "Retrain with the architecture and quantizer widths that were built, or convert the new model."
-            ) from None
+        except MisfitError as misfit:
+            raise _refusal((old or layer).name, misfit) from None
     names = {layer.name: old.name for layer, old in loaded.items()}
     return replace(
         new,
@@ -58,61 +108,33 @@ def _described(layer: Layer | None) -> str:
 def _values(old: Layer, new: Layer) -> dict[str, Any]:
     """The fields that change."""
     wanted = {field.name: getattr(new, field.name) for field in fields(new) if field.name not in _NOT_BUILT}
-    if isinstance(old, Rescale) and isinstance(new, Rescale) and old.declared:
-        wanted |= _at_shift(new, old.shift)
-        wanted |= {"range": old.range} if not old.wraps else {}  # the limits that are loaded tell whether it fits
-        wanted |= {name: old.tables[name] for name in ("starts", "floor", "ceiling") if _is_idle(old, new, name)}
-    if isinstance(old, Requantize) and old.declared and not any(wanted[f"{a}_class"].any() for a in ("row", "column")):
-        wanted |= {"row_class": old.row_class, "column_class": old.column_class}
-    changes: dict[str, Any] = {name: _loaded(old, name, wanted.pop(name)) for name in old.declared}
+    changes: dict[str, Any] = {name: _loaded(old, new, name) for name in old.declared}
     for name, value in wanted.items():
-        if not _same(getattr(old, name), value):
-            raise _MisfitError(_difference(old, name, value))
+        if name not in changes and not _same(getattr(old, name), value):
+            raise MisfitError(_difference(old, name, value))
     if isinstance(old, Input | Output) and isinstance(new, Input | Output):
         if (old.port.shape, old.port.order) != (new.port.shape, new.port.order):
-            raise _MisfitError(f"is a port of the shape {list(old.port.shape)}, not {list(new.port.shape)}")
+            raise MisfitError(f"is a port of the shape {list(old.port.shape)}, not {list(new.port.shape)}")
         kept = {key: getattr(old.port, key) for key in ("name", "width", "signed", "fraction_bits")}
         if old.port.fraction_bits is not None and not _same(old.port.scale, new.port.scale):
-            raise _MisfitError("has another scale, and is not reloadable")
+            raise MisfitError("has another scale, and is not reloadable")
         changes["port"] = replace(new.port, **kept)
     return changes
 
 
-def _is_idle(old: Rescale, new: Rescale, name: str) -> bool:
-    """Whether a table that is not loaded only repeats the range of the codes, which may be narrower now."""
-    ends = {"starts": new.inputs[0].type.low, "floor": new.range.low, "ceiling": new.range.high}
-    return name not in old.declared and bool((new.tables[name] == ends[name]).all())
-
-
-def _at_shift(layer: Rescale, shift: int) -> dict[str, Any]:
-    up, down = max(shift - layer.shift, 0), max(layer.shift - shift, 0)
-    tables = {name: layer.tables[name].astype(object) << up for name in _SCALED}
-    if any((table % (1 << down)).any() for table in tables.values()):
-        raise _MisfitError(f"needs scales with {layer.shift} bits behind the point, and {shift} were built")
-    return {"shift": shift, **{name: table >> down for name, table in tables.items()}}
-
-
-def _loaded(old: Layer, name: str, values: np.ndarray) -> np.ndarray:
-    declared, shape = old.declared[name], getattr(old, name).shape
-    values = values.clip(declared.low, declared.high) if name in ("thresholds", "starts") else values
-    found = IntType.of(values)
-    if declared | found != declared:
-        if name in _SCALED:
-            raise _MisfitError(f"has scales that grew past their room: its {name} takes {found}, not {declared}")
-        if name == "weights" and found.width > MULTIPLIER_BITS:
-            raise _MisfitError("has inputs of several scales, and was built for one. Put a quantizer before it")
-        built = old.weight_type.width if isinstance(old, MatVec) else declared.width
-        raise _MisfitError(f"has {name} of {(found | IntType(declared.low, 0)).width} bits, and {built} were built")
+def _loaded(old: Layer, new: Layer, name: str) -> np.ndarray:
+    declared, values, built = old.declared[name], getattr(new, name), getattr(old, name)
+    if values.shape != built.shape:
+        raise MisfitError(f"has {name} of the shape {list(values.shape)}, and {list(built.shape)} were built")
     if isinstance(old, MatVec) and old.bipolar and not values.all():
-        raise _MisfitError("has weights of zero, and was built for -1 and +1")
-    if isinstance(old, Requantize) and values.shape[1] < shape[1]:
-        values = values.take(np.arange(shape[1]), axis=1, mode="clip")
-    if any(
-        size not in ((1, built) if isinstance(old, Requantize) else (built,))
-        for size, built in zip(values.shape, shape)
-    ):
-        raise _MisfitError(f"has {name} of the shape {list(values.shape)}, and {list(shape)} were built")
-    return np.broadcast_to(values, shape).astype(declared.dtype if name != "weights" else declared.narrowest)
+        raise MisfitError("has weights of zero, and was built for -1 and +1")
+    found = IntType.of(values)
+    if declared | found == declared:
+        return values.astype(declared.narrowest if name == "weights" else declared.dtype)
+    if name == "weights" and found.width > MULTIPLIER_BITS:
+        raise MisfitError("has inputs of several scales, and was built for one. Put a quantizer before it")
+    width = old.weight_type.width if isinstance(old, MatVec) else declared.width
+    raise MisfitError(f"has {name} of {(found | IntType(declared.low, 0)).width} bits, and {width} were built")
 
 
 def _difference(old: Layer, name: str, value: Any) -> str:

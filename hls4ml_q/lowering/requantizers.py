@@ -1,10 +1,12 @@
-"""Picks the cheapest exact hardware form for a tensor of chains that end in quantizers."""
+"""Requantizers in two steps: `choose_form` picks the cheapest exact hardware, and `fill` computes its tables."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,45 +31,138 @@ MAX_TABLE_ENTRIES = 1 << 22
 Functions = Palette[tuple[Chain, Quantizer]]
 
 
+class Kind(Enum):
+    THRESHOLDS = auto()  # a comparison for each result
+    LOOKUP = auto()  # a result for each code
+    STEPS = auto()  # a binary search for the code's step
+    RAMPS = auto()  # a multiply-add-shift for each linear segment
+
+
 @dataclass(frozen=True)
 class Form:
+    """The hardware of a requantizer, without the contents of its tables."""
+
+    kind: Kind
+    range: IntType
+    wraps: bool = False
+    largest_shift: int = MAX_WIDTH  # a multiplier that needs more fraction bits is rounded
+
+
+@dataclass(frozen=True)
+class Filled:
     layer: type[Requantize]
     fields: dict[str, Any]
-    lossless: bool = False  # nothing is rounded or clipped
-    identity: bool = False
     approximation: str | None = None
     too_wide: bool = False  # its multipliers were rounded by more than its results can bear
 
 
-def choose_form(
-    functions: Functions, shape: Shape, codes: IntType, max_steps: int, prefer_rescale: bool
-) -> Form | None:
+@dataclass(frozen=True, eq=False)
+class Transfer:
+    """The transfer functions of a tensor's elements, from its codes to a quantizer's, and what is known of them."""
+
+    functions: Functions
+    shape: Shape
+    codes: IntType
+    max_steps: int = MAX_STEPS  # of a smooth function
+    prefers_multiplier: bool = False
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(self.functions.index, self.shape)
+
+    @cached_property
+    def roundings(self) -> list[Round]:
+        return [quantizer for _, quantizer in self.functions.entries if isinstance(quantizer, Round)]
+
+    @cached_property
+    def _lines(self) -> list[list[Piece]]:
+        pieces = pieces_before_rounding(self.functions, self.codes)
+        return [] if None in pieces else [part for part in pieces if part is not None]
+
+    @cached_property
+    def ramps(self) -> list[Ramps]:
+        """Empty unless every function is piecewise linear."""
+        return list(map(Ramps.of, self._lines, self.roundings))
+
+    @cached_property
+    def stairs(self) -> list[Staircase]:
+        """Empty if a smooth function has too many steps to store."""
+        if self.ramps:
+            return [ramp.staircase() for ramp in self.ramps]
+        return staircases(self.functions, self.codes, self.max_steps) or []
+
+    @cached_property
+    def reached(self) -> IntType:
+        """The results of these functions. Those of ramps have not wrapped yet."""
+        if self.ramps:
+            return IntType(min(ramp.floor for ramp in self.ramps), max(ramp.ceiling for ramp in self.ramps))
+        return IntType(min(min(s.values) for s in self.stairs), max(max(s.values) for s in self.stairs))
+
+    @cached_property
+    def changing(self) -> IntType:
+        """The codes beyond which no result changes."""
+        changes = [start for s in self.stairs for start in s.starts[1:]] or [self.codes.low + 1]
+        return IntType(min(changes) - 1, min(max(changes), self.codes.high))
+
+    @property
+    def results(self) -> IntType:
+        return IntType(self.roundings[0].low or 0, self.roundings[0].high or 0) if self.wraps else self.reached
+
+    @property
+    def wraps(self) -> bool:
+        if not self.ramps or self.roundings[0].overflow != "wrap":
+            return False
+        return any(self.roundings[0].limit(end) != end for end in (self.reached.low, self.reached.high))
+
+    def result_bits(self, reached: int) -> int:
+        """The bits to build for a result before it is clipped, if these functions need `reached`."""
+        return reached
+
+    @cached_property
+    def is_lossless(self) -> bool:
+        """Whether nothing is rounded or clipped."""
+        return bool(self._lines) and all(map(_is_lossless, self._lines, self.roundings))
+
+    @property
+    def is_identity(self) -> bool:
+        if not self.is_lossless or any(rounding.zero for rounding in self.roundings):
+            return False
+        return all(piece.line == IDENTITY for part in self._lines for piece in part)
+
+    @property
+    def table_beats_multiplier(self) -> bool:
+        only_shifts = all(is_power_of_two(piece.line.gain) for part in self._lines for piece in part)
+        few = ALWAYS_THRESHOLDS if only_shifts or self.prefers_multiplier else THRESHOLDS_BEAT_MULTIPLIER
+        entries = (self.codes.high - self.codes.low + 1) * self.tables.slots
+        is_small = not only_shifts and entries <= LOOKUP_BEATS_MULTIPLIER
+        return not self.wraps and (self.reached.high - self.reached.low <= few or is_small)
+
+    @property
+    def suits_thresholds(self) -> bool:
+        most = min(MAX_THRESHOLDS, (self.changing.high - self.changing.low) // 2 + 3)
+        return 0 < self.reached.high - self.reached.low <= most and all(s.monotonic for s in self.stairs)
+
+    @property
+    def suits_lookup(self) -> bool:
+        most = max(4 * max(len(s.starts) for s in self.stairs), LOOKUP_BEATS_MULTIPLIER // self.tables.slots)
+        return self.changing.high - self.changing.low < most
+
+
+def choose_form(transfer: Transfer) -> Form | None:
     """None if a chain holds a smooth function whose exact steps are too many to store."""
-    tables = Tables(functions.index, shape)
-    pieces = pieces_before_rounding(functions, codes)
-    if None in pieces:
-        stairs = staircases(functions, codes, max_steps)
-        return _from_staircases(stairs, tables, codes) if stairs else None
+    if transfer.ramps and not transfer.table_beats_multiplier:
+        return Form(Kind.RAMPS, transfer.results, transfer.wraps)
+    if not transfer.stairs:
+        return None
+    if transfer.suits_thresholds:
+        return Form(Kind.THRESHOLDS, transfer.results)
+    return Form(Kind.LOOKUP if transfer.suits_lookup else Kind.STEPS, transfer.results)
 
-    roundings = [quantizer for _, quantizer in functions.entries if isinstance(quantizer, Round)]
-    lines = [part for part in pieces if part is not None]
-    ramps = [Ramps.of(part, rounding) for part, rounding in zip(lines, roundings)]
-    results = IntType(min(ramp.floor for ramp in ramps), max(ramp.ceiling for ramp in ramps))
-    lossless = all(map(_is_lossless, lines, roundings))
-    identity = (
-        lossless and all(p.line == IDENTITY for part in lines for p in part) and not any(r.zero for r in roundings)
-    )
-    wraps = roundings[0].overflow == "wrap" and any(roundings[0].limit(y) != y for y in (results.low, results.high))
 
-    shifts = all(is_power_of_two(piece.line.gain) for part in lines for piece in part)
-    few = ALWAYS_THRESHOLDS if shifts or prefer_rescale else THRESHOLDS_BEAT_MULTIPLIER
-    small = not shifts and (codes.high - codes.low + 1) * tables.slots <= LOOKUP_BEATS_MULTIPLIER
-    if not wraps and (results.high - results.low <= few or small):
-        form = _from_staircases([ramp.staircase() for ramp in ramps], tables, codes)
-    else:
-        wrapped = IntType(roundings[0].low or 0, roundings[0].high or 0)
-        form = rescale_form(ramps, tables, codes, range=wrapped if wraps else results, wraps=wraps)
-    return replace(form, lossless=lossless, identity=identity)
+def fill(form: Form, transfer: Transfer) -> Filled:
+    """The smallest tables with which `form` computes these functions."""
+    fillers = {Kind.THRESHOLDS: _thresholds, Kind.LOOKUP: _lookup, Kind.STEPS: _steps, Kind.RAMPS: _ramps}
+    return fillers[form.kind](form, transfer)
 
 
 def pieces_before_rounding(functions: Functions, codes: IntType) -> list[list[Piece] | None]:
@@ -124,43 +219,41 @@ class Tables:
         table = collapse(values.astype(IntType.of(values).dtype)[self._functions].transpose(0, 2, 1))
         return np.broadcast_to(table, (len(table), length, table.shape[2])) if keep_entries else table
 
-    def form(self, layer: type[Requantize], **fields: Any) -> Form:
-        return Form(layer, {"row_class": self.rows, "column_class": self.columns, **fields})
+    def filled(self, layer: type[Requantize], form: Form, **fields: Any) -> Filled:
+        return Filled(layer, {"row_class": self.rows, "column_class": self.columns, "range": form.range, **fields})
 
 
-def _from_staircases(stairs: list[Staircase], tables: Tables, codes: IntType) -> Form:
-    results = IntType(min(min(s.values) for s in stairs), max(max(s.values) for s in stairs))
-    changes = [start for s in stairs for start in s.starts[1:]] or [codes.low + 1]
-    first, last, longest = min(changes) - 1, min(max(changes), codes.high), max(len(s.starts) for s in stairs)
-    few = 0 < results.high - results.low <= min(MAX_THRESHOLDS, (last - first) // 2 + 3)
-    if few and all(s.monotonic for s in stairs):
-        return threshold_form(stairs, tables, codes, results)
-    if last - first < max(4 * longest, LOOKUP_BEATS_MULTIPLIER // tables.slots):
-        values = tables.of([[s(code) for code in range(first, last + 1)] for s in stairs], True)
-        return tables.form(Lookup, range=results, first=first, values=values)
-    return step_form(stairs, tables, results)
+def _thresholds(form: Form, transfer: Transfer) -> Filled:
+    tables, stairs, never = transfer.tables, transfer.stairs, transfer.codes.high + 1
 
-
-def threshold_form(stairs: list[Staircase], tables: Tables, codes: IntType, results: IntType) -> Form:
     def threshold(s: Staircase, level: int) -> int:
-        return next((x for x, y in zip(s.starts, s.values) if (y >= level) != s.falls), codes.high + 1)
+        return next((x for x, y in zip(s.starts, s.values) if (y >= level) != s.falls), never)
 
-    rows = [[threshold(s, level) for level in range(results.low + 1, results.high + 1)] for s in stairs]
+    rows = [[threshold(s, level) for level in range(form.range.low + 1, form.range.high + 1)] for s in stairs]
     falling = tables.of([[int(s.falls)] for s in stairs])
-    return tables.form(Thresholds, range=results, thresholds=tables.of(rows, True), falling=falling)
+    return tables.filled(Thresholds, form, thresholds=tables.of(rows, True), falling=falling)
 
 
-def step_form(stairs: list[Staircase], tables: Tables, results: IntType) -> Form:
-    zero, floor, ceiling = (tables.of([[value]] * len(stairs)) for value in (0, results.low, results.high))
+def _lookup(form: Form, transfer: Transfer) -> Filled:
+    codes = range(transfer.changing.low, transfer.changing.high + 1)
+    values = transfer.tables.of([[s(code) for code in codes] for s in transfer.stairs], True)
+    return transfer.tables.filled(Lookup, form, first=codes.start, values=values)
+
+
+def _steps(form: Form, transfer: Transfer) -> Filled:
+    tables, stairs = transfer.tables, transfer.stairs
+    zero, floor, ceiling = (tables.of([[value]] * len(stairs)) for value in (0, form.range.low, form.range.high))
     starts, values = tables.of([s.starts for s in stairs], True), tables.of([s.values for s in stairs])
     fields = {"multiplier": zero, "tie": zero, "floor": floor, "ceiling": ceiling, "shift": 0}
-    return tables.form(Rescale, range=results, starts=starts, bias=values, **fields)
+    return tables.filled(Rescale, form, starts=starts, bias=values, **fields)
 
 
-def rescale_form(ramps: list[Ramps], tables: Tables, codes: IntType, **fields: Any) -> Form:
+def _ramps(form: Form, transfer: Transfer) -> Filled:
+    tables, ramps = transfer.tables, transfer.ramps
     functions = [ramp.fewest_segments() for ramp in ramps]
     segments = [segment for function in functions for _, segment in function]
-    largest_shift = max(MAX_WIDTH - 3 - _reach(segments, codes).bit_length(), 0)
+    widest_result = transfer.result_bits(_reach(segments, transfer.codes).bit_length())
+    largest_shift = min(max(MAX_WIDTH - 3 - widest_result, 0), form.largest_shift)
 
     shift, exact = 0, True
     fits: dict[Segment, tuple[int, tuple[int, int, int]]] = {}
@@ -173,8 +266,9 @@ def rescale_form(ramps: list[Ramps], tables: Tables, codes: IntType, **fields: A
     def parameter(which: int) -> np.ndarray:
         return tables.of([[fits[s][1][which] << shift - fits[s][0] for _, s in function] for function in functions])
 
-    form = tables.form(
+    filled = tables.filled(
         Rescale,
+        form,
         starts=tables.of([[start for start, _ in function] for function in functions], True),
         multiplier=parameter(0),
         bias=parameter(1),
@@ -183,13 +277,13 @@ def rescale_form(ramps: list[Ramps], tables: Tables, codes: IntType, **fields: A
         ceiling=tables.of([[ramp.ceiling] for ramp in ramps]),
         shift=shift,
         tie_parity=next((s.tie_parity for s in segments if s.tie_parity is not None), 0),
-        **fields,
+        wraps=form.wraps,
     )
     if exact:
-        return form
+        return filled
     errors = (((m * x + b) >> at) - s(x) for s, (at, (m, b, _)) in fits.items() for x in (s.low, s.high))
-    too_wide = peak(errors) > max(fields["range"].magnitude >> 16, 2)
-    return replace(form, approximation=f"multiplier rounded to fit {MAX_WIDTH} bits", too_wide=too_wide)
+    too_wide = peak(errors) > max(form.range.magnitude >> 16, 2)
+    return replace(filled, approximation=f"multiplier rounded to fit {MAX_WIDTH} bits", too_wide=too_wide)
 
 
 def unsaturated_codes(functions: Functions, codes: IntType) -> IntType:

@@ -33,7 +33,7 @@ _MAX_WAITING = 64  # steps in a meaning; each further one costs time for all bef
 
 
 def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -> LayerGraph:
-    builder, fine = Builder(settings, graph, built.rooms if built else {}), needing_small_values(graph)
+    builder, fine = Builder(settings, graph, built.sizes if built else {}), needing_small_values(graph)
     tensors = defaultdict(list)
     for name, placed in graph.tensors.items():
         tensors[placed.op].append((name, placed.view))
@@ -64,7 +64,7 @@ def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -
         builder.homes,
         tuple(builder.unquantized),
         *builder.overflows.finish(),
-        builder.rooms,
+        builder.sizing.sizes,
     )
     notes = {builder.homes[node]: reason for node, reason in builder.notes.items()}
 
@@ -125,8 +125,7 @@ def _elementwise(op: ops.Elementwise, builder: Builder, x: Value) -> Value:
         else:
             if first == LOGARITHM and any(bounds(chain, x.type)[0] <= 0 for chain in x.meaning.entries):
                 warn_of_logarithm(op.node)
-            x = x.then(stage)
-            builder.movable |= {x.layer} if trained else set()
+            x = replace(x.then(stage), trained=x.trained or trained)
     if op.approximation and not rounds:
         builder.notes[op.node] = op.approximation
     return x

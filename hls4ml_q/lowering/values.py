@@ -28,6 +28,7 @@ class Value:
     grown: bool = False  # its codes are sums or products that nothing has rounded yet
     nominal: IntType | None = None  # the type that it was cast to, which may be wider than its range
     fine: bool = False  # its small values matter, as a logarithm, a root or a division follows
+    trained: bool = False  # a reload can change the constants in `meaning`
 
     def __post_init__(self) -> None:
         assert math.prod(self.shape) == self.layer.size
@@ -39,6 +40,11 @@ class Value:
     @property
     def channels(self) -> int:
         return self.shape[-1] if self.shape else 1
+
+    @property
+    def variable_scale(self) -> bool:
+        """Whether a reload can change its meaning. No hardware may then rely on the present one."""
+        return self.trained or self.layer.variable_scale
 
     @property
     def node(self) -> str:

@@ -49,7 +49,7 @@ def integer_weights(op: ops.Dense, settings: Settings, reloadable: bool = False)
     if default := settings.default("weight"):
         return _cast(op, default, f"unquantized weights, as {default}", unquantized=True)
     precision = _automatic(op, settings)
-    if reloadable or "maximum" in settings.model.get("Precision", {}) or not _has_small_output(op.weights):
+    if "maximum" in settings.model.get("Precision", {}) or not _has_small_output(op.weights):
         return _cast(op, precision, f"unquantized weights, as {precision}", unquantized=True)
     codes, exponents = rounded_by_row(op.weights, precision.width, _MAX_GUESSED_SHIFT)
     reason = f"unquantized weights, as {precision.width} bits with a step for each output"

@@ -7,18 +7,19 @@ from loaded import binary_mlp, cnn, retrained
 
 from hls4ml_q.api.verification import verify
 from hls4ml_q.errors import ModelError
+from hls4ml_q.lowering import reloading
 from hls4ml_q.lowering.reloading import with_values_of
 
 SEEDS = 60
 RELOADABLE = {"Model": {"ReloadableWeights": True}}
 
 
-def reloaded(first, second, config=RELOADABLE):
+def reloaded(first, second, config=RELOADABLE, x=None):
     built = lowered(first, config)[1]
     source, new = lowered(second, config, built)
     graph = with_values_of(built, new)
     assert [layer.type for layer in graph.layers] == [layer.type for layer in built.layers]
-    return verify(source, graph, None, None, None)
+    return verify(source, graph, None, x, None)
 
 
 @pytest.mark.parametrize("model", [cnn, binary_mlp])
@@ -66,7 +67,7 @@ def test_a_scale_has_room_to_grow_but_not_without_end():
         return g.model(g.quant(g.Mul(g.dense(g.quant(g.input(8), 4), 3), gain), 8, 0.37, name="q"))
 
     assert reloaded(scaled(1.0), scaled(-40.0)).exact and reloaded(scaled(1.0), scaled(1e-4)).exact
-    with pytest.raises(ModelError, match="'q' has scales that grew past their room"):
+    with pytest.raises(ModelError, match="'q' has scales beyond the range that was built"):
         reloaded(scaled(1.0), scaled(1e4))
 
 
@@ -94,3 +95,43 @@ def test_joined_tensors_may_part_in_scale_before_a_quantizer():
         return g.model(g.dense(g.quant(joined, 4, 0.25, signed=False), 2))
 
     assert reloaded(model(0.25, 0.25), model(0.25, 0.5)).ok
+
+
+def test_a_reload_chooses_no_form(monkeypatch):
+    built = lowered(cnn(), RELOADABLE)[1]
+    monkeypatch.setattr(reloading, "choose_form", None)
+    assert with_values_of(built, lowered(retrained(cnn()), RELOADABLE, built)[1])
+
+
+def trained(g, *shape):
+    """Float weights whose size differs from one training to the next."""
+    return (g.rng.normal(size=shape) * np.exp(g.rng.uniform(-2, 1))).astype(np.float32)
+
+
+def linear(g, x, inputs, outputs):
+    return g.Add(g.MatMul(x, trained(g, inputs, outputs)), trained(g, outputs))
+
+
+def float_mlp(g):
+    return linear(g, g.Relu(linear(g, g.Gelu(linear(g, g.input(6), 6, 5)), 5, 5)), 5, 3)
+
+
+def float_resnet(g):
+    x = g.Relu(g.batch_norm(g.Conv(g.input(2, 4, 4), trained(g, 3, 2, 3, 3), pads=[1] * 4)))
+    x = g.Relu(g.Add(x, g.batch_norm(g.Conv(x, trained(g, 3, 3, 3, 3), pads=[1] * 4))))
+    return linear(g, g.Flatten(g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2])), 12, 2)
+
+
+def float_attention(g):
+    x = g.input(3, 4)
+    queries, keys, values = (linear(g, x, 4, 4) for _ in range(3))
+    return g.MatMul(g.Softmax(g.MatMul(queries, g.Transpose(keys, perm=[0, 2, 1])), axis=-1), values)
+
+
+@pytest.mark.parametrize("build", [float_mlp, float_resnet, float_attention])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_float_model_takes_a_retraining(build, seed):
+    first, second = (g.model(build(g)) for g in (Graph(seed, opset=20), Graph(seed + 10, opset=20)))
+    shape = [size.dim_value for size in first.graph.input[0].type.tensor_type.shape.dim[1:]]
+    result = reloaded(first, second, x=np.random.default_rng(0).normal(size=(20, *shape)))
+    assert result.ok, str(result)

@@ -73,6 +73,7 @@ class Layer(ABC):
     shape: Shape
     approximation: str | None = None  # why its result is not the source graph's, if it is not
     declared: Mapping[str, IntType] = field(default_factory=dict)  # the range of each array that can be reloaded
+    variable_scale: bool = False  # a reload can change the real values that its results stand for
 
     @property
     def size(self) -> int:
