@@ -14,6 +14,7 @@ from typing import Any
 
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.host.port import Port
+from hls4ml_q.ir.graph import SHORT_NAME_LENGTH
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Output
 from hls4ml_q.ir.types import IntType
@@ -78,6 +79,7 @@ def record(schedule: Schedule, settings: Settings, keys: Mapping[str, Any], aske
             name: {key: value for key, value in hint.items() if settings.get(key, name) is None}
             for name, hint in foldings.items()
         },
+        "LongNames": settings.longest_name > SHORT_NAME_LENGTH,
         "Precisions": settings.chosen_precisions,
         "Ports": {port.name: _pin(port) for port in ports},
     }

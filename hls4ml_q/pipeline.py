@@ -15,7 +15,7 @@ from hls4ml_q.config.project import ProjectConfig
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.frontend.importer import import_graph
-from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.frontend.reader import read_configured
 from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.frontend.signals import AmbiguousTimeError
 from hls4ml_q.frontend.surgery import apply_settings
@@ -46,7 +46,7 @@ def make_design(top_level: Mapping[str, Any], stored: bool = False) -> Design:
     )
 
     with working("Reading the model (step 1 of 3)", only_if_long=True):
-        original, onnx = read_model(keys["OnnxModel"], keys.get("InputShape"))
+        original, onnx = read_configured(keys)
     asked = choices.fingerprints(keys, onnx)
     if not (stored or choices.made_for_same_design(keys.get("Chosen", {}), asked)):
         backend.check_device(device)
@@ -111,7 +111,7 @@ def with_weights(design: Design, model: Any) -> Design:
         remedy = Remedy("Convert with {} under HLSConfig.Model, and build that.", ReloadableWeights=True)
         raise ConfigError("this design's weights are part of its hardware.", remedy)
     keys = design.config.config
-    original, onnx = read_model(model, keys.get("InputShape"))
+    original, onnx = read_configured({**keys, "Chosen": design.chosen}, model)
     source = apply_settings(original, Settings(keys["HLSConfig"], original, CONVERTERS))
     graph = with_values_of(
         design.built, optimize(import_graph(source), Settings(keys["HLSConfig"], source, CONVERTERS), design.built)

@@ -11,7 +11,7 @@ from hls4ml_q.api.model import ModelGraph
 from hls4ml_q.backends.base import Design
 from hls4ml_q.config import values
 from hls4ml_q.errors import ConfigError, DataError
-from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.frontend.loading import load_proto
 from hls4ml_q.ir.layers import Layer, MatVec, Reduce
 from hls4ml_q.reference import Reference
 from hls4ml_q.report.charts import Series, error_chart, magnitude_chart
@@ -76,7 +76,7 @@ def _converted(model: Any, hls_model: ModelGraph | None) -> ModelGraph:
     if hls_model is None and isinstance(model, ModelGraph):
         return model
     design = design_of(hls_model, "hls_model")
-    if model is not None and read_model(model, design.config.config.get("InputShape"))[1] != design.onnx:
+    if model is not None and load_proto(model).SerializeToString() != design.onnx:
         log.warning("`model` is ignored: it differs from the ONNX model that hls_model was converted from.")
     assert hls_model
     return hls_model

@@ -13,7 +13,7 @@ _EXPORT = "only ONNX models are read. Export the model to QONNX ({}), and use {}
 _KERAS, _PYTORCH = "qonnx.converters.from_keras", "brevitas.export.export_qonnx"
 _EXTEND = "layers, templates and converters are not hls4ml's classes. Add an op with hls4ml_q.extend.register_op"
 _PASSES = "the passes are fixed. Set precisions and folding in the configuration; FIFO depths are always computed"
-_SPLIT = "a design is one IP. Cut the ONNX file with onnx.utils.extract_model, and convert each part"
+_SPLIT = "a design is one IP. Cut it with the setting Outputs or with onnx.utils.extract_model, and convert each part"
 _REASONS = {
     "converters": {
         "convert_from_keras_model": _EXPORT.format(_KERAS, "convert_from_onnx_model"),

@@ -9,7 +9,7 @@ from typing import Any
 from hls4ml_q.config.schema import LAYER_KEYS
 from hls4ml_q.config.values import Ignored
 from hls4ml_q.config.yaml_io import to_yaml
-from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.frontend.reader import read_configured
 from hls4ml_q.utils.config import config_from_onnx_model
 
 _HEADING = "# Settings for 'hls4ml-q convert'. 'auto' leaves a choice to the next level, and finally to the compiler.\n"
@@ -34,6 +34,8 @@ _MODEL_COMMENTS = {
     "InputType": "such as uint8",
     "Preprocessing": "such as {Scale: 1/255, Mean: 0.5, Std: 0.25}",
     "TopK": "output the indices of the top k classes, not the scores",
+    "Outputs": "the outputs, inner tensors or layers to build, such as [logits]",
+    "FixedInputs": "constant values for some inputs, such as {rate: 16000}",
 }
 _COMMENTS = {
     **_PROJECT_COMMENTS,
@@ -50,14 +52,20 @@ def starting_config(given: Mapping[str, Any], granularity: str, calibration_data
     model, shape, settings = given["OnnxModel"], given.get("InputShape"), given["HLSConfig"].get("Model", {})
     precision = settings.get("Precision", {}).get("default")
     generated = config_from_onnx_model(
-        model, granularity, default_precision=precision, input_shape=shape, calibration_data=calibration_data
+        model,
+        granularity,
+        default_precision=precision,
+        input_shape=shape,
+        outputs=settings.get("Outputs"),
+        fixed_inputs=settings.get("FixedInputs"),
+        calibration_data=calibration_data,
     )
     hls_config = {"Model": {key: settings.get(key, "auto") for key in _MODEL_COMMENTS}}
     hls_config["Model"]["Precision"] = generated["Model"]["Precision"]
     if "LayerType" in generated:
         hls_config["LayerType"] = {k: _trimmed(entry) for k, entry in generated["LayerType"].items() if k != "Constant"}
     if "LayerName" in generated:
-        source, _ = read_model(model, shape)
+        source, _ = read_configured(given)
         built = {port.name for port in source.inputs} | {node.name for node in source.nodes if source.varies(node)}
         hls_config["LayerName"] = {
             name: _trimmed(entry)

@@ -105,7 +105,8 @@ def make_parser() -> argparse.ArgumentParser:
 def _add_settings(parser: argparse.ArgumentParser, settings: Iterable[Setting]) -> None:
     group = parser.add_argument_group("settings")
     for setting in settings:
-        group.add_argument(*setting.flags, dest=setting.key, metavar=setting.metavar, help=setting.help)
+        action = "append" if setting.gather else "store"
+        group.add_argument(*setting.flags, action=action, dest=setting.key, metavar=setting.metavar, help=setting.help)
 
 
 def _add_model(parser: argparse.ArgumentParser, settings: Iterable[Setting]) -> None:
@@ -155,7 +156,7 @@ def _verify(parser: argparse.ArgumentParser) -> None:
     _add_model(parser, DESIGN_SETTINGS)
     parser.add_argument("-i", "--input", action="append", metavar="FILE", help=f"{_DATA_HELP} (default: drawn samples)")
     parser.add_argument(
-        "--tolerance", type=float, metavar="X", help="fraction of the largest output, if approximate (default: 0.01)"
+        "--tolerance", type=float, metavar="X", help="fraction of an output's spread, if approximate (default: 0.01)"
     )
 
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hls4ml_q import converters
 from hls4ml_q.api.model import ModelGraph
@@ -28,6 +30,37 @@ class Setting:
     key: str  # with dots between the levels
     metavar: str
     help: str
+    gather: Callable[[list[str]], Any] | None = None  # of an option that may be repeated: its value, from all
+
+
+def _shapes(texts: list[str]) -> Any:
+    return _by_name(texts, "--input-shape NAME=SHAPE") if any("=" in text for text in texts) or texts[1:] else texts[0]
+
+
+def _outputs(texts: list[str]) -> list[str]:
+    return [name for text in texts for name in text.split(",")]
+
+
+def _fixed_inputs(texts: list[str]) -> dict[str, Any]:
+    def value(text: str) -> Any:
+        if not text.lower().endswith(".npy"):
+            return text.split(",") if "," in text else text
+        try:
+            return np.load(text)
+        except (OSError, ValueError, EOFError) as problem:
+            raise ConfigError(f"--fixed-input: cannot read an array from {text}: {problem}.") from None
+
+    return {name: value(text) for name, text in _by_name(texts, "--fixed-input NAME=VALUE").items()}
+
+
+def _by_name(texts: list[str], usage: str) -> dict[str, str]:
+    values = {}
+    for text in texts:
+        name, _, value = text.rpartition("=")
+        if not name or name in values:
+            raise ConfigError(f"{text!r} names {'an input again' if name else 'no input'}. Give {usage} once for each.")
+        values[name] = value
+    return values
 
 
 FOLDER_SETTINGS = (
@@ -47,20 +80,23 @@ DESIGN_SETTINGS = (
     Setting(("--io-type",), "IOType", "TYPE", "io_parallel or io_stream (default: by the model's size)"),
     Setting(("-r", "--reuse-factor"), "HLSConfig.Model.ReuseFactor", "N", "uses per multiplier; overrides the target"),
     Setting(("-x", "--precision"), "HLSConfig.Model.Precision.default", "TYPE", "type of unquantized tensors"),
-    Setting(("--input-shape",), "InputShape", "SHAPE", "for a model with dynamic axes, such as 1,3,32,32"),
+    Setting(("--input-shape",), "InputShape", "[NAME=]SHAPE", "for each dynamic input, such as 1,3,32,32", _shapes),
+    Setting(("--outputs",), "HLSConfig.Model.Outputs", "NAMES", "the outputs, tensors or layers to build", _outputs),
+    Setting(("--fixed-input",), "HLSConfig.Model.FixedInputs", "NAME=VALUE", "makes an input constant", _fixed_inputs),
     Setting(("--input-type",), "HLSConfig.Model.InputType", "TYPE", "type of the inputs, such as uint8"),
     Setting(("--top-k",), "HLSConfig.Model.TopK", "K", "output the indices of the top K classes, not the scores"),
 )
 
 
-def _given_settings(args: Namespace) -> dict[Setting, str]:
+def _given_settings(args: Namespace) -> dict[Setting, Any]:
     settings = (*FOLDER_SETTINGS, *DESIGN_SETTINGS)
     return {setting: value for setting in settings if (value := vars(args).get(setting.key)) is not None}
 
 
 def with_settings(config: dict[str, Any], args: Namespace) -> dict[str, Any]:
     """The checked configuration, in which the command's options beat the keys of `config`."""
-    config, given = ProjectConfig(config).config, {s.key: value for s, value in _given_settings(args).items()}
+    config = ProjectConfig(config).config
+    given = {s.key: s.gather(value) if s.gather else value for s, value in _given_settings(args).items()}
     if given.keys() & {"Part", "Board"}:
         config = {key: value for key, value in config.items() if key not in ("Part", "Board")}
     for key, value in given.items():
@@ -68,7 +104,8 @@ def with_settings(config: dict[str, Any], args: Namespace) -> dict[str, Any]:
         section = config
         for level in levels:
             section = section.setdefault(level, {})
-        section[last] = value
+        is_by_name = isinstance(value, dict) and isinstance(section.get(last), dict)
+        section[last] = section[last] | value if is_by_name else value
     return ProjectConfig(config).config
 
 

@@ -105,8 +105,10 @@ class ProjectConfig:
         self.config: dict[str, Any] = {**DEFAULTS, "HLSConfig": {}, **section(PROJECT_KEYS)(config, "")}
         if "Stamp" in config or "OutputShapes" in config:  # hls4ml saved it
             _drop_hls4mls_notes(self.config["HLSConfig"])
-        if self.config.get("FormatVersion") == 1:
+        if (version := self.config.get("FormatVersion", CONFIG_FORMAT_VERSION)) == 1:
             _take_foldings_as_hints(self.config)
+        if version < 3:  # its choices, and its project's files, know the layers by names that were not shortened
+            self.config["Chosen"] = self.config.get("Chosen", {}) | {"LongNames": True}
 
     def get_config_value(self, key: str, default: Any = None) -> Any:
         return self.config.get(key, default)

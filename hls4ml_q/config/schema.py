@@ -14,7 +14,7 @@ from hls4ml_q.config.values import Ignored, Parser, choice, count, flag, is_auto
 from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.ir.types import Precision
 
-CONFIG_FORMAT_VERSION = 2
+CONFIG_FORMAT_VERSION = 3
 MAX_SHIFT = 40
 MAX_FIFO_DEPTH = 2**24
 
@@ -112,6 +112,8 @@ MODEL_KEYS: dict[str, Parser] = {
     "InputType": _input_type,
     "Preprocessing": section(dict.fromkeys(["Scale", "Mean", "Std"], values.numbers_list)),
     "TopK": count,
+    "Outputs": values.names,
+    "FixedInputs": values.arrays_by_name,
     "Continuous": flag,
     "TimeAxis": values.axis_by_name,
     "PipelineStyle": choice("pipeline", "dataflow"),
@@ -211,6 +213,7 @@ CHOSEN_KEYS: dict[str, Parser] = {
     "IOType": _IO_TYPE,
     "AxiWidth": _beat_bits,
     "Layers": _layers,
+    "LongNames": flag,
     "Precisions": _by_name(_by_name(_precision)),
     "Ports": _by_name(_port_pin),
 }

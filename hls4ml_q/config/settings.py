@@ -49,6 +49,7 @@ class Settings:
     def __init__(self, hls_config: Mapping[str, Any], source: SourceGraph, known_ops: Iterable[str] = ()) -> None:
         """`hls_config` has been through `schema.parse_hls_config`."""
         self.model: dict[str, Any] = hls_config.get("Model", {})
+        self.longest_name = source.longest_name
         self._ops = {node.name: node.op for node in source.nodes} | {port.name: "Input" for port in source.inputs}
         types = check_layer_types(hls_config.get("LayerType", {}), {*self._ops.values(), *known_ops})
         self._model = {given.key: [given] for given in _flattened("Model", "", self.model)}
@@ -58,7 +59,9 @@ class Settings:
         }
         self._aliases = _Aliases(source)
         self._entries = {
-            name: _flattened("LayerName", name, entry) for name, entry in hls_config.get("LayerName", {}).items()
+            name: _flattened("LayerName", name, entry)
+            for name, entry in hls_config.get("LayerName", {}).items()
+            if name not in source.cut_away
         }
         self.adopt_names(())
         self.pinned_precisions: Mapping[str, Mapping[str, str]] = {}  # by name and role, as is the next

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from hls4ml_q.errors import ConfigError, refuse_later_format, suggest
 
 log = logging.getLogger(__name__)
@@ -73,6 +75,33 @@ def numbers_list(value: Any, where: str) -> list[float]:
     """One number, or one for each channel."""
     values = value.tolist() if hasattr(value, "tolist") else value
     return [number(item, where) for item in (values if isinstance(values, list | tuple) and values else [values])]
+
+
+def names(value: Any, where: str) -> list[str]:
+    """One name, or a list of them."""
+    if isinstance(value, list | tuple) and not value:
+        raise ConfigError(f"{where} is empty. Give one name or more, or leave it out.")
+    return [text(item, where) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def arrays_by_name(value: Any, where: str) -> dict[str, Any]:
+    """For each name a number, or nested lists of them."""
+    arrays = {str(name): _nested_numbers(own, f"{where}.{name}") for name, own in mapping(value, where).items()}
+    for name, own in arrays.items():
+        try:
+            np.asarray(own)
+        except ValueError:
+            raise ConfigError(f"{where}.{name}: its rows differ in length. Give one number, or all values.") from None
+    return arrays
+
+
+def _nested_numbers(value: Any, where: str) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple) and value:
+        return [_nested_numbers(item, where) for item in value]
+    if str(value).lower() in ("true", "false"):
+        return flag(value, where)
+    return value if isinstance(value, int) and abs(value) < 2**63 else number(value, where)
 
 
 def flag(value: Any, where: str) -> bool:

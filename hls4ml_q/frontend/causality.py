@@ -21,7 +21,9 @@ from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.source import CONTINUOUS_DOMAIN, SourceGraph, SourceNode
 from hls4ml_q.reference import run_node
 
-_WHOLE_SIGNAL = "works along the time axis, so it needs the whole signal. Cut the model before it"
+_WHOLE_SIGNAL = (
+    "works along the time axis, so it needs the whole signal. Cut the model before it with the setting Outputs"
+)
 _LOST_AXIS = "works along an axis of size 1 that may be time, as a reshape hides which is. Export frames of 2 or more"
 
 

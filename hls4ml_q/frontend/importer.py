@@ -21,11 +21,22 @@ from hls4ml_q.ir.ops import Op, OpGraph, Placed
 from hls4ml_q.ir.source import SourceGraph, SourceNode
 
 _MAX_LISTED = 100
-_GENERIC_REMEDY = "Replace it with supported ops, cut the model before it, or add it with hls4ml_q.extend.register_op"
+_GENERIC_REMEDY = (
+    "Replace it with supported ops, cut the model before it with the setting Outputs, "
+    "or add it with hls4ml_q.extend.register_op"
+)
 REMEDIES = {
     ("DynamicQuantizeLinear", "MatMulNBits"): "Its scales are found at run time, or packed. Use static quantization",
-    ("NonZero", "NonMaxSuppression", "Unique", "Compress"): "Its result has no fixed size. Cut the model before it",
+    (
+        "NonZero",
+        "NonMaxSuppression",
+        "Unique",
+        "Compress",
+    ): "Its result has no fixed size. Cut the model before it with the setting Outputs",
     ("TreeEnsembleClassifier", "TreeEnsembleRegressor"): "Only neural networks and linear models can be built",
+    ("RandomNormalLike", "RandomUniformLike", "Bernoulli", "Multinomial"): (
+        "The hardware draws no random numbers. Make them an input, or cut the model before it with the setting Outputs"
+    ),
     ("Im2Col", "XnorPopcountMatMul"): "Convert the model as it was exported, before qonnx or FINN lowered it",
 }
 

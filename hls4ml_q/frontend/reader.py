@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import onnx
 
-from hls4ml_q.errors import ConfigError, ModelError, suggest
+from hls4ml_q.errors import ConfigError, ModelError
 from hls4ml_q.frontend.batch import OPEN, for_one_sample
 from hls4ml_q.frontend.composites import spelled_out
 from hls4ml_q.frontend.control import is_control_flow
+from hls4ml_q.frontend.cutting import by_tensor, chosen_outputs, fixed_value
 from hls4ml_q.frontend.dtypes import dtype_name
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE, load_proto, tensor_to_array
 from hls4ml_q.frontend.order import execution_order
-from hls4ml_q.ir.graph import Names, identifier
+from hls4ml_q.ir.graph import MAX_NAME_LENGTH, SHORT_NAME_LENGTH, Names, identifier, short_identifier
 from hls4ml_q.ir.source import QONNX_DOMAINS, WIDEST_INTEGERS, Body, SourceGraph, SourceInput, SourceNode
 
 log = logging.getLogger(__name__)
@@ -29,45 +30,96 @@ _INTEGER_INPUTS |= {"bool": "BINARY", **WIDEST_INTEGERS}
 _LATEST_OPSET = 21  # assumed where a file imports none
 
 
-def read_model(model: Any, input_shape: InputShape = None) -> tuple[SourceGraph, bytes]:
-    """The graph as the function of one sample, and the model as one self-contained file."""
+def read_configured(keys: Mapping[str, Any], model: Any = None) -> tuple[SourceGraph, bytes]:
+    """As `read_model`, for a checked top-level configuration. `model` takes the place of its own."""
+    settings = keys["HLSConfig"].get("Model", {})
+    return read_model(
+        keys["OnnxModel"] if model is None else model,
+        keys.get("InputShape"),
+        settings.get("Outputs"),
+        settings.get("FixedInputs"),
+        MAX_NAME_LENGTH if keys.get("Chosen", {}).get("LongNames") else SHORT_NAME_LENGTH,
+    )
+
+
+def read_model(
+    model: Any,
+    input_shape: InputShape = None,
+    wanted_outputs: Sequence[str] | None = None,
+    fixed_inputs: Mapping[str, Any] | None = None,
+    longest_name: int = SHORT_NAME_LENGTH,
+) -> tuple[SourceGraph, bytes]:
+    """The graph as the function of one sample, and the whole model as one self-contained file."""
     proto = load_proto(model)
     graph = proto.graph
     _check_names(graph)
     constants = {tensor.name: tensor_to_array(tensor) for tensor in graph.initializer}
-    ports = [value for value in graph.input if value.name not in constants]
+    ports = {value.name: value for value in graph.input if value.name not in constants}
     if not ports or not graph.output:
         raise ModelError(f"the model has no {'outputs' if ports else 'inputs'}. Export it again.")
 
-    names = Names()
-    datatypes = {
+    names = Names(longest=longest_name)
+    input_names = {tensor: _layer_name(tensor, "input", names) for tensor in ports}
+    fixed = by_tensor(fixed_inputs or {}, input_names, "FixedInputs")
+    shapes = _given_shapes(input_shape, input_names, fixed)
+    for tensor, value in fixed.items():
+        constants[tensor] = _as_constant(ports.pop(tensor), shapes.get(tensor), value)
+    nodes = _read_nodes(graph, constants, names)
+    given = {*constants, *ports}
+    if wanted_outputs:
+        outputs = chosen_outputs(wanted_outputs, nodes, ports, [value.name for value in graph.output])
+    else:
+        outputs = _live_outputs(graph, given.union(*(node.outputs for node in nodes)))
+    needed, cut_away = execution_order(nodes, given, outputs), set[str]()
+    if wanted_outputs or fixed:
+        read = {*outputs, *(tensor for node in needed for tensor in node.inputs)}
+        ports = {tensor: port for tensor, port in ports.items() if tensor in read}
+        cut_away = {node.name for node in {*nodes} - {*needed}} | {input_names[t] for t in input_names.keys() - ports}
+        if not ports:
+            raise ConfigError(
+                "with these Outputs and FixedInputs, no output depends on an input. Leave one input free."
+            )
+
+    datatypes = _declared_types(graph)
+    inputs = tuple(
+        SourceInput(
+            input_names[tensor],
+            tensor,
+            _saved_shape(port, shapes.get(tensor)),
+            datatypes.get(tensor) or _INTEGER_INPUTS.get(dtype),
+            dtype,
+        )
+        for tensor, port in ports.items()
+        for dtype in [dtype_name(port.type.tensor_type.elem_type)]
+    )
+    opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), _LATEST_OPSET)
+    saved = SourceGraph(needed, constants, inputs, tuple(outputs), opset)
+    source = _without_unused_nodes(_without_constant_outputs(for_one_sample(saved)), saved)
+    for port in source.inputs:
+        if (size := math.prod(port.shape)) > MAX_TENSOR_SIZE:
+            raise ModelError(f"input {port.tensor!r} has {size:,} elements; the limit is {MAX_TENSOR_SIZE:,}.")
+    return replace(source, cut_away=frozenset(cut_away), longest_name=longest_name), proto.SerializeToString()
+
+
+def _declared_types(graph: onnx.GraphProto) -> dict[str, str]:
+    return {
         annotation.tensor_name: entry.value
         for annotation in graph.quantization_annotation
         for entry in annotation.quant_parameter_tensor_names
         if entry.key == "finn_datatype" and not entry.value.startswith("FLOAT")
     }
-    shapes = _given_shapes(input_shape, [port.name for port in ports])
-    inputs = tuple(
-        SourceInput(
-            names.unique(_layer_name(port.name, "input")),
-            port.name,
-            _saved_shape(port, shapes.get(port.name)),
-            datatypes.get(port.name) or _INTEGER_INPUTS.get(dtype),
-            dtype,
-        )
-        for port in ports
-        for dtype in [dtype_name(port.type.tensor_type.elem_type)]
-    )
-    nodes = _read_nodes(graph, constants, names)
-    given = {*constants, *(port.name for port in ports)}
-    outputs = _live_outputs(graph, given.union(*(node.outputs for node in nodes)))
-    opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), _LATEST_OPSET)
-    saved = SourceGraph(execution_order(nodes, given, outputs), constants, inputs, tuple(outputs), opset)
-    source = _without_unused_nodes(_without_constant_outputs(for_one_sample(saved)), saved)
-    for port in source.inputs:
-        if (size := math.prod(port.shape)) > MAX_TENSOR_SIZE:
-            raise ModelError(f"input {port.tensor!r} has {size:,} elements; the limit is {MAX_TENSOR_SIZE:,}.")
-    return source, proto.SerializeToString()
+
+
+def _as_constant(port: onnx.ValueInfoProto, given: Sequence[int] | None, value: Any) -> np.ndarray:
+    declared = port.type.tensor_type
+    shape: Sequence[int] | None = None
+    if given is not None:
+        shape = _saved_shape(port, given)
+    elif declared.HasField("shape"):
+        shape = [max(dim.dim_value, OPEN) for dim in declared.shape.dim]
+    if shape and (size := math.prod(max(length, 1) for length in shape)) > MAX_TENSOR_SIZE:
+        raise ModelError(f"input {port.name!r} has {size:,} elements; the limit is {MAX_TENSOR_SIZE:,}.")
+    return fixed_value(port.name, value, dtype_name(declared.elem_type), shape)
 
 
 def _read_nodes(graph: onnx.GraphProto, constants: dict[str, np.ndarray], names: Names) -> list[SourceNode]:
@@ -82,7 +134,7 @@ def _read_nodes(graph: onnx.GraphProto, constants: dict[str, np.ndarray], names:
             constants[node.output[0]] = np.asarray(value, np.float32 if "float" in kind else None)
             continue
         kind = identifier(node.op_type) or "node"
-        name = names.unique(_layer_name(node.name, kind) if identifier(node.name) else f"{kind}_{number}")
+        name = _layer_name(node.name, kind, names) if identifier(node.name) else names.unique(f"{kind}_{number}")
         bodies, captured = _read_bodies(node, names)
         inputs, domain = (*node.input, *captured), "" if node.domain == "ai.onnx" else node.domain
         nodes.append(SourceNode(name, node.op_type, inputs, (*node.output,), attributes | bodies, domain, node.name))
@@ -142,9 +194,9 @@ def _check_names(graph: onnx.GraphProto) -> None:
             raise ModelError(f"the model is damaged: the name {name!r} is not text. Export or download it again.")
 
 
-def _layer_name(text: str, kind: str) -> str:
-    name = identifier(text)
-    return name if name[:1].isalpha() else f"{kind}_{name}".rstrip("_")
+def _layer_name(text: str, kind: str, names: Names) -> str:
+    name = short_identifier(text, names.longest)
+    return names.unique(name if name[:1].isalpha() else f"{kind}_{name}".rstrip("_"))
 
 
 def _attribute(attribute: onnx.AttributeProto) -> Any:
@@ -163,18 +215,19 @@ def _attribute(attribute: onnx.AttributeProto) -> Any:
         raise ModelError(f"the attribute {attribute.name!r} has no value. Export the model again.") from None
 
 
-def _given_shapes(input_shape: InputShape, ports: list[str]) -> dict[str, Sequence[int]]:
+def _given_shapes(
+    input_shape: InputShape, inputs: Mapping[str, str], fixed: Collection[str]
+) -> dict[str, Sequence[int]]:
     if input_shape is None:
         return {}
-    if not isinstance(input_shape, Mapping):
-        if len(ports) > 1:
-            raise ConfigError(f"input_shape: the model has the inputs {ports}. Give a dict of shapes by input name.")
-        return {ports[0]: input_shape}
-    known = {_layer_name(port, "input"): port for port in ports} | {port: port for port in ports}
-    for name in input_shape:
-        if name not in known:
-            raise ConfigError(f"input_shape: the model has no input {name!r}. {suggest(name, ports)}")
-    return {known[name]: shape for name, shape in input_shape.items()}
+    if isinstance(input_shape, Mapping):
+        return by_tensor(input_shape, inputs, "input_shape")
+    if len(free := [tensor for tensor in inputs if tensor not in fixed]) > 1:
+        raise ConfigError(
+            f"input_shape: the model has the inputs {free}. Give a dict of shapes by input name "
+            "(on the command line, --input-shape NAME=SHAPE for each)."
+        )
+    return dict.fromkeys(free, input_shape)
 
 
 def _saved_shape(port: onnx.ValueInfoProto, given: Sequence[int] | None) -> tuple[int, ...]:

@@ -16,6 +16,8 @@ from hls4ml_q.ir.palette import Palette
 
 V = TypeVar("V", bound=Any)  # a frozen dataclass whose `inputs` are of its own family
 MAX_NAME_LENGTH = 120  # names become file names
+SHORT_NAME_LENGTH = 64  # of a layer
+_SHORTENED_LENGTH = 48  # which leaves room for suffixes
 _ITEMS_SHOWN = 8
 
 
@@ -91,10 +93,22 @@ def identifier(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "_", plain)[-MAX_NAME_LENGTH:].strip("_")
 
 
+def short_identifier(text: str, longest: int) -> str:
+    """Of a long name, the first and the last words say most: where a node lies, and what it does."""
+    if len(name := identifier(text)) <= longest:
+        return name
+    first = next(filter(identifier, text.split(";")))  # TensorFlow lists all the nodes that it fused into one
+    words = identifier(first).split("_")
+    while len(words) > 2 and len("_".join(words)) > _SHORTENED_LENGTH:
+        del words[len(words) // 2]
+    return "_".join(words)[:_SHORTENED_LENGTH].rstrip("_")
+
+
 class Names:
     """Hands out names that differ even on file systems that ignore case."""
 
-    def __init__(self, taken: Iterable[str] = ()) -> None:
+    def __init__(self, taken: Iterable[str] = (), longest: int = SHORT_NAME_LENGTH) -> None:
+        self.longest = longest  # of a name that is made from an exporter's
         self._taken = {name.lower() for name in taken}
         self._suffixes: Counter[str] = Counter()
 

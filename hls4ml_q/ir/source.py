@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hls4ml_q.ir.graph import brief
+from hls4ml_q.ir.graph import SHORT_NAME_LENGTH, brief
 
 CHANNELS_LAST_DOMAIN = "qonnx.custom_op.channels_last"
 CONTINUOUS_DOMAIN = "hls4ml_q.continuous"  # of nodes that go on from where the frame before ended
@@ -144,6 +144,8 @@ class SourceGraph:
     opset: int
     batch: Batch | None = None  # None if the file computes one sample
     whole_outputs: bool = False  # the inputs differ in axis 0, so no output's axis 0 is a batch
+    cut_away: frozenset[str] = frozenset()  # the names of the file's nodes and inputs that the settings left out
+    longest_name: int = SHORT_NAME_LENGTH
 
     @cached_property
     def varying(self) -> set[str]:

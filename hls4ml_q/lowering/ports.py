@@ -11,7 +11,7 @@ import numpy as np
 from hls4ml_q.host.port import Port
 from hls4ml_q.ir import layers, ops
 from hls4ml_q.ir.compose import Composer
-from hls4ml_q.ir.graph import identifier
+from hls4ml_q.ir.graph import short_identifier
 from hls4ml_q.ir.layer_graph import Probe, sample_shape
 from hls4ml_q.ir.palette import Palette, Shape
 from hls4ml_q.ir.steps import Affine, Number, peak
@@ -76,7 +76,7 @@ def lower_output(op: ops.Output, builder: Builder, x: Value) -> Value:
     x = builder.sized(x) if x.unquantized and builder.settings.default("result") else builder.affine(x)
     variable = x.variable_scale
     x = x if variable else _plainest(x, builder)
-    name = identifier(op.tensor)
+    name = short_identifier(op.tensor, builder.settings.longest_name)
     name = builder.name(Composer("", name if name[:1].isalpha() else f"output_{name}"))
     lines = Palette(x.lines.entries, x.lines.aligned(len(op.shape)).transpose(np.argsort(op.order)))
     port = _port(name, op, lines, x.type | x.nominal if x.nominal else x.type, variable)

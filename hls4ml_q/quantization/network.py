@@ -12,7 +12,7 @@ import numpy as np
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.frontend.registry import converter_of, has_trait
 from hls4ml_q.frontend.traits import Trait
-from hls4ml_q.ir.graph import Names
+from hls4ml_q.ir.graph import Names, short_identifier
 from hls4ml_q.ir.layer_graph import sample_shape
 from hls4ml_q.ir.source import SourceGraph, SourceNode
 from hls4ml_q.quantization.matrices import Matrix
@@ -263,7 +263,7 @@ class Network:
     def _add_activation(self, tensor: str) -> None:
         producer = self.producer(tensor)
         owner = producer or next(port for port in self.source.inputs if port.tensor == tensor)
-        self.activations.append(name := self.names.unique(f"{owner.name}_quant"))
+        self.activations.append(name := self.names.unique(short_identifier(f"{owner.name}_quant", self.names.longest)))
         inner = f"{name}:{'float' if producer else 'result'}"
 
         def renamed(tensors: Sequence[str]) -> tuple[str, ...]:

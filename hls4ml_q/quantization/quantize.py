@@ -25,7 +25,7 @@ from hls4ml_q.exploration.figures import Point
 from hls4ml_q.exploration.point import captured_warnings
 from hls4ml_q.exploration.sweep import fingerprint, portable_config
 from hls4ml_q.frontend.importer import import_graph
-from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.frontend.reader import read_configured
 from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.frontend.surgery import apply_settings
 from hls4ml_q.pipeline import make_design
@@ -108,6 +108,7 @@ def quantize_config(
 ) -> Quantization:
     """For a top-level configuration."""
     max_loss, config = values.positive(max_loss, "max_loss"), portable_config(given)
+    config["HLSConfig"] = _without_idle_entries(config["HLSConfig"])
     if metric is not None and not callable(metric):
         raise ConfigError(f"metric={metric!r} is not a function. Give metric(labels, outputs), or leave it out.")
     if not (device := find_device(ProjectConfig(config))).capacity:
@@ -132,11 +133,21 @@ def quantize_config(
     return result
 
 
+def _without_idle_entries(hls_config: dict[str, Any]) -> dict[str, Any]:
+    """A generated configuration names every node and constant, though quantizing folds or replaces many of them."""
+    idle = {"Trace": False, "Skip": False}
+    if "LayerType" not in hls_config:
+        idle["ReuseFactor"] = hls_config.get("Model", {}).get("ReuseFactor")
+    entries = hls_config.get("LayerName", {})
+    kept = {name: entry for name, entry in entries.items() if any(idle.get(k) != x for k, x in entry.items())}
+    return hls_config | {"LayerName": kept} if entries else hls_config
+
+
 def _prepared(
     config: dict[str, Any], data: Any, labels: Any, metric: Metric | None, task: str | None, seed: int
 ) -> tuple[Trial, Judge, list[Any]]:
     """The last is all that the results depend on, beside the configuration."""
-    source = read_model(config["OnnxModel"], config.get("InputShape"))[0]
+    source = read_configured(config)[0]
     import_graph(source)  # for its errors
     settings = Settings(config["HLSConfig"], source, CONVERTERS)
     configured = apply_settings(source, settings)
@@ -160,8 +171,7 @@ def _prepared(
 
 def _in_firmware(search: Search, judge: Judge, point: Point) -> Point:
     with tempfile.TemporaryDirectory(prefix="hls4ml_q-") as folder, captured_warnings():
-        own = {"OnnxModel": search.file(point), "InputShape": None, "OutputDir": folder}
-        design = make_design({**search.trial.config, **own})
+        design = make_design(search.trial.config_for(search.file(point)) | {"OutputDir": folder})
         outputs, scores = ModelGraph(design).predict(search.trial.judged), scores_of(design.source, search.trial)
     return point | judge(outputs if isinstance(outputs, list) else [outputs], scores).as_figures()
 
@@ -223,7 +233,7 @@ def _result(search: Search, judge: Judge, max_loss: float) -> Quantization:
 
     return Quantization(
         model=onnx.load(search.file(point)),
-        hls_config=search.trial.config["HLSConfig"],
+        hls_config=search.trial.config_for(None)["HLSConfig"],
         met=not note,
         note=note,
         metric=judge.name,

@@ -37,6 +37,17 @@ class Trial:
     plan: Plan | None = None  # None for the float model itself, which is only estimated
     modules: set[str] = field(default_factory=converter_modules)
 
+    def config_for(self, quantized: Any) -> dict[str, Any]:
+        """A quantized model has its shapes fixed, and is cut already."""
+        sections, cut_away = dict(self.config["HLSConfig"]), self.network.source.cut_away
+        if "Model" in sections:
+            sections["Model"] = {
+                key: x for key, x in sections["Model"].items() if key not in ("Outputs", "FixedInputs")
+            }
+        if "LayerName" in sections:
+            sections["LayerName"] = {name: x for name, x in sections["LayerName"].items() if name not in cut_away}
+        return {**self.config, "OnnxModel": quantized, "InputShape": None, "HLSConfig": sections}
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -65,7 +76,7 @@ def _outcome(trial: Trial) -> Outcome:
         return Outcome(_figures(make_design(trial.config).schedule, trial.config))
     quantized = Quantized(trial.network, trial.plan, trial.fitted)
     model = as_onnx(quantized.graph, onnx.load_from_string(trial.config["OnnxModel"])).SerializeToString()
-    design = make_design({**trial.config, "OnnxModel": model, "InputShape": None})
+    design = make_design(trial.config_for(model))
     figures = _figures(design.schedule, trial.config) | {"Areas": _areas(design.schedule, trial.network)}
     figures |= {"Distortion": quantized.distortion, "Zeros": quantized.zeros}
     return Outcome(figures, model, _outputs(design.graph, trial.judged), scores_of(design.source, trial))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hls4ml_q.config.classes import MATRIX_OPS, configured_class
@@ -44,6 +45,8 @@ def config_from_onnx_model(
     max_precision: str | None = None,
     *,
     input_shape: InputShape = None,
+    outputs: str | Sequence[str] | None = None,
+    fixed_inputs: Mapping[str, Any] | None = None,
     calibration_data: Any = None,
     **unknown: Any,
 ) -> dict[str, Any]:
@@ -51,10 +54,11 @@ def config_from_onnx_model(
 
     `granularity` is "model", "type" (adds an entry for each class of layer) or "name" (adds one for each layer).
     With `calibration_data`, unquantized tensors get precisions that cover their ranges on those samples.
+    `outputs` and `fixed_inputs` cut the model, and become the settings `Outputs` and `FixedInputs`.
     """
     for keyword in unknown:
         known = ["granularity", "backend", "default_precision", "default_reuse_factor", "max_precision"]
-        hint = suggest(keyword, [*known, "input_shape", "calibration_data"])
+        hint = suggest(keyword, [*known, "input_shape", "outputs", "fixed_inputs", "calibration_data"])
         raise ConfigError(f"config_from_onnx_model: unknown keyword {keyword!r}. {hint}")
     granularity = _GRANULARITY(granularity, "granularity")
     if not is_auto(backend):
@@ -73,8 +77,10 @@ def config_from_onnx_model(
         }
     }
     parse_hls_config(config, "HLSConfig")
+    cut = parse_hls_config({"Model": {"Outputs": outputs, "FixedInputs": fixed_inputs}}, "HLSConfig").get("Model", {})
+    config["Model"] |= cut
 
-    source, _ = read_model(model, input_shape)
+    source, _ = read_model(model, input_shape, cut.get("Outputs"), cut.get("FixedInputs"))
     classes = _classes_by_layer(source)
     if granularity == "name":
         config["LayerName"] = {name: _entry(kind, reuse) for name, kind in classes.items()}

@@ -39,6 +39,8 @@ VALUES = {
     "Strategy": ["Latency", "Resource"],  # adder graphs are the default where they pay
     "Shifts": [None, [3]],
     "TimeAxis": [None, 2],
+    "Outputs": [None, ["relu"]],
+    "FixedInputs": [None, {"x0": 1}],
 }
 SECTIONS = {"HLSConfig", "WriterConfig", "Model", "LayerType", "LayerName", "Precision"}
 # What they change is no file of the project, so other tests cover them.

@@ -58,3 +58,9 @@ def test_ports_of_version_3():
     assert values.encode(np.array([[0.25, -0.5, 0, 1, 9]])).tolist() == [[1, -2, 0, 4, 7]]
     assert "takes only whole numbers" in indices.misfit(np.array([[1, 0.5]]))
     assert "index outside its table" in interface.checks[0].finding()
+
+
+def test_a_configuration_of_version_3():
+    config = hls4ml_q.converters.parse_yaml_config(STORED / "config_v3.yml")
+    model = hls4ml_q.convert_from_config(config | {"OnnxModel": STORED.parents[2] / "example-models/digits_cnn.onnx"})
+    assert [layer.name for layer in model.get_output_variables()] == ["output_4_MaxPool_output_0"]

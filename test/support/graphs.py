@@ -10,7 +10,7 @@ from random_network import RandomNetwork
 from hls4ml_q.config.schema import parse_hls_config
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.frontend.importer import import_graph
-from hls4ml_q.frontend.reader import read_model
+from hls4ml_q.frontend.reader import read_configured
 from hls4ml_q.frontend.registry import CONVERTERS
 from hls4ml_q.frontend.surgery import apply_settings
 from hls4ml_q.lowering import optimize
@@ -36,8 +36,8 @@ def models(steps=5):
 
 def lowered(model, hls_config=None, built=None):
     """The source graph as configured, and its layer graph."""
-    source, _ = read_model(model)
     hls_config = parse_hls_config(hls_config or {}, "HLSConfig")
+    source, _ = read_configured({"OnnxModel": model, "HLSConfig": hls_config})
     source = apply_settings(source, Settings(hls_config, source, CONVERTERS))
     return source, optimize(import_graph(source), Settings(hls_config, source, CONVERTERS), built)
 
