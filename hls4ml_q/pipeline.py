@@ -22,12 +22,17 @@ from hls4ml_q.frontend.surgery import apply_settings
 from hls4ml_q.ir.source import SourceGraph
 from hls4ml_q.lowering import optimize
 from hls4ml_q.lowering.reloading import with_values_of
-from hls4ml_q.schedule import Request, plan
+from hls4ml_q.schedule import Goal, plan
 from hls4ml_q.schedule.board_limits import built_clock_period, default_clock_period
+from hls4ml_q.schedule.candidate import Candidate
+from hls4ml_q.schedule.dataflow import Dataflow
 from hls4ml_q.schedule.fetching import holding
+from hls4ml_q.schedule.unrolled import Unrolled
 from hls4ml_q.system.memory import needing_memory
 from hls4ml_q.system.progress import working
 from hls4ml_q.technology.devices import Device, find_device
+
+CANDIDATES: tuple[Candidate, ...] = (Dataflow(), Unrolled())
 
 
 @needing_memory("converting")
@@ -64,10 +69,10 @@ def make_design(top_level: Mapping[str, Any], stored: bool = False) -> Design:
 
     catalog = backend.catalog(Target.of(device, clock_period))
     ports = (earlier | keys).get("IOType"), axi, (earlier | keys).get("AxiWidth")
-    request = Request(settings, catalog, device, clock_period, *ports, earlier.get("Layers", {}))
+    goal = Goal(graph, settings, catalog, device, clock_period, *ports, earlier.get("Layers", {}))
     with working(f"Folding {len(graph.layers):,} layers (step 3 of 3)", only_if_long=True):
-        schedule = plan(graph, request)
-        schedule.drain = backend.drain_cycles(schedule)
+        schedule = plan(goal, CANDIDATES)
+        schedule = replace(schedule, drain=backend.drain_cycles(schedule))
     chosen = choices.record(schedule, settings, keys, asked)
     keys["IOType"] = schedule.io_type
     design = Design(config, schedule, source, settings, onnx, chosen, graph)

@@ -45,6 +45,16 @@ def _read(candidates: list[Given]) -> Any:
     return candidates[0].value if candidates else None
 
 
+@dataclass(frozen=True, eq=False)
+class LayerSettings:
+    """All that the user set for one layer. Calling it gives a key's value, or None."""
+
+    given: Mapping[str, Sequence[Given]]  # by key. The first holds, and overrides the others
+
+    def __call__(self, key: str) -> Any:
+        return _read(list(self.given.get(key, ())))
+
+
 class Settings:
     def __init__(self, hls_config: Mapping[str, Any], source: SourceGraph, known_ops: Iterable[str] = ()) -> None:
         """`hls_config` has been through `schema.parse_hls_config`."""
@@ -112,6 +122,11 @@ class Settings:
     def candidates(self, key: str, *names: str) -> list[Given]:
         """All that sets this key for the layer that stands for `names`. The first of them holds."""
         return [given for level in (*self._levels(names), self._model) for given in level.get(key, ())]
+
+    def of_layer(self, *names: str) -> LayerSettings:
+        """For the layer that stands for `names`."""
+        keys = {key for level in (*self._levels(names), self._model) for key in level}
+        return LayerSettings({key: self.candidates(key, *names) for key in keys})
 
     def get(self, key: str, *names: str) -> Any:
         """The setting of the layer that stands for `names`, or None."""

@@ -7,6 +7,7 @@ they hold the rate. What remains is to find a timetable whose peaks are low.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from hls4ml_q.schedule.stages import Link, Stage
@@ -41,10 +42,11 @@ def has_large_frames(stages: list[Stage]) -> bool:
     return sum(link.words for stage in stages for link in stage.outputs) > _MOST_EXACT_WORDS
 
 
-def size_fifos(stages: list[Stage], slack: int = 0) -> tuple[dict[Link, int], int]:
+def size_fifos(stages: list[Stage], slack: int = 0, late: Collection[str] = ()) -> tuple[dict[Link, int], int]:
     """Each link's depth, but for the wires of a pipelined core, and the latency of a lone frame.
 
-    With `slack`, frames follow each other that many cycles later than the slowest stage allows.
+    With `slack`, frames follow each other that many cycles later than the slowest stage allows. Words wait before
+    the stages that are named in `late`, never behind them.
     """
     stages, inside = _with_one_datapath(stages)
     table = (BoundedTimetable if has_large_frames(stages) else ExactTimetable)(stages)
@@ -68,6 +70,6 @@ def size_fifos(stages: list[Stage], slack: int = 0) -> tuple[dict[Link, int], in
             table.latest(stage, interval)
     # What must still wait is cheaper to keep behind a stage that does not grow its data.
     for stage in stages:
-        if stage.inputs and _frame_bits(stage.outputs) <= _frame_bits(stage.inputs):
+        if stage.inputs and stage.name not in late and _frame_bits(stage.outputs) <= _frame_bits(stage.inputs):
             table.earliest(stage, interval)
     return {link: table.peak(link, interval) for link in table.writers if link is not inside}, max(latency, 1)

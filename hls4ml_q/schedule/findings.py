@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sequence
 from hls4ml_q.circuit.elaboration import vectors_of
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.schedule import legality
+from hls4ml_q.schedule.candidate import Proposal
+from hls4ml_q.schedule.goal import Goal
 from hls4ml_q.schedule.limits import Limits
 from hls4ml_q.schedule.plumbing import AxiEnd
-from hls4ml_q.schedule.stages import Schedule
+from hls4ml_q.schedule.stages import Layout, Schedule
 from hls4ml_q.technology.resources import Resources
 
 log = logging.getLogger(__name__)
@@ -18,25 +20,37 @@ log = logging.getLogger(__name__)
 _CROWDED_LOGIC = 0.9
 _BINDING_KEYS = (*legality.KNOBS, "ReuseFactor", "Multiplier", "WeightMemory", "FifoDepth")
 
-LayerSettings = Mapping[Layer, legality.Setting]
-
 
 def number_text(value: float) -> str:
     """Whole from 100 up, else with three digits."""
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def warn_of_rate(
-    schedule: Schedule,
-    target: float,
-    fewest_cycles: Mapping[Layer, int],
-    settings: LayerSettings,
-    tried: Sequence[Schedule],
-) -> None:
+def warn_of_shortfalls(goal: Goal, proposal: Proposal) -> None:
+    schedule, target = proposal.schedule, goal.fps
+    held_back = _warn_of_board(schedule, target)
+    if target and schedule.interval > goal.interval and not held_back:
+        fitting = f" that fits {schedule.device.part}" if schedule.fits else ""
+        log.warning(
+            "TargetFPS %s is out of reach. The fastest legal design%s reaches %s frames a second: %s.",
+            *(number_text(target), fitting, number_text(schedule.fps), proposal.rate_limit),
+        )
+    elif target:
+        _warn_of_bandwidth(schedule, target)
+    if goal.latency_ns:
+        _warn_of_latency(schedule, goal.latency_ns)
+    _warn_of_area(goal, proposal)
+    _warn_of_limits(schedule, goal.catalog.limits)
+    _warn_of_settings(goal, schedule)
+
+
+def rate_limit(
+    goal: Goal, schedule: Schedule, fewest_cycles: Mapping[Layer, int] | None = None, tried: Sequence[Layout] = ()
+) -> str:
     """Of the slowest stages, the one named is one that could not be faster, if there is any."""
     slowest = [stage for stage in schedule.stages if stage.cycles == schedule.interval]
     ends = [stage for stage in slowest if isinstance(stage.layer, AxiEnd)]
-    widest = [stage for stage in slowest if fewest_cycles.get(stage.layer) == stage.cycles]
+    widest = [stage for stage in slowest if fewest_cycles and fewest_cycles.get(stage.layer) == stage.cycles]
     if schedule.interval == 1:
         limit, advice = schedule.bottleneck, "Only a shorter ClockPeriod gives more"
     elif ends:
@@ -46,33 +60,26 @@ def warn_of_rate(
     elif widest:
         limit = widest[0]
         keys = [*legality.KNOBS, *(["ReuseFactor", "MaxWeightWidth"] if legality.has_weights(limit.layer) else [])]
-        bounds = ", ".join(["shape", *filter(settings[limit.layer], keys)])
+        bounds = ", ".join(["shape", *filter(goal.setting(limit.layer), keys)])
         advice = f"It is as parallel as its {bounds} and the tool's limits allow"
     else:
         limit, advice = schedule.bottleneck, "A larger part may allow more"
         if too_large := [each for each in tried if each.fits is False and each.interval < schedule.interval]:
             fastest = min(too_large, key=lambda each: each.interval)
             advice = f"At {number_text(fastest.fps)} frames a second {_excess(fastest)}. {advice}"
-    fitting = f" that fits {schedule.device.part}" if schedule.fits else ""
-    log.warning(
-        "TargetFPS %s is out of reach. The fastest legal design%s reaches %s frames a second: %s. %s.",
-        number_text(target),
-        fitting,
-        number_text(schedule.fps),
-        f"layer {limit.name!r} limits it, at {limit.cycles:,} {'cycles' if limit.cycles > 1 else 'cycle'} a frame",
-        advice,
-    )
+    cycles = f"{limit.cycles:,} {'cycles' if limit.cycles > 1 else 'cycle'}"
+    return f"layer {limit.name!r} limits it, at {cycles} a frame. {advice}"
 
 
-def warn_of_board(schedule: Schedule, target: float | None) -> bool:
-    """Returns whether the board holds the rate back. With weights in its DDR, `warn_of_bandwidth` tells that."""
+def _warn_of_board(schedule: Schedule, target: float | None) -> bool:
+    """Returns whether the board holds the rate back. With weights in its DDR, `_warn_of_bandwidth` tells that."""
     if not (feed := schedule.feed):
         return False
     feed.warn_of_beat_width()
     return not schedule.fetches and feed.warn_of_rate(target or schedule.own_fps, schedule.own_fps)
 
 
-def warn_of_latency(schedule: Schedule, target: float) -> None:
+def _warn_of_latency(schedule: Schedule, target: float) -> None:
     if (reached := schedule.latency * schedule.clock_period) <= target * (1 + 1e-9):
         return
     way = ""
@@ -97,7 +104,7 @@ def outer_limit(schedule: Schedule) -> str:
     return f"{schedule.external_bytes:,} bytes of weights per frame are more than {way} can carry"
 
 
-def warn_of_bandwidth(schedule: Schedule, target: float) -> None:
+def _warn_of_bandwidth(schedule: Schedule, target: float) -> None:
     if schedule.fetches and schedule.fps < min(target, schedule.own_fps) * (1 - 1e-9):
         log.warning(
             "TargetFPS %s is out of reach. The IP could do %s frames a second, but %s. That allows %s.",
@@ -105,7 +112,7 @@ def warn_of_bandwidth(schedule: Schedule, target: float) -> None:
         )
 
 
-def _excess(schedule: Schedule) -> str:
+def _excess(schedule: Layout) -> str:
     """Which resources run out, and where."""
     capacity = schedule.device.capacity
     assert capacity
@@ -117,34 +124,35 @@ def _excess(schedule: Schedule) -> str:
     return f"it needs {needs}. Layer {largest!r} is the largest, with {amounts[largest]:,} {kinds[0]}"
 
 
-def _way_to_fit(schedule: Schedule, settings: LayerSettings, tried: Sequence[Schedule]) -> str:
-    capacity = schedule.device.capacity
+def _way_to_fit(goal: Goal, proposal: Proposal) -> str:
+    schedule, settings, capacity = proposal.schedule, goal.layer_settings, goal.device.capacity
     assert capacity
     binding = [key for key in _BINDING_KEYS if any(setting(key) not in (None, "auto") for setting in settings.values())]
     if binding := binding + ["PipelineStyle"] * schedule.pipelined:
         return f"Change or remove your {' and '.join(binding)}, or choose a larger part or a smaller model"
-    names = schedule.device.family.kinds
-    least = {kind: min(each.resources.as_dict(names)[kind] for each in (schedule, *tried)) for kind in names}
-    lacking = [f"{least[kind]:,} {kind}" for kind in schedule.device.lacks(Resources.named(least, names))]
+    least = proposal.least or Resources()
+    amounts = least.as_dict(goal.device.family.kinds)
+    lacking = [f"{amounts[kind]:,} {kind}" for kind in goal.device.lacks(least)]
     beyond_saving = f"No folding takes less than {' and '.join(lacking)}" if lacking else "No folding fits"
     in_memory = schedule.resources.bram > capacity.bram and not schedule.interface.beat_bits
     loaded = ". With AxiStream, weights can also be in UltraRAM or DDR" * in_memory
     return f"{beyond_saving}, so choose a larger part, or a model that is smaller or has fewer bits{loaded}"
 
 
-def warn_of_area(schedule: Schedule, settings: LayerSettings, tried: Sequence[Schedule]) -> None:
+def _warn_of_area(goal: Goal, proposal: Proposal) -> None:
+    schedule = proposal.schedule
     if (capacity := schedule.device.capacity) is None:
         return
     used, part = schedule.resources, schedule.device.part
     if schedule.device.lacks(used):
-        advice = _way_to_fit(schedule, settings, tried)
+        advice = _way_to_fit(goal, proposal)
         log.warning("By estimate, the design does not fit %s: %s. %s.", part, _excess(schedule), advice)
     elif used.lut > _CROWDED_LOGIC * capacity.lut:
         share = f"{used.lut / capacity.lut:.0%}"
         log.warning("By estimate, the design takes %s of the LUTs of %s, and may not route. Fold it more.", share, part)
 
 
-def warn_of_limits(schedule: Schedule, limits: Limits) -> None:
+def _warn_of_limits(schedule: Schedule, limits: Limits) -> None:
     """The limits that no single layer's folding breaks."""
     for stage in legality.oversized_converters(schedule.stages, limits):
         log.warning(
@@ -164,7 +172,7 @@ def warn_of_limits(schedule: Schedule, limits: Limits) -> None:
         )
 
 
-def warn_of_settings(schedule: Schedule, settings: LayerSettings) -> None:
+def _warn_of_settings(goal: Goal, schedule: Schedule) -> None:
     for link in schedule.links:
         if link.depth < link.needed:
             log.warning(
@@ -177,7 +185,7 @@ def warn_of_settings(schedule: Schedule, settings: LayerSettings) -> None:
     for stage in schedule.stages:
         layer = stage.layer
         built = vectors_of(layer) // stage.implementation.turns if stage.wired else stage.folding.pixels
-        if legality.has_weights(layer) and (asked := settings[layer]("ParallelizationFactor")) not in (None, built):
+        if legality.has_weights(layer) and (asked := goal.setting(layer)("ParallelizationFactor")) not in (None, built):
             log.warning(
                 "Layer %r: ParallelizationFactor %d is not legal, so %d is used. Legal values: 1, or in an io_parallel "
                 "model that is small enough to unroll, a divisor of its %d pixels. In a dataflow design, set Pixels.",

@@ -84,8 +84,8 @@ def _reads_little(layer: Layer, folding: Folding, max_weight_width: int | None) 
     return folding.simd == 1 or folding.simd * layer.weight_type.width <= max_weight_width
 
 
-def _allowed_foldings(layer: Layer, setting: Setting, limits: Limits, adder_graph: bool, pixels: int) -> list[Folding]:
-    """PE and SIMD beat ReuseFactor, and both beat MaxWeightWidth."""
+def allowed_foldings(layer: Layer, setting: Setting, limits: Limits, adder_graph: bool, pixels: int) -> list[Folding]:
+    """PE and SIMD beat ReuseFactor, and both beat MaxWeightWidth. Only a setting gives more than `pixels`."""
     foldings = _given(layer, setting, list(layer.foldings() if setting("Pixels") else layer.foldings_up_to(pixels)))
     if adder_graph:
         whole = [folding for folding in foldings if replace(folding, pixels=1) == layer.widest]
@@ -117,21 +117,20 @@ def chosen_offers(offers: Iterable[Offer], setting: Setting, adder_graph: bool) 
 
 def allowed_offers(
     layer: Layer,
+    foldings: Iterable[Folding],
     setting: Setting,
     catalog: Catalog,
-    limits: Limits,
     adder_graph: bool,
-    pixels: int = 1,
-    memories: Collection[str | None] = (None,),
+    memories: Collection[str | None],
 ) -> list[Offer]:
     """What the search may choose from, for a layer between streams.
 
-    Only a setting gives it more than `pixels`, or a place for its weights that is none of `memories`.
+    Only a setting gives it a place for its weights that is none of `memories`.
     """
     memories = [setting("WeightMemory")] if setting("WeightMemory") else memories
     offers = [
         offer
-        for folding in _allowed_foldings(layer, setting, limits, adder_graph, pixels)
+        for folding in foldings
         for offer in chosen_offers(catalog.offers(layer, folding, memories=memories), setting, adder_graph)
     ]
     offers = [offer for offer in offers if offer.implementation.memory in memories] or offers

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.errors import ConfigError
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.schedule.fetching import savings
 from hls4ml_q.schedule.hints import Hint
-from hls4ml_q.schedule.stages import Schedule
+from hls4ml_q.schedule.stages import Link, Schedule
 from hls4ml_q.technology.devices import Device
 from hls4ml_q.technology.resources import Resources
 
@@ -23,36 +23,62 @@ class Placement:
     external: frozenset[str]  # the names of layers
 
 
+@dataclass(frozen=True)
+class Placements:
+    in_bitstream: Placement  # each memory's size decides between LUTs and block RAM
+    on_chip: Placement
+    external: list[Placement]  # each with one more layer's weights in DDR
+
+
 def placements(
     graph: LayerGraph, settings: Settings, hints: Mapping[str, Hint], device: Device, can_load: bool
-) -> Iterator[Placement]:
+) -> Placements:
     asked = {layer.name: settings.get("WeightMemory", layer.name, layer.node) for layer in graph.layers}
     if "ultra" in asked.values() and not device.has_ultra_rams:
         raise ConfigError(f"WeightMemory is ultra, but {device.part} has no UltraRAM. Choose auto, block or external.")
     asked = {name: memory or hints.get(name, {}).get("WeightMemory") for name, memory in asked.items()}
     external = frozenset(name for name, memory in asked.items() if memory == "external")
-    yield Placement((None,), external)
     everywhere = (None, "lut", "ultra") if can_load and device.has_ultra_rams else (None, "lut")
-    yield Placement(everywhere, external)
-    if not (can_load and (capacity := device.capacity)):
+    free = [name for name, memory in asked.items() if can_load and not memory]
+    in_ddr = [Placement(everywhere, names) for names in _external_layers(graph, external, free, device)]
+    return Placements(Placement((None,), external), Placement(everywhere, external), in_ddr)
+
+
+def _external_layers(
+    graph: LayerGraph, external: frozenset[str], free: Collection[str], device: Device
+) -> Iterator[frozenset[str]]:
+    """Ever more of the `free` layers, from the one that saves most. The last set holds all that save anything."""
+    if not (free and (capacity := device.capacity)):
         return
-    saved = savings(graph)
-    family = device.family
+    family, saved = device.family, savings(graph)
     room = capacity.bram * family.block_ram.bits + (capacity.uram * family.large_ram.bits if family.large_ram else 0)
     on_chip = (layer for layer in graph.layers if layer.name not in external)
     bits = sum(table.values.size * table.type.width for layer in on_chip for table in layer.constants.values())
-    for name in sorted((name for name in saved if not asked[name] and saved[name] > 0), key=saved.__getitem__)[::-1]:
+    order = sorted((name for name in free if saved.get(name, 0) > 0), key=saved.__getitem__)[::-1]
+    for name in order:
         external, bits = external | {name}, bits - saved[name]
-        if bits <= _FILLED * room:
-            yield Placement(everywhere, external)
+        if bits <= _FILLED * room or name == order[-1]:
+            yield external
 
 
-def spill_fifos(schedule: Schedule) -> None:
-    """While block RAM is the scarcer, the FIFOs that take most of it move to UltraRAM."""
-    if not ((capacity := schedule.device.capacity) and capacity.uram):
-        return
-    for link in sorted(schedule.links, key=lambda link: -link.resources.bram):
-        if link.resources.bram and schedule.device.family.suits_large_ram(link.bits, link.depth):
-            used, urams = schedule.resources, schedule.device.family.large_rams(link.bits, link.depth)
-            if used.bram / capacity.bram > max((used.uram + urams) / capacity.uram, _FILLED):
-                link.ultra, link.resources = True, replace(link.resources, bram=0) + Resources(uram=urams)
+def fifos_for_large_ram(schedule: Schedule, may_widen: Collection[Link] = ()) -> dict[Link, int]:
+    """While block RAM is the scarcer, the FIFOs that take most of it move to UltraRAM.
+
+    Gives each with the number of its words that should lie side by side there, as UltraRAM has only one shape. That
+    takes two width converters, so it is more than one only where it makes the block RAM suffice.
+    """
+    family, capacity, used, moved = schedule.device.family, schedule.device.capacity, schedule.resources, {}
+    if not (capacity and capacity.uram and (ram := family.large_ram)):
+        return {}
+    row_bits = max(width for width, _ in ram.shapes)
+    for link in sorted((link for link in schedule.links if link.resources.bram), key=lambda link: -link.resources.bram):
+        widest = max(row_bits // link.bits, 1) if link in may_widen and used.bram > capacity.bram else 1
+        shapes = {factor: (link.bits * factor, -(-link.depth // factor)) for factor in range(1, widest + 1)}
+        urams, factor = min((ram.count(*shape), factor) for factor, shape in shapes.items())
+        is_scarcer = used.bram / max(capacity.bram, 1) > max((used.uram + urams) / capacity.uram, _FILLED)
+        if is_scarcer and family.suits_large_ram(*shapes[factor]):
+            moved[link] = factor
+            used += Resources(bram=-link.resources.bram, uram=urams)
+    if may_widen and (used.bram > capacity.bram or used.uram > capacity.uram):
+        return fifos_for_large_ram(schedule)
+    return moved

@@ -18,11 +18,10 @@ from hls4ml_q.schedule.offers import Catalog, Offer
 from hls4ml_q.schedule.plumbing import Convert
 from hls4ml_q.schedule.stages import FULL_RATE_DEPTH
 from hls4ml_q.schedule.wiring import Edge, Topology
-from hls4ml_q.technology.resources import Resources
+from hls4ml_q.technology.resources import TYPICAL_DEVICE, Resources
 
 COMFORTABLE = 0.7  # of a kind: the rest is for routing, a DMA, and the estimate's error
 _ILLEGAL = 1e6  # a converter's share past the tools' limit: finite, as the user's PE and SIMD may leave no other
-TYPICAL_DEVICE = Resources(lut=230_000, ff=460_000, bram=620, dsp=1700)
 _SPARE_MULTIPLIERS = 2  # times the fewest: more never pay for the converter that they might save
 _BALANCING_ROUNDS = 10
 _BALANCE = 8  # what the larger of the shares of LUTs and DSPs weighs, against the sum of all
@@ -32,22 +31,51 @@ _PRICES = np.array([1 / COMFORTABLE if kind == "lut" else 1 for kind in _KINDS])
 _REFINING_SWEEPS = 2
 
 
-class OfferSearch:
-    """Its tables have a last axis for the share of each kind of resource."""
+class Prices:
+    """The shares of the part that offers and links take, with an entry for each kind of resource. Searches share it."""
 
-    def __init__(
-        self,
-        topology: Topology,
-        allowed: Mapping[Layer, list[Offer]],
-        catalog: Catalog,
-        capacity: Resources | None,
-        limits: Limits,
-    ) -> None:
-        self._topology, self._allowed, self._catalog, self._limits = topology, allowed, catalog, limits
-        self._capacity, self._balances = capacity or TYPICAL_DEVICE, capacity is not None
+    def __init__(self, catalog: Catalog, capacity: Resources | None, limits: Limits) -> None:
+        self._catalog, self._limits = catalog, limits
+        self.capacity, self.capacity_is_known = capacity or TYPICAL_DEVICE, capacity is not None
+        self._link, self._link_table = cache(self._of_link), cache(self._of_links)
+
+    def _of_link(self, width: int, lanes_in: int, lanes_out: int) -> np.ndarray:
+        narrow, wide = sorted((lanes_in, lanes_out))
+        cost = self._catalog.fifo(width * narrow, FULL_RATE_DEPTH)
+        if narrow != wide:
+            shape, codes = (math.lcm(lanes_in, lanes_out),), IntType.of_width(width, False)
+            converter = Convert(name="", shape=shape, range=codes, lanes_in=lanes_in, lanes_out=lanes_out)
+            (offer,) = self._catalog.offers(converter, Folding())
+            depth = self._catalog.limits.least_fifo_depth if wide > 2 * narrow else FULL_RATE_DEPTH
+            cost += offer.resources + self._catalog.fifo(width * wide, depth)
+        return np.array(cost.shares(self.capacity)) + _ILLEGAL * (codes_held(lanes_in, lanes_out) > self._limits.lanes)
+
+    def _of_links(self, width: int, lanes_in: tuple[int, ...], lanes_out: tuple[int, ...]) -> np.ndarray:
+        return np.array([[self._link(width, sent, taken) for taken in lanes_out] for sent in lanes_in])
+
+    def of_edge(self, edge: Edge, written: list[Offer], read: list[Offer]) -> np.ndarray:
+        """With a row for each offer of its writer, and a column for each of its reader."""
+        sent = [offer.implementation.lanes(edge.writer).outputs[edge.output] for offer in written]
+        taken = [offer.implementation.lanes(edge.reader).inputs[edge.input] for offer in read]
+        (widths_in, rows), (widths_out, columns) = (np.unique(lanes, return_inverse=True) for lanes in (sent, taken))
+        table = self._link_table(edge.writer.type.width, tuple(widths_in.tolist()), tuple(widths_out.tolist()))
+        return table[rows[:, None], columns]
+
+    def of_offers(self, layer: Layer, offers: list[Offer], beat_bits: int | None) -> np.ndarray:
+        """With a row for each. A port's includes its link to the AXI stream."""
+        shares = np.array([offer.resources.shares(self.capacity) for offer in offers])
+        if beat_bits and isinstance(layer, Input | Output):
+            for row, offer in zip(shares, offers):
+                lanes = (beat_bits // layer.port.slot_bits, offer.implementation.folding.pe)
+                row += self._link(layer.port.width, *(lanes if isinstance(layer, Input) else lanes[::-1]))
+        return shares
+
+
+class OfferSearch:
+    def __init__(self, topology: Topology, allowed: Mapping[Layer, list[Offer]], prices: Prices) -> None:
+        self._topology, self._allowed, self._prices = topology, allowed, prices
         self._cycles = {layer: [o.implementation.cycles(layer) for o in offers] for layer, offers in allowed.items()}
         self.fewest_cycles = {layer: min(cycles) for layer, cycles in self._cycles.items()}
-        self._link_shares = cache(self._link_shares_of)
 
     @property
     def intervals(self) -> list[int]:
@@ -71,7 +99,7 @@ class OfferSearch:
             stuck = {
                 layer
                 for edge in self._topology.edges
-                if self._edge_shares(edge, [choices[edge.writer]], [choices[edge.reader]]).max() >= _ILLEGAL
+                if self._prices.of_edge(edge, [choices[edge.writer]], [choices[edge.reader]]).max() >= _ILLEGAL
                 for layer in (edge.writer, edge.reader)
                 if len(options[layer]) < len(fast[layer])
             }
@@ -79,47 +107,19 @@ class OfferSearch:
                 return choices
             options |= {layer: fast[layer] for layer in stuck}
 
-    def _link_shares_of(self, width: int, lanes_in: int, lanes_out: int) -> np.ndarray:
-        narrow, wide = sorted((lanes_in, lanes_out))
-        cost = self._catalog.fifo(width * narrow, FULL_RATE_DEPTH)
-        if narrow != wide:
-            shape, codes = (math.lcm(lanes_in, lanes_out),), IntType.of_width(width, False)
-            converter = Convert(name="", shape=shape, range=codes, lanes_in=lanes_in, lanes_out=lanes_out)
-            (offer,) = self._catalog.offers(converter, Folding())
-            depth = self._catalog.limits.least_fifo_depth if wide > 2 * narrow else FULL_RATE_DEPTH
-            cost += offer.resources + self._catalog.fifo(width * wide, depth)
-        return np.array(cost.shares(self._capacity)) + _ILLEGAL * (codes_held(lanes_in, lanes_out) > self._limits.lanes)
-
-    def _edge_shares(self, edge: Edge, written: list[Offer], read: list[Offer]) -> np.ndarray:
-        sent = [offer.implementation.lanes(edge.writer).outputs[edge.output] for offer in written]
-        taken = [offer.implementation.lanes(edge.reader).inputs[edge.input] for offer in read]
-        (widths_in, rows), (widths_out, columns) = (np.unique(lanes, return_inverse=True) for lanes in (sent, taken))
-        width = edge.writer.type.width
-        shares = [[self._link_shares(width, a, b) for b in widths_out.tolist()] for a in widths_in.tolist()]
-        return np.array(shares)[rows[:, None], columns]
-
-    def _own_shares(self, layer: Layer, offer: Offer, beat_bits: int | None) -> np.ndarray:
-        """With the link between a port and the AXI stream."""
-        shares = np.array(offer.resources.shares(self._capacity))
-        if beat_bits and isinstance(layer, Input | Output):
-            lanes = (beat_bits // layer.port.slot_bits, offer.implementation.folding.pe)
-            shares += self._link_shares(layer.port.width, *(lanes if isinstance(layer, Input) else lanes[::-1]))
-        return shares
-
     def _cheapest_of(
         self, options: Mapping[Layer, list[Offer]], beat_bits: int | None, taken: Resources
     ) -> dict[Layer, Offer]:
         number = {layer: i for i, layer in enumerate(self._topology.layers)}
         factors: list[Factor] = [
-            ((i,), np.array([self._own_shares(layer, offer, beat_bits) for offer in options[layer]]))
-            for layer, i in number.items()
+            ((i,), self._prices.of_offers(layer, options[layer], beat_bits)) for layer, i in number.items()
         ]
-        factors[0] = (factors[0][0], factors[0][1] + taken.shares(self._capacity))
+        factors[0] = (factors[0][0], factors[0][1] + taken.shares(self._prices.capacity))
         for edge in self._topology.edges:
-            shares = self._edge_shares(edge, options[edge.writer], options[edge.reader])
+            shares = self._prices.of_edge(edge, options[edge.writer], options[edge.reader])
             factors.append(((number[edge.writer], number[edge.reader]), shares))
         sizes = [len(options[layer]) for layer in number]
-        picked = _balanced(sizes, factors, _BALANCING_ROUNDS if self._balances else 1)
+        picked = _balanced(sizes, factors, _BALANCING_ROUNDS if self._prices.capacity_is_known else 1)
         return {layer: options[layer][picked[i]] for layer, i in number.items()}
 
 

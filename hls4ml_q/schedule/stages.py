@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,12 +19,12 @@ from hls4ml_q.schedule.board_limits import Feed
 from hls4ml_q.schedule.fetching import Fetch, arrange, loader_cost, most_frames, port_bits
 from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.technology.devices import Device
-from hls4ml_q.technology.resources import Resources
+from hls4ml_q.technology.resources import TYPICAL_DEVICE, Resources
 
 FULL_RATE_DEPTH = 2  # the shallowest FIFO that passes a word in every cycle
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Link:
     """A stream with one writer and one reader. A word holds `lanes` codes, the first in the low bits."""
 
@@ -48,7 +49,7 @@ class Link:
         return self.lanes * self.type.width
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Stage:
     """A layer as it is built, with its links. Without an AXI top, Input has no input link and Output no output link."""
 
@@ -99,8 +100,19 @@ class Stage:
         return Timing(timing.reads[: len(self.inputs)], timing.writes[: len(self.outputs)])
 
 
-@dataclass(eq=False)
-class Schedule:
+def relinked(stages: Iterable[Stage], links: Mapping[Link, Link]) -> list[Stage]:
+    """With each of these links replaced."""
+
+    def swapped(own: list[Link]) -> list[Link]:
+        return [links.get(link, link) for link in own]
+
+    return [replace(stage, inputs=swapped(stage.inputs), outputs=swapped(stage.outputs)) for stage in stages]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A design whose FIFOs are not sized yet. Its resources are a lower bound."""
+
     graph: LayerGraph  # in which layers with external weights have taken in their windows
     stages: list[Stage]  # each after those that feed it
     interface: Interface
@@ -108,8 +120,6 @@ class Schedule:
     pipeline: Pipeline | None  # if the core is one datapath, whose links are wires
     device: Device
     clock_period: float
-    latency: int = 0  # cycles from a lone frame's first word in to its last word out
-    drain: int = 0  # cycles between frames, if the tool does not overlap a process's loop over one with the next
 
     @property
     def pipelined(self) -> bool:
@@ -159,7 +169,7 @@ class Schedule:
     def fps(self) -> float:
         return min([self.own_fps, *self.limits.values()])
 
-    @property
+    @cached_property
     def resources(self) -> Resources:
         loader = loader_cost(self.fetches, self.device.family) if self.interface.loads else Resources()
         return sum([stage.resources for stage in self.stages] + [link.resources for link in self.links], loader)
@@ -168,6 +178,30 @@ class Schedule:
     def operations(self) -> int:
         """That a tool must unroll, in all."""
         return sum(stage.layer.unrolled(stage.folding) for stage in self.stages)
+
+    @property
+    def fits(self) -> bool | None:
+        return None if self.device.capacity is None else not self.device.lacks(self.resources)
+
+    @property
+    def utilization(self) -> float:
+        """The share that it takes of the part's scarcest resource."""
+        return self.resources.utilization(self.device.capacity or TYPICAL_DEVICE)
+
+    @property
+    def share(self) -> float:
+        """One price for comparing designs: the sum of its shares of the part's resources."""
+        return self.resources.share(self.device.capacity or TYPICAL_DEVICE)
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule(Layout):
+    latency: int  # cycles from a lone frame's first word in to its last word out
+    drain: int = 0  # cycles between frames, if the tool does not overlap a process's loop over one with the next
+
+    @classmethod
+    def of(cls, layout: Layout, latency: int) -> Schedule:
+        return cls(**{each.name: getattr(layout, each.name) for each in fields(Layout)}, latency=latency)
 
     def with_layers_of(self, graph: LayerGraph) -> Schedule:
         """For a graph that differs only in the values that are loaded."""
@@ -179,7 +213,3 @@ class Schedule:
         )
         interface = replace(self.interface, inputs=inputs, outputs=outputs, checks=graph.checks)
         return replace(self, graph=graph, stages=stages, interface=interface)
-
-    @property
-    def fits(self) -> bool | None:
-        return None if self.device.capacity is None else not self.device.lacks(self.resources)

@@ -13,7 +13,7 @@ from hls4ml_q.ir.layers import Folding, Input, Layer, Output
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.offers import Catalog, Offer
 from hls4ml_q.schedule.plumbing import Convert, Fork, Pack, Unpack
-from hls4ml_q.schedule.stages import Link, Stage
+from hls4ml_q.schedule.stages import Link, Stage, relinked
 
 Choices = Mapping[Layer, Offer]
 
@@ -58,7 +58,7 @@ class Topology:
 
     def stages(self, choices: Choices, catalog: Catalog, axi: Interface | None, arrays: bool) -> list[Stage]:
         """With `arrays`, the core's ports are arrays, so inside an AXI top a converter always stands before them."""
-        wiring = _Wiring(catalog, Names(self._taken))
+        wiring = _Wiring(catalog, Names(self._taken), Names())
         feeds = defaultdict(list)
         for edge in sorted(self.edges, key=lambda edge: edge.input):
             feeds[edge.reader].append(edge)
@@ -82,7 +82,25 @@ class Topology:
                 for layer in self.graph.outputs
             ]
             wiring.axi_end(Pack, "axi_out", axi, [*leaving, last_flag])
-        return wiring.stages
+        return _with_readers(wiring.stages)
+
+
+def _with_readers(stages: list[Stage]) -> list[Stage]:
+    return relinked(stages, {link: replace(link, reader=stage.name) for stage in stages for link in stage.inputs})
+
+
+def widened(stages: list[Stage], factors: Mapping[Link, int], catalog: Catalog) -> tuple[list[Stage], list[str]]:
+    """Each of these links becomes so many times as wide, between two width converters. Also names the second ones."""
+    links = (link.name for stage in stages for link in stage.outputs)
+    wiring, narrowing = _Wiring(catalog, Names(stage.name for stage in stages), Names(links)), []
+    for stage in stages:
+        inputs = list(stage.inputs)
+        for position, link in enumerate(inputs):
+            if link in factors:
+                inputs[position] = wiring.converted(wiring.converted(link, link.lanes * factors[link]), link.lanes)
+                narrowing.append(inputs[position].writer)
+        wiring.stages.append(replace(stage, inputs=inputs))
+    return _with_readers(wiring.stages), narrowing
 
 
 def _port_type(port: Port) -> IntType:
@@ -93,17 +111,15 @@ Tensor = tuple[IntType, int, Port | None]
 
 
 class _Wiring:
-    def __init__(self, catalog: Catalog, names: Names) -> None:
+    def __init__(self, catalog: Catalog, names: Names, link_names: Names) -> None:
         self.stages: list[Stage] = []
-        self._catalog, self._names, self._link_names = catalog, names, Names()
+        self._catalog, self._names, self._link_names = catalog, names, link_names
 
     def add(self, layer: Layer, offer: Offer, inputs: list[Link], tensors: list[Tensor], core: bool = True) -> Stage:
         outputs = []
         for number, ((codes, size, port), lanes) in enumerate(zip(tensors, offer.implementation.lanes(layer).outputs)):
             name = self._link_names.unique(layer.name if len(tensors) == 1 else f"{layer.name}_{number}")
             outputs.append(Link(name, codes, size, lanes, layer.name, port=port))
-        for link in inputs:
-            link.reader = layer.name
         figures = offer.latency, offer.resources
         self.stages.append(Stage(layer, offer.implementation, inputs, outputs, *figures, core, offer.note))
         return self.stages[-1]

@@ -58,6 +58,9 @@ class Resources:
         return max(self.shares(capacity))
 
 
+TYPICAL_DEVICE = Resources(lut=230_000, ff=460_000, bram=620, dsp=1700)  # stands in for an unknown capacity
+
+
 def kinds_in(estimate: Mapping[str, Any]) -> Sequence[str]:
     """The names of the resources that an estimate counts. One that does not list them is for an AMD part."""
     kinds: Sequence[str] = estimate.get("Resources") or AMD_KINDS

@@ -16,10 +16,10 @@ from hls4ml_q.backends.cpp.catalog import HlsCatalog
 from hls4ml_q.backends.units import Target
 from hls4ml_q.converters import load_saved_model
 from hls4ml_q.schedule.elimination import minimize
-from hls4ml_q.schedule.search import TYPICAL_DEVICE, OfferSearch
+from hls4ml_q.schedule.search import OfferSearch, Prices
 from hls4ml_q.schedule.wiring import Topology
 from hls4ml_q.technology.device_file import read_devices
-from hls4ml_q.technology.resources import Resources
+from hls4ml_q.technology.resources import TYPICAL_DEVICE, Resources
 
 CATALOG = HlsCatalog(Target(read_devices().families["xc7"], 5))
 
@@ -41,7 +41,7 @@ def assert_equals_brute_force(model, most=6000):
     if math.prod(map(len, allowed.values())) > most:
         return False
     designs = [measure(topology, dict(zip(allowed, choices))) for choices in itertools.product(*allowed.values())]
-    finder = OfferSearch(topology, allowed, CATALOG, None, CATALOG.limits)
+    finder = OfferSearch(topology, allowed, Prices(CATALOG, None, CATALOG.limits))
     assert finder.intervals == sorted({cycles for cycles, _ in designs})
     for interval in finder.intervals:
         cycles, price = measure(topology, finder.cheapest(interval))

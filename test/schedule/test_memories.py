@@ -2,9 +2,11 @@
 
 import logging
 
+import numpy as np
 import pytest
 from checks import convert
 from graphs import Graph
+from token_simulation import run_tokens
 
 import hls4ml_q
 from hls4ml_q.errors import ConfigError
@@ -62,3 +64,27 @@ def test_the_places_that_were_chosen_hold_when_the_project_is_converted_again(ne
 def test_a_memory_that_cannot_be_had_is_refused(network, tmp_path, memory, keywords, cause):
     with pytest.raises(ConfigError, match=cause):
         convert(network, tmp_path, {"Model": {"WeightMemory": memory}}, **keywords)
+
+
+def test_when_nothing_fits_the_design_is_the_nearest(network, tmp_path, caplog):
+    device = part(tmp_path, 0, 0)
+    (tmp_path / "part.yml").write_text((tmp_path / "part.yml").read_text().replace("LUT: 9000", "LUT: 500"))
+    estimate = convert(network, tmp_path, {"Model": {"TargetFPS": 3000}}, backend="Verilog", **device).estimate()
+    assert estimate["Fits"] is False and estimate["FPS"] >= 3000
+    assert estimate["ExternalBytesPerFrame"] >= 1024 * 512 // 2 and estimate["BRAM_18K"] < 10
+    assert "does not fit" in caplog.text
+
+
+@pytest.mark.parametrize("backend", ["Vitis", "Verilog"])
+def test_a_deep_narrow_fifo_fills_the_width_of_an_ultraram(tmp_path, backend):
+    g = Graph()
+    x = g.quant(g.input(3, 91, 93), 8, scale=1)  # 25,389 bytes, which no width divides, wait for their maxima
+    network = g.model(g.Add(x, g.GlobalMaxPool(x)))
+    model = convert(network, tmp_path, {"Model": {"TargetFPS": 1000}}, backend=backend, **part(tmp_path, 4, 1))
+    schedule = model._design.schedule
+    (deep,) = (link for link in schedule.links if link.ultra)
+    assert schedule.fits and 56 <= deep.bits <= 72 and schedule.resources.bram == 0
+    assert run_tokens(schedule, 3).gaps == [schedule.interval] * 2
+    if backend == "Verilog":
+        frames = np.random.default_rng(0).integers(-128, 128, (2, 3, 91, 93))
+        np.testing.assert_array_equal(model.simulate(frames), frames + frames.max(axis=(2, 3), keepdims=True))

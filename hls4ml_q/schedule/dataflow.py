@@ -1,0 +1,246 @@
+"""The candidate `dataflow`: a folded stage for each layer, joined by FIFOs."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache, cached_property, partial
+
+from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer
+from hls4ml_q.schedule import findings, legality
+from hls4ml_q.schedule.assembly import lay_out, with_fifos
+from hls4ml_q.schedule.candidate import Proposal, Rank
+from hls4ml_q.schedule.fetching import Fetch, holding, port_bits
+from hls4ml_q.schedule.goal import Goal
+from hls4ml_q.schedule.hints import hinted_offers
+from hls4ml_q.schedule.limits import MODEST
+from hls4ml_q.schedule.memories import Placement, placements
+from hls4ml_q.schedule.offers import Implementation, Offer
+from hls4ml_q.schedule.search import OfferSearch, Prices
+from hls4ml_q.schedule.stages import Layout, Schedule
+from hls4ml_q.schedule.wiring import Topology
+from hls4ml_q.technology.resources import Resources
+
+Demand = Callable[[Layout], bool]
+
+_NEARLY_THE_SMALLEST = 1.1
+_NEARLY_AS_FAST = 1.02  # less than the error of the estimates that decide what fits
+
+
+class Dataflow:
+    style = "dataflow"
+
+    def rank(self, goal: Goal) -> Rank:
+        """Stored foldings are those of a dataflow design, which must stay one."""
+        return Rank.PREFERRED if goal.has_hints else Rank.USUAL
+
+    def plan(self, goal: Goal) -> Proposal:
+        """Weights leave the bitstream only if they must, as they then need loading, and they leave the chip last."""
+        offers, places = _Offers(goal), placements(goal.graph, goal.settings, goal.hints, goal.device, goal.axi)
+        tried = [plain := _Foldings(goal, offers, places.in_bitstream)]
+        if goal.device.family.block_ram.name not in plain.lacks:
+            return plain.proposal(tried)
+        tried.append(on_chip := _Foldings(goal, offers, places.on_chip))
+        if not on_chip.lacks:
+            return on_chip.proposal(tried)
+        tried += _with_external_weights(goal, offers, places.external, on_chip)
+        if enough := [each for each in tried if not each.lacks and goal.is_met_by(each.best)]:
+            return min(enough, key=lambda each: len(each.placement.external)).proposal(tried)
+        if places.external and tried[-1].placement is not places.external[-1]:
+            tried.append(_Foldings(goal, offers, places.external[-1]))
+        return _nearest(goal, tried).proposal(tried)
+
+
+def _nearest(goal: Goal, tried: Sequence[_Foldings]) -> _Foldings:
+    """Where only a slower design fits, or none. A placement is searched only if it fits at the best rate so far."""
+    nearest, *plainer = reversed(tried)
+    for each in plainer:
+        may_be_nearer = nearest.best.fits is False or each.fits_at(nearest.best.fps)
+        if may_be_nearer and goal.distance(each.best) <= goal.distance(nearest.best):
+            nearest = each
+    return nearest
+
+
+def _with_external_weights(
+    goal: Goal, offers: _Offers, places: Sequence[Placement], on_chip: _Foldings
+) -> list[_Foldings]:
+    """Those that were tried in search of the first placement that lacks nothing. Each moves one more layer out."""
+    tried: dict[int, _Foldings] = {}
+
+    def suffices(number: int) -> bool:
+        if number not in tried:
+            tried[number] = _Foldings(goal, offers, places[number])
+        return not tried[number].lacks
+
+    failed, number, least = -1, 0, on_chip.utilization
+    while failed < len(places) - 1:
+        if suffices(number):
+            bisect_left(range(len(places)), True, failed + 1, number, key=suffices)
+            break
+        if tried[number].utilization >= least and number:  # something else than weights fills the part
+            break
+        least = min(least, tried[number].utilization)
+        failed, number = number, min(2 * number + 1, len(places) - 1)
+    return [tried[number] for number in sorted(tried)]
+
+
+class _Offers:
+    """Each layer's legal offers. They are kept by name, so that all placements share them and their prices."""
+
+    def __init__(self, goal: Goal) -> None:
+        self._goal, self.prices = goal, Prices(goal.catalog, goal.device.capacity, goal.limits)
+        self._priced: dict[tuple[str, str, Implementation], Offer] = {}
+        self._foldings: dict[tuple[str, str], list[Folding]] = {}
+        self._offers: dict[tuple[str, str, tuple[str | None, ...]], list[Offer]] = {}
+
+    @cached_property
+    def _interval_asked(self) -> int | None:
+        """By the target, or by the layers that are told to take several pixels at once."""
+        goal = self._goal
+        told = [(layer, goal.setting(layer)("Pixels") or 1) for layer in goal.graph.layers]
+        paces = [max(layer.cycles(layer.widest) // pixels, 1) for layer, pixels in told if pixels > 1]
+        return goal.interval if goal.fps else max(paces, default=None)
+
+    def _most_pixels(self, layer: Layer) -> int:
+        """One, unless a rate is asked that may need more. A neighbour's width can make twice the least cheaper."""
+        needed = 2 * layer.cycles(layer.widest) / self._interval_asked if self._interval_asked else 1
+        hinted: int = self._goal.hints.get(layer.name, {}).get("Pixels", 1)
+        return max(2 * math.ceil(needed / 2) if needed > 1 else 1, hinted)
+
+    def of(self, layer: Layer, memories: Collection[str | None]) -> list[Offer]:
+        hinted = self._goal.hints.get(layer.name, {}).get("WeightMemory")
+        key = layer.name, layer.kind, (hinted,) if hinted else tuple(memories)
+        if key not in self._offers:
+            legal = self._legal(layer, key[2])
+            self._offers[key] = [self._priced.setdefault((*key[:2], each.implementation), each) for each in legal]
+        return self._offers[key]
+
+    def _legal(self, layer: Layer, memories: Collection[str | None]) -> list[Offer]:
+        goal, key = self._goal, (layer.name, layer.kind)
+        setting, adder_graph = goal.setting(layer), layer.name in goal.adder_graphs
+        if key not in self._foldings:
+            pixels = self._most_pixels(layer)
+            self._foldings[key] = legality.allowed_foldings(layer, setting, goal.limits, adder_graph, pixels)
+        offers = legality.allowed_offers(layer, self._foldings[key], setting, goal.catalog, adder_graph, memories)
+        if not goal.may_unroll:
+            offers = _without_adder_graphs(offers) or offers
+        if not isinstance(layer, HeldMatVec):
+            return offers
+        bits = port_bits(goal.device)
+        return [offer for offer in offers if Fetch(layer, offer.implementation.folding, bits).is_thrifty] or offers
+
+
+def _without_adder_graphs(offers: list[Offer]) -> list[Offer]:
+    """Nor LUT products at their foldings, which take several times the area."""
+    ways = [offer.implementation for offer in offers]
+    unrolled = {way.folding for way in ways if way.multiplier == "adders"}
+    return [offer for offer, way in zip(offers, ways) if way.multiplier == "dsp" or way.folding not in unrolled]
+
+
+def _fits(design: Layout) -> bool:
+    return design.fits is not False
+
+
+def _first(intervals: list[int], passes: Callable[[int], bool]) -> int | None:
+    """Halve the rate until an interval passes, then look between the last two rates."""
+    slow = fast = 0
+    while not passes(intervals[slow]):
+        if slow == len(intervals) - 1:
+            return None
+        fast, slow = slow, min(bisect_left(intervals, 2 * intervals[slow]), len(intervals) - 1)
+    while slow - fast > 1 and intervals[slow] > _NEARLY_AS_FAST * intervals[fast]:
+        middle = (fast + slow) // 2
+        fast, slow = (fast, middle) if passes(intervals[middle]) else (middle, slow)
+    return intervals[slow]
+
+
+class _Foldings:
+    """The cheapest design at each interval, with the weights in one placement."""
+
+    def __init__(self, goal: Goal, offers: _Offers, placement: Placement) -> None:
+        self._goal, self.placement = goal, placement
+        self._topology = Topology(holding(goal.graph, placement.external)) if placement.external else goal.topology
+        allowed = {layer: offers.of(layer, placement.memories) for layer in self._topology.layers}
+        allowed |= hinted_offers(allowed, goal.hints) if goal.hints else {}
+        self._search = OfferSearch(self._topology, allowed, offers.prices)
+        # A model that is small enough to unroll keeps its array ports when folded.
+        small = all(MODEST.unfolds(layer, layer.name in goal.adder_graphs) for layer in self._topology.layers)
+        self._io_type = goal.io_type or ("io_parallel" if small else "io_stream")
+        self._with_fifos = cache(partial(with_fifos, goal))
+        self._layouts: dict[int, Layout] = {}  # by interval
+
+    @cached_property
+    def _intervals(self) -> list[int]:
+        """From the one that is wanted, up."""
+        goal, intervals = self._goal, self._search.intervals
+        wanted = max(goal.interval, goal.axi_cycles(goal.beat_bits_at(1)))
+        return intervals[max(bisect_right(intervals, wanted) - 1, 0) :]
+
+    def _laid_out(self, interval: int, taken: Resources | None = None) -> Layout:
+        choices = self._search.cheapest(interval, self._goal.beat_bits_at(interval), taken)
+        return lay_out(self._goal, self._topology, choices, self._io_type)
+
+    def _layout(self, interval: int) -> Layout:
+        if interval not in self._layouts:
+            layout = self._laid_out(interval)
+            if self._goal.fps and _fits(layout) and not _fits(schedule := self._with_fifos(layout)):
+                fifos = sum((link.resources for link in schedule.links), Resources())
+                roomier = self._laid_out(interval, replace(fifos, lut=0, ff=0))  # once more, with room for such FIFOs
+                layout = roomier if _fits(self._with_fifos(roomier)) else layout
+            self._layouts[interval] = layout
+        return self._layouts[interval]
+
+    def _judged(self, interval: int) -> Layout:
+        """With its FIFOs, unless it is too large without them: they take long to size, and only add to the cost."""
+        layout = self._layout(interval)
+        return self._with_fifos(layout) if _fits(layout) else layout
+
+    def _meets(self, demand: Demand, interval: int) -> bool:
+        return demand(self._layout(interval)) and demand(self._judged(interval))
+
+    def fits_at(self, fps: float) -> bool:
+        fast_enough = bisect_right(self._intervals, round(1e9 / self._goal.clock_period / fps))
+        return bool(fast_enough) and _fits(self._judged(self._intervals[fast_enough - 1]))
+
+    @cached_property
+    def best(self) -> Schedule:
+        """The fastest design, up to the target, that meets the first of the demands that any design meets."""
+        goal = self._goal
+        by_default: list[Demand] = [] if goal.asks_for_speed else [goal.is_modest_and_fed, goal.is_modest]
+        for demand in (*by_default, goal.is_buildable, _fits):
+            if interval := _first(self._intervals, partial(self._meets, demand)):
+                return self._with_fifos(self._layout(interval))
+        # Nothing fits. A target is then kept; without one, the design is the fastest that is nearly the smallest.
+        if goal.fps:
+            return self._with_fifos(self._layout(self._intervals[0]))
+        designs = [self._with_fifos(layout) for _, layout in sorted(self._layouts.items())]
+        least = min(design.utilization for design in designs)
+        return next(design for design in designs if design.utilization <= _NEARLY_THE_SMALLEST * least)
+
+    @property
+    def _wanted(self) -> Layout:
+        return self._judged(self._intervals[0]) if self._goal.fps else self.best
+
+    @property
+    def lacks(self) -> list[str]:
+        """The resources that run out at the target, or without one in every design."""
+        return self._goal.device.lacks(self._wanted.resources) if self._goal.device.capacity else []
+
+    @property
+    def utilization(self) -> float:
+        return self._wanted.utilization
+
+    @property
+    def designs(self) -> list[Layout]:
+        """Those that were tried."""
+        return [self._judged(interval) for interval in self._layouts]
+
+    def proposal(self, tried: Sequence[_Foldings]) -> Proposal:
+        best = self.best
+        if self._goal.is_met_by(best):
+            return Proposal(best, findings.rate_limit(self._goal, best, self._search.fewest_cycles))
+        used = [design.resources for each in tried for design in (*each.designs, best)]
+        limit = findings.rate_limit(self._goal, best, self._search.fewest_cycles, self.designs)
+        return Proposal(best, limit, Resources(*map(min, zip(*used))))
