@@ -266,6 +266,8 @@ class Builder:
         precision = self.settings.choose(values[0].node, "result", self.settings.automatic(guess.width, guess.integer))
         if variable:  # a reload moves the binary point
             precision = replace(precision, width=self.sizing.keep("activation widths", precision.width))
+        elif unquantized:  # its tables are not reloaded, though the weights before it may be
+            precision, guess = self.sizing.keep(f"types of {len(proven)} channels", (precision, guess))
         is_bounded = smooth and fitting.integer <= _BOUNDED_INTEGER_BITS
         may_grow = variable and unquantized and not is_bounded  # so it is watched even if its present range fits
         may_overflow = may_grow or (proven >= 2.0 ** (precision.integer - 1 - guess.shifts)).any()

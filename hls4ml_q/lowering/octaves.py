@@ -13,6 +13,7 @@ from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import HALF, Affine, Minifloat, Number, Polyline, Quantizer, Round, Step, peak
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.chains import bounds
+from hls4ml_q.lowering.reloadable import RANGE_ROOM
 from hls4ml_q.lowering.values import LayerMaker, Value
 
 TWO = Fraction(2)
@@ -39,11 +40,22 @@ def _least(line: Affine, codes: IntType) -> Fraction:
     return min((abs(Fraction(value)) for code in near if (value := line.exact(code))), default=Fraction(1))
 
 
+def _at_fixed_scale(builder: LayerMaker, x: Value, origin: Composer) -> Value:
+    """In the step that it had before any reload, as the octaves are hardware, and with room for its range to grow."""
+    step = builder.sizing.keep("octave steps", min(peak([line.gain]) or Fraction(1) for line in x.lines.entries))
+    ends = [end / step for chain in x.meaning.entries for end in bounds(chain, x.type)]
+    needed = IntType(math.floor(min(ends)), math.ceil(max(ends)))
+    codes = builder.sizing.keep("octave ranges", needed | needed * (1 << RANGE_ROOM)) | needed  # a wider one is refused
+    rounding = Round("half_ceil", codes.low, codes.high)
+    return builder.regrid(x, Palette.uniform(Affine(step)), origin.helper("fixed"), rounding)
+
+
 class Octaves:
     """An affine `x` as `unit * mantissa * 2 ** shift`. Mantissas lie from `2 ** base` up to `2 ** (base + stride)`."""
 
     def __init__(self, builder: LayerMaker, x: Value, origin: Composer, base: int, stride: int = 1) -> None:
         self._builder, self._origin, self.base, self.stride = builder, origin, base, stride
+        x = _at_fixed_scale(builder, x, origin) if x.variable_scale else x
         self.units = x.lines.map(lambda line: self._unit(line, x.type))
         lines = Palette.combine(lambda a, unit: Affine(a.gain / unit, round(a.bias / unit)), x.lines, self.units)
         self._whole = x.meaning_lines(lines)

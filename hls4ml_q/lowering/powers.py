@@ -69,7 +69,8 @@ def _trim(op: Trim, builder: Builder, x: Value) -> Value:
         shift = math.frexp(op.resolution / step)[1] - 1
         return Affine(step * TWO ** (shift if line.bias % step else max(shift, 0)))
 
-    grids = x.lines.map(grid)
+    fixed = Affine(TWO ** (math.frexp(op.resolution)[1] - 1))  # whatever scale a reload brings
+    grids = Palette.uniform(fixed) if x.variable_scale else x.lines.map(grid)
     top = op.limit and math.ceil(op.limit / min(line.gain for line in grids.entries)) + 1
     rounding = Round("half_ceil", -int(top), int(top)) if top else Round("half_ceil")
     return builder.regrid(x, grids, origin_of(op), rounding)

@@ -12,6 +12,7 @@ from hls4ml_q.ir.layers import Layer
 from hls4ml_q.ir.palette import Palette, Shape
 from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Curve, Quantizer, Round, Step, extend
 from hls4ml_q.ir.types import IntType
+from hls4ml_q.lowering.reloading import Sizing
 
 L = TypeVar("L", bound=Layer)
 
@@ -79,6 +80,8 @@ class Value:
 
 class LayerMaker(Protocol):
     """The part of a `Builder` for the code that it calls itself."""
+
+    sizing: Sizing
 
     def add(self, kind: type[L], origin: Composer, inputs: Sequence[Value], **fields: Any) -> L: ...
     def remember(self, value: Value) -> Value: ...

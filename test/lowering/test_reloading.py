@@ -105,7 +105,7 @@ def test_a_reload_chooses_no_form(monkeypatch):
 
 def trained(g, *shape):
     """Float weights whose size differs from one training to the next."""
-    return (g.rng.normal(size=shape) * np.exp(g.rng.uniform(-2, 1))).astype(np.float32)
+    return (g.rng.normal(size=shape) * np.exp(g.rng.uniform(-1.5, 0.5))).astype(np.float32)
 
 
 def linear(g, x, inputs, outputs):
@@ -123,7 +123,7 @@ def float_resnet(g):
 
 
 def float_attention(g):
-    x = g.input(3, 4)
+    x = g.LayerNormalization(linear(g, g.input(3, 4), 4, 4), 1 + trained(g, 4) / 4, trained(g, 4))
     queries, keys, values = (linear(g, x, 4, 4) for _ in range(3))
     return g.MatMul(g.Softmax(g.MatMul(queries, g.Transpose(keys, perm=[0, 2, 1])), axis=-1), values)
 
