@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-CPP := hls4ml_q/emulation/_runner.cpp $(wildcard nnet_utils/*.h nnet_utils/cpu/*.h test/support/stand_ins/scheduler/*.h)
+CPP := hls4ml_q/emulation/_runner.cpp $(wildcard nnet_utils/*.h nnet_utils/*/*.h test/support/stand_ins/scheduler/*.h)
 
 .PHONY: demo test lint docs
 

@@ -47,6 +47,7 @@ class Description:
     streams: tuple[Stream, ...]
     patience: int  # cycles in which a live design moves a beat
     weight_ports: Sequence[int] = ()  # the width of each AXI4 master
+    emulator_data: str = "firmware/weights"  # the folder from which the library loads its constants
 
     def to_json(self) -> str:
         stored = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _ELSEWHERE}

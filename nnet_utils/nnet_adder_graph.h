@@ -8,16 +8,6 @@
 
 namespace nnet {
 
-#ifdef NNET_UNFOLDED
-
-// A CPU is quicker at the products themselves.
-template <class C, class In, class Out>
-void adder_graph(In &x, Out &y) {
-    matvec<C>(x, y);
-}
-
-#else
-
 // One copy of the graph, which several vectors can take in turns.
 template <class C>
 word<typename C::out_t, C::n_out> shared_sums(word<typename C::in_t, C::n_in> x) {
@@ -61,8 +51,6 @@ void adder_graph(stream<typename C::in_t, C::pixels_at_once * C::n_in> &in,
     }
     out.write(y);
 }
-
-#endif
 
 } // namespace nnet
 

@@ -40,9 +40,6 @@ Result multiply(A a, B b, in_dsps) {
 template <class Result, class A, class B>
 Result multiply(A a, B b, in_shifters) {
 #pragma HLS inline
-#ifdef NNET_UNFOLDED
-    return multiply<Result>(a, b);
-#else
     const Result magnitude = b < 0 ? Result(-Result(b)) : Result(b);
     Result shifted = 0;
     constexpr int bits = B::width < Result::width ? B::width : Result::width - 1;
@@ -52,7 +49,6 @@ Result multiply(A a, B b, in_shifters) {
             shifted = Result(a) * Result(Result(1) << bit);
     }
     return b < 0 ? Result(-shifted) : shifted;
-#endif
 }
 
 // For addresses, which are worth no DSP.

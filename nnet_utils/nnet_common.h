@@ -1,9 +1,8 @@
 // Links, counters and exact arithmetic.
 //
-// Each kernel has two forms that share their arithmetic. On arrays it does a whole frame, which is the datapath of a
-// pipelined design and, with NNET_UNFOLDED, what predict() runs. On streams it is folded, and a call is one iteration
-// of a process at II=1. Its state is static, and after a frame the counters are where they began, so the next frame
-// follows without a gap.
+// Each kernel has two forms that share their arithmetic. On arrays it does a whole frame, which is what predict() runs.
+// On streams it is folded, and a call is one iteration of a process at II=1. Its state is static, and after a frame the
+// counters are where they began, so the next frame follows without a gap.
 #ifndef NNET_COMMON_H
 #define NNET_COMMON_H
 
@@ -13,19 +12,13 @@
 
 #include "nnet_cells.h"
 
-#ifdef NNET_UNFOLDED
-#include <nnet_tensor.h>
-#endif
-
-// Before a loop over channels. Results never overlap operands, and a short loop vectorizes only if it stays a loop.
-#if defined(NNET_UNFOLDED) && !defined(__clang__)
-#define NNET_VECTORIZE _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
-#else
+// Before a loop over channels. The emulator defines it.
+#ifndef NNET_VECTORIZE
 #define NNET_VECTORIZE
 #endif
 
 // Before a kernel in a free-running process. Hardware starts one in every cycle; in C a call does a whole frame.
-#if defined(__SYNTHESIS__) || defined(NNET_UNFOLDED)
+#ifdef __SYNTHESIS__
 #define NNET_FRAME(iterations)
 #else
 #define NNET_FRAME(iterations) for (long long iteration = 0; iteration < (iterations); ++iteration)
@@ -43,24 +36,10 @@ template <class T, int Lanes>
 using stream = hls::stream<word<T, Lanes>>;
 
 // A frame of `Size` codes between two layers: a FIFO of words, or the wires of a pipelined design.
-#ifdef NNET_UNFOLDED
-template <class T, int Size, int Lanes>
-using fifo = cpu::tensor<T, Size>;
-template <class T, int Size>
-using wires = cpu::tensor<T, Size>;
-#else
 template <class T, int Size, int Lanes>
 using fifo = stream<T, Lanes>;
 template <class T, int Size>
 using wires = T[Size];
-#endif
-
-// The trips of a process that loops over one frame.
-#ifdef NNET_UNFOLDED
-constexpr long long trips(long long) { return 1; }
-#else
-constexpr long long trips(long long iterations) { return iterations; }
-#endif
 
 constexpr int min(int a, int b) { return a < b ? a : b; }
 constexpr int max(int a, int b) { return a > b ? a : b; }
@@ -109,9 +88,6 @@ T wide(long long high, long long low) {
 }
 
 // A weight of -1 or +1, in one bit.
-#ifdef NNET_UNFOLDED
-typedef ap_int<2> bipolar;
-#else
 struct bipolar {
     constexpr bipolar(int value = 1) : positive(value > 0) {}
     bool positive;
@@ -122,7 +98,6 @@ Result multiply(A a, bipolar b, in_luts) {
 #pragma HLS inline
     return b.positive ? Result(a) : Result(-Result(a));
 }
-#endif
 
 // Between a type and its integer codes. A port can be a fixed-point type, whose bits are the code.
 template <class T>
@@ -132,7 +107,6 @@ struct coding {
     static T value(T code) { return code; }
 };
 
-#ifndef NNET_UNFOLDED
 template <class Fixed, class Code>
 struct fixed_coding {
     typedef Code code_t;
@@ -154,7 +128,6 @@ template <int W, int I>
 struct coding<ap_fixed<W, I>> : fixed_coding<ap_fixed<W, I>, ap_int<W>> {};
 template <int W, int I>
 struct coding<ap_ufixed<W, I>> : fixed_coding<ap_ufixed<W, I>, ap_uint<W>> {};
-#endif
 
 // The same code in another type.
 template <class To, class From>

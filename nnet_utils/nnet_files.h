@@ -9,7 +9,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <initializer_list>
 
 #include "nnet_common.h"
 
@@ -98,32 +97,6 @@ __attribute__((noinline, cold)) const char *load_pieces(const char *folder, cons
 template <class Piece, int Memories, int Words, int Pieces>
 const char *load_table(const char *folder, const char *file, Piece (&table)[Memories][Words][Pieces]) {
     return load_pieces(folder, file, &table[0][0][0], sizeof table / sizeof(Piece));
-}
-
-// One of a packed table's axes, and its stride in the plain array.
-struct table_axis {
-    int size, stride;
-};
-
-// Fills a plain array from a packed table. The axes are those of banks, then of addresses, then of fields.
-template <class Code>
-__attribute__((noinline)) void unpack_table(Code *codes, Code (*read)(int, int, int), int banks, int depth, int fields,
-                                            std::initializer_list<table_axis> axes) {
-    int index[64] = {};
-    for (int bank = 0; bank < banks; ++bank)
-        for (int address = 0; address < depth; ++address)
-            for (int field = 0; field < fields; ++field) {
-                *codes = read(bank, address, field);
-                for (int number = int(axes.size()) - 1; number >= 0; --number) {
-                    const table_axis axis = axes.begin()[number];
-                    if (++index[number] < axis.size) {
-                        codes += axis.stride;
-                        break;
-                    }
-                    index[number] = 0;
-                    codes -= std::ptrdiff_t(axis.size - 1) * axis.stride;
-                }
-            }
 }
 
 } // namespace nnet

@@ -10,14 +10,12 @@ namespace nnet {
 template <class C, class Flag>
 void flag(const typename C::in_t number[], hls::stream<Flag> &out) {
 #pragma HLS inline
-#ifndef NNET_UNFOLDED // predict() reads each frame's checks itself
     static bool raised = false;
 #pragma HLS reset variable=raised
     if (!raised && number[0] != 0) {
         raised = true;
         out.write(Flag(number[0]));
     }
-#endif
 }
 
 template <class C, class Flag>

@@ -8,30 +8,6 @@
 
 namespace nnet {
 
-#ifdef NNET_UNFOLDED
-
-template <class C>
-struct window_of : C {
-    typedef typename C::operand_t out_t;
-};
-
-template <class C>
-struct matrix_of : C {
-    typedef typename C::operand_t in_t;
-};
-
-template <class C>
-using held_windows = cpu::tensor<typename C::operand_t, C::vectors * C::n_in>;
-
-template <class C, class In, class Fetched, class Out>
-void held_matvec(In &x, Out &y, Fetched &) {
-    held_windows<C> windows{cpu::unrecorded()};
-    window<window_of<C>>(x, windows);
-    matvec<matrix_of<C>>(windows, y);
-}
-
-#else
-
 template <class C>
 struct fetched_weights {
     static const int sets = 1;
@@ -143,8 +119,6 @@ void held_matvec(stream<typename C::in_t, C::simd> &in, stream<typename C::out_t
     if (ends)
         phase.next();
 }
-
-#endif
 
 } // namespace nnet
 

@@ -93,7 +93,6 @@ struct external_layout {
         return Signed ? Code(std::int64_t(bits) >> (64 - Bits)) : Code(bits >> (64 - Bits));
     }
 
-#ifndef NNET_UNFOLDED
     // For one frame.
     static void send(const image &from, stream<Code, Lanes> &port) {
         for (int number = 0; number < Words; ++number) {
@@ -103,7 +102,6 @@ struct external_layout {
             port.write(x);
         }
     }
-#endif
 };
 
 } // namespace nnet

@@ -9,13 +9,6 @@
 
 namespace nnet {
 
-#ifdef NNET_UNFOLDED
-template <class C, class In, class Out>
-void line_buffer(In &x, Out &y) {
-    window<C>(x, y);
-}
-#endif
-
 // What stands for a word past the input's end. No tap takes it.
 template <class T, int Lanes>
 word<T, Lanes> blank() {

@@ -82,13 +82,6 @@ void regroup(stream<In, LanesIn> &in, stream<Out, LanesOut> &out) {
     }
 }
 
-#ifdef NNET_UNFOLDED
-template <int Size, int Id, class In, class Out>
-void regroup(In &x, Out &y) {
-    convert<Size>(x, y);
-}
-#endif
-
 // An array port is there for one call of the top function, so its process is a loop over one frame.
 template <int Size, class In, class Out, int Lanes>
 void convert(const In x[], stream<Out, Lanes> &out) {

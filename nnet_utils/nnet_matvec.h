@@ -7,10 +7,6 @@
 
 #include "nnet_dots.h"
 
-#ifdef NNET_UNFOLDED
-#include <nnet_products.h>
-#endif
-
 namespace nnet {
 
 template <class C>

@@ -7,10 +7,6 @@
 
 #include "nnet_common.h"
 
-#ifdef NNET_UNFOLDED
-#include <nnet_shuffles.h>
-#endif
-
 namespace nnet {
 
 // The lowest code, plus one for each threshold that is reached or, in a falling channel, is not.
@@ -49,20 +45,13 @@ struct by_lookup {
 
 // `(multiplier * x + bias) >> shift` with the parameters of the code's segment, kept from `floor` to `ceiling`.
 struct by_rescaling {
-    // The segment whose start a level of the binary search compares with.
-    template <class C>
-    static int probe_at(int level, int segment) {
-#pragma HLS inline
-        return min(segment + (1 << (C::search_levels - 1 - level)), C::segments - 1);
-    }
-
     template <class C>
     static typename C::out_t apply(typename C::in_t x, int pixel_class, int group, int lane) {
 #pragma HLS inline
         int segment = 0;
         for (int level = 0; level < C::search_levels; ++level) {
 #pragma HLS unroll
-            const int probe = probe_at<C>(level, segment);
+            const int probe = min(segment + (1 << (C::search_levels - 1 - level)), C::segments - 1);
             segment = x >= C::starts(pixel_class, probe, group, lane) ? probe : segment;
         }
         return in_segment<C>(segment, x, pixel_class, group, lane);
@@ -77,11 +66,11 @@ struct by_rescaling {
             accumulator_t(C::bias(pixel_class, segment, group, lane));
         // A half-even tie lands less than `tie` above a step, so this moves such ties and nothing else.
         const accumulator_t tie = C::tie(pixel_class, segment, group, lane);
-        total = total - (((total >> C::shift) & 1) != C::tie_parity ? tie : accumulator_t(0));
+        total = total - (((total >> C::shift()) & 1) != C::tie_parity ? tie : accumulator_t(0));
 
         const accumulator_t floor = C::floor(pixel_class, 0, group, lane);
         const accumulator_t ceiling = C::ceiling(pixel_class, 0, group, lane);
-        accumulator_t y = total >> C::shift;
+        accumulator_t y = total >> C::shift();
         y = y < floor ? floor : y;
         y = y > ceiling ? ceiling : y;
         return C::narrowed(y);
@@ -109,69 +98,6 @@ void requantize(const typename C::in_t x[], typename C::out_t y[]) {
                 y[first + i] = C::form::template apply<C>(x[first + i], pixel_class, 0, i);
         }
 }
-
-#ifdef NNET_UNFOLDED
-template <class C, int Entries>
-constexpr bool is_shuffled() {
-    const bool shorts = sizeof(typename C::in_t) == 2 && sizeof(typename C::out_t) == 2;
-    return C::one_table && Entries <= cpu::shuffled_entries && shorts && sizeof(typename C::offset_t) == 2;
-}
-
-template <class C, int Size>
-std::enable_if_t<is_shuffled<C, C::entries>()> requantize(cpu::tensor<std::int16_t, Size> &in,
-                                                          cpu::tensor<std::int16_t, Size> &out) {
-    const std::int16_t *x = in;
-    std::int16_t *y = out, table[C::entries];
-    for (int entry = 0; entry < C::entries; ++entry)
-        table[entry] = C::values(0, entry, 0, 0);
-    for (int i = cpu::shuffle_table<C::entries>(table, C::first(), x, y, Size); i < Size; ++i)
-        y[i] = table[by_lookup::entry<C>(x[i])];
-}
-
-// On a CPU the entries vectorize and the reads do not, so they are separate loops.
-template <class C, int Size>
-std::enable_if_t<!is_shuffled<C, C::entries>()> requantize(cpu::tensor<typename C::in_t, Size> &in,
-                                                           cpu::tensor<typename C::out_t, Size> &out) {
-    const int block = block_of(C::channels, 256);
-    const typename C::in_t *x = in;
-    typename C::out_t *y = out;
-    for (int pixel = 0; pixel < C::rows * C::columns; ++pixel)
-        for (int first = 0; first < C::channels; first += block, x += block, y += block) {
-            const int pixel_class = int(C::row_class(pixel / C::columns)) + int(C::column_class(pixel % C::columns));
-            int entries[block];
-            NNET_VECTORIZE
-            for (int i = 0; i < block; ++i)
-                entries[i] = by_lookup::entry<C>(x[i]);
-#pragma GCC unroll 4
-            for (int i = 0; i < block; ++i)
-                y[i] = typename C::out_t(C::values(pixel_class, entries[i], 0, first + i));
-        }
-}
-
-// Each level of a search waits for the one before, so many codes go through it side by side, with no branch.
-template <class C, int Size>
-std::enable_if_t<(C::search_levels > 1)> requantize(cpu::tensor<typename C::in_t, Size> &in,
-                                                    cpu::tensor<typename C::out_t, Size> &out) {
-    const int block = block_of(Size, 256);
-    const typename C::in_t *x = in;
-    typename C::out_t *y = out;
-    for (int first = 0; first < Size; first += block, x += block, y += block) {
-        int segments[block] = {}, classes[block], lanes[block];
-        for (int i = 0; i < block; ++i) {
-            const int pixel = (first + i) / C::channels;
-            classes[i] = int(C::row_class(pixel / C::columns)) + int(C::column_class(pixel % C::columns));
-            lanes[i] = (first + i) % C::channels;
-        }
-        for (int level = 0; level < C::search_levels; ++level)
-            for (int i = 0; i < block; ++i) {
-                const int probe = by_rescaling::probe_at<C>(level, segments[i]);
-                segments[i] += (probe - segments[i]) & -int(x[i] >= C::starts(classes[i], probe, 0, lanes[i]));
-            }
-        for (int i = 0; i < block; ++i)
-            y[i] = by_rescaling::in_segment<C>(segments[i], x[i], classes[i], 0, lanes[i]);
-    }
-}
-#endif
 
 template <class C>
 void requantize(stream<typename C::in_t, C::pe> &in, stream<typename C::out_t, C::pe> &out) {

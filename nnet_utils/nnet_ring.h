@@ -9,13 +9,6 @@
 
 namespace nnet {
 
-#ifdef NNET_UNFOLDED
-template <class C, class In, class Out>
-void ring(In &x, Out &y) {
-    window<C>(x, y);
-}
-#endif
-
 template <int Depth>
 int round_the_ring(int sum) {
 #pragma HLS inline

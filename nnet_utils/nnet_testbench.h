@@ -54,16 +54,20 @@ class frames {
             fail(path + " cannot be written");
     }
 
-    // Prints the first differences, and counts them all.
-    std::size_t differences_from(const frames &expected) const {
+    // Saves a test bench's results, and fails unless they are those that the project in `folder` expects.
+    void judge(const std::string &folder, const std::string &path) const {
+        save(path);
+        const frames expected(frame_size_, folder + "/tb_data/expected_codes.dat");
         if (expected.count() != count())
             fail(std::to_string(count()) + " frames ran, but " + std::to_string(expected.count()) + " are expected");
         std::size_t differences = 0;
         for (std::size_t i = 0; i < codes_.size(); ++i)
             if (codes_[i] != expected.codes_[i] && ++differences <= 10)
-                std::printf("ERROR: frame %zu, code %zu: got %s, expected %s\n", i / frame_size_, i % frame_size_,
+                std::printf("ERROR: frame %zu, value %zu: got %s, expected %s\n", i / frame_size_, i % frame_size_,
                             decimal(codes_[i]).c_str(), decimal(expected.codes_[i]).c_str());
-        return differences;
+        if (differences)
+            fail(std::to_string(differences) + " output values differ from tb_data/expected_codes.dat");
+        std::printf("PASS: %zu frames match\n", count());
     }
 
   private:

@@ -49,33 +49,6 @@ void window(const typename C::in_t x[], typename C::out_t y[]) {
                 }
 }
 
-#ifdef NNET_UNFOLDED
-namespace cpu {
-
-template <class C>
-struct patches_of {
-    static int pixel(int vector, int tap) {
-        const int row = C::row(vector / C::out_columns, tap / C::column_taps);
-        const int column = C::column(vector % C::out_columns, tap % C::column_taps);
-        return C::fills && (row < 0 || column < 0) ? -1 : row * C::columns + column;
-    }
-
-    static const patches *get() {
-        static const patches only = {
-            C::rows * C::columns, C::channels, C::row_taps * C::column_taps, C::fill(), pixel, window<C>};
-        return &only;
-    }
-};
-
-} // namespace cpu
-
-// A matrix layer reads its taps from the image, so the window is only written if another layer asks for it.
-template <class C, int In, int Out>
-void window(cpu::tensor<std::int16_t, In> &x, cpu::tensor<std::int16_t, Out> &y) {
-    y.defer(cpu::patches_of<C>::get(), x);
-}
-#endif
-
 // Steps through the entries of an axis's tables. It stays on each for `repeats` further steps, and takes those from
 // LoopFirst to LoopLast for Loops times. A table along an image's axis then holds little more than its borders.
 template <int Entries, int MostRepeats, int LoopFirst, int LoopLast, int Loops>

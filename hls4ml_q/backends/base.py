@@ -84,7 +84,7 @@ class Backend(ABC):
 
     @abstractmethod
     def files(self, design: Design) -> Files:
-        """Its own files. Every project also has the C++ firmware, the test data, the ports and the configuration."""
+        """Its own files. Every project also has the emulator, the test data, the ports and the configuration."""
 
     @abstractmethod
     def simulate(self, project: Description, codes: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -104,7 +104,13 @@ class Library {
         : handle_(dlopen(path.c_str(), RTLD_NOW), &dlclose), watches_(std::move(watches)) {
         if (!handle_)
             throw std::runtime_error(dlerror());
-        run_ = symbol<decltype(run_)>("nnet_run");
+        if (dlsym(handle_.get(), "nnet_run_frames")) {
+            run_ = symbol<void (*)(char *, const double *const *, double *const *, int)>("nnet_run_frames");
+            frames_ = symbol<int (*)()>("nnet_frames_at_once")();
+        } else { // a project of the first two releases
+            const auto run = symbol<void (*)(char *, const double *const *, double *const *)>("nnet_run");
+            run_ = [run](char *workspace, auto inputs, auto tensors, int) { run(workspace, inputs, tensors); };
+        }
         workspace_bytes_ = symbol<std::size_t (*)()>("nnet_workspace_bytes")();
         if (const char *problem = symbol<const char *(*)(const char *)>("nnet_load")(weights.c_str()))
             throw std::runtime_error(problem);
@@ -125,19 +131,19 @@ class Library {
             results.emplace_back(tensor ? tensor->mutable_data() : nullptr, tensor ? tensor->shape(1) : 0);
         bool *const marks = exceeded.mutable_data();
 
-        threads = std::max<std::size_t>(1, std::min(threads, samples));
+        threads = std::max<std::size_t>(1, std::min(threads, (samples + frames_ - 1) / frames_));
         std::vector<Worker> workers;
         for (std::size_t i = 0; i < threads; ++i)
-            workers.emplace_back(workspace(), batches, results.size(), watches_);
+            workers.emplace_back(workspace(), batches, results.size(), watches_, frames_);
 
         py::gil_scoped_release unlocked;
-        const std::size_t stride = std::clamp<std::size_t>(samples / (threads * 16), 1, 256);
+        const std::size_t stride = frames_ * std::clamp<std::size_t>(samples / (threads * frames_ * 16), 1, 256);
         std::atomic<std::size_t> next{0};
         auto work = [&](Worker &worker) {
             for (std::size_t first; (first = next.fetch_add(stride)) < samples && !stop.requested;)
-                for (std::size_t sample = first; sample < std::min(first + stride, samples) && !stop.requested;
-                     ++sample)
-                    run_sample(worker, sample, batches, encoders, results, marks + sample * watches_.size());
+                for (std::size_t sample = first, end = std::min(first + stride, samples);
+                     sample < end && !stop.requested; sample += frames_)
+                    run_samples(worker, sample, std::min(frames_, end - sample), batches, encoders, results, marks);
         };
         std::vector<std::thread> helpers;
         try {
@@ -171,50 +177,56 @@ class Library {
     // One thread's memory. What it writes is padded, so that two threads never share a cache line.
     struct Worker {
         Worker(Workspace memory, const std::vector<Batch> &batches, std::size_t tensor_count,
-               const std::vector<Watch> &watches)
+               const std::vector<Watch> &watches, std::size_t frames)
             : workspace(std::move(memory)), findings(batches.size() + padding), tensors(tensor_count + padding) {
             for (const Batch &batch : batches) {
-                codes.emplace_back(2 * batch.size + padding);
+                codes.emplace_back((frames + 1) * batch.size + padding);
                 inputs.push_back(codes.back().data());
             }
             for (const Watch &watch : watches)
-                watched.emplace_back(new double[watch.size + padding]);
+                watched.emplace_back(new double[frames * watch.size + padding]);
         }
         static constexpr std::size_t padding = 16;
         Workspace workspace;
         std::vector<Findings> findings;
         std::vector<double *> tensors;
-        std::vector<std::vector<double>> codes; // in stream order, then in the sample's own
+        std::vector<std::vector<double>> codes; // each frame's in stream order, then one in the sample's own
         std::vector<const double *> inputs;
         std::vector<std::unique_ptr<double[]>> watched;
     };
 
-    void run_sample(Worker &worker, std::size_t sample, const std::vector<Batch> &batches,
-                    const std::vector<Encoder> &encoders, const std::vector<std::pair<double *, std::size_t>> &results,
-                    bool *exceeded) const {
-        for (std::size_t port = 0; port < batches.size(); ++port) {
-            const Batch &batch = batches[port];
-            const Encoder &encoder = encoders[port];
-            double *streamed = worker.codes[port].data(), *codes = streamed + encoder.order.size();
-            const Findings found =
-                batch.single_precision
-                    ? encode(encoder, reinterpret_cast<const float *>(batch.data) + sample * batch.size, codes,
-                             batch.size)
-                    : encode(encoder, reinterpret_cast<const double *>(batch.data) + sample * batch.size, codes,
-                             batch.size);
-            for (std::size_t i = 0; i < encoder.order.size(); ++i)
-                streamed[i] = codes[encoder.order[i]];
-            worker.findings[port].not_finite += found.not_finite;
-            worker.findings[port].clipped += found.clipped;
-        }
+    void encode_sample(Worker &worker, std::size_t port, const Batch &batch, const Encoder &encoder, std::size_t sample,
+                       std::size_t frame) const {
+        double *const streamed = worker.codes[port].data() + frame * batch.size;
+        double *const codes = encoder.order.empty() ? streamed : worker.codes[port].data() + frames_ * batch.size;
+        const std::size_t first = sample * batch.size;
+        const Findings found =
+            batch.single_precision
+                ? encode(encoder, reinterpret_cast<const float *>(batch.data) + first, codes, batch.size)
+                : encode(encoder, reinterpret_cast<const double *>(batch.data) + first, codes, batch.size);
+        for (std::size_t i = 0; i < encoder.order.size(); ++i)
+            streamed[i] = codes[encoder.order[i]];
+        worker.findings[port].not_finite += found.not_finite;
+        worker.findings[port].clipped += found.clipped;
+    }
+
+    void run_samples(Worker &worker, std::size_t first, std::size_t count, const std::vector<Batch> &batches,
+                     const std::vector<Encoder> &encoders, const std::vector<std::pair<double *, std::size_t>> &results,
+                     bool *exceeded) const {
+        for (std::size_t port = 0; port < batches.size(); ++port)
+            for (std::size_t frame = 0; frame < count; ++frame)
+                encode_sample(worker, port, batches[port], encoders[port], first + frame, frame);
         for (std::size_t i = 0; i < results.size(); ++i)
-            worker.tensors[i] = results[i].first ? results[i].first + sample * results[i].second : nullptr;
+            worker.tensors[i] = results[i].first ? results[i].first + first * results[i].second : nullptr;
         for (std::size_t i = 0; i < watches_.size(); ++i)
             if (double *&record = worker.tensors[watches_[i].tensor]; !record)
                 record = worker.watched[i].get();
-        run_(worker.workspace.get(), worker.inputs.data(), worker.tensors.data());
-        for (std::size_t i = 0; i < watches_.size(); ++i)
-            exceeded[i] = is_exceeded(watches_[i], worker.tensors[watches_[i].tensor]);
+        run_(worker.workspace.get(), worker.inputs.data(), worker.tensors.data(), int(count));
+        for (std::size_t frame = 0; frame < count; ++frame)
+            for (std::size_t i = 0; i < watches_.size(); ++i) {
+                const double *codes = worker.tensors[watches_[i].tensor] + frame * watches_[i].size;
+                exceeded[(first + frame) * watches_.size() + i] = is_exceeded(watches_[i], codes);
+            }
     }
 
     // Workspaces are kept between calls, as touching fresh memory costs more than a small batch.
@@ -236,8 +248,8 @@ class Library {
 
     std::unique_ptr<void, int (*)(void *)> handle_;
     std::vector<Watch> watches_;
-    void (*run_)(char *workspace, const double *const *inputs, double *const *tensors);
-    std::size_t workspace_bytes_;
+    std::function<void(char *workspace, const double *const *inputs, double *const *tensors, int frames)> run_;
+    std::size_t workspace_bytes_, frames_ = 1; // that the library runs at once
     std::mutex mutex_;
     std::vector<Workspace> idle_workspaces_;
 };

@@ -69,7 +69,7 @@ class Emulator:
             _runner.Watch(self._tensors.index(check.tensor), self._sizes[check.tensor], check.low, check.high)
             for check in self._interface.checks
         ]
-        weights = os.fsencode(project.folder / "firmware" / "weights")
+        weights = os.fsencode(project.folder / project.emulator_data)
         # Each library has a path of its own, or the loader would hand back an earlier one.
         with tempfile.TemporaryDirectory(prefix="hls4ml_q-") as scratch:
             path = Path(scratch, f"{project.name}.so")

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 
 from hls4ml_q.backends.base import Design
-from hls4ml_q.backends.cpp.firmware import FIRMWARE_IMAGE, firmware_files
-from hls4ml_q.backends.cpp.netlist import traced_tensors
+from hls4ml_q.backends.cpp.firmware import FIRMWARE_IMAGE
+from hls4ml_q.backends.cpu.files import EMULATOR_FOLDER, emulator_files, header_files, recorded_tensors
 from hls4ml_q.backends.registry import get_backend
 from hls4ml_q.backends.vendor.board import board_files, zynq_board
 from hls4ml_q.backends.vendor.scripts import ip_version
 from hls4ml_q.backends.verilog.loader import loader_ip_files
 from hls4ml_q.backends.vhdl import vhdl_files
-from hls4ml_q.description import DESCRIPTION_FILE, Description, Stream, Tensor
+from hls4ml_q.description import DESCRIPTION_FILE, Description, Stream
 from hls4ml_q.host.image import IMAGE_FILE, WeightImage
 from hls4ml_q.project.bench import bench_data_files
 from hls4ml_q.project.recipe import recipe_files
@@ -21,7 +21,6 @@ from hls4ml_q.schedule.estimate import estimate
 
 def describe(design: Design) -> Description:
     schedule = design.schedule
-    sizes = {layer.name: layer.size for layer in design.graph.layers}
     return Description(
         folder=design.folder,
         interface=schedule.interface,
@@ -33,9 +32,8 @@ def describe(design: Design) -> Description:
         board=schedule.device.board.name if schedule.device.board else None,
         ip_version=ip_version(design),
         has_board_script=bool(zynq_board(design)),
-        tensors=tuple(
-            Tensor(name, sizes[name]) if name in sizes else Tensor("", 0) for name in traced_tensors(schedule)
-        ),
+        tensors=recorded_tensors(design.graph),
+        emulator_data=EMULATOR_FOLDER,
         streams=tuple(Stream(link.name, link.writer, link.reader, link.depth, link.needed) for link in schedule.links),
         # It could do a whole frame, with nothing overlapping.
         patience=100 + sum(stage.cycles * (stage.latency + 2) for stage in schedule.stages),
@@ -50,7 +48,8 @@ def project_files(design: Design) -> dict[str, bytes]:
         DESCRIPTION_FILE: description.to_json(),
         "ports.json": description.interface.to_json() + "\n",
         "estimate.json": json.dumps(description.estimate, indent=1) + "\n",
-        **firmware_files(design),
+        **emulator_files(design.name, design.graph),
+        **header_files(),
         **bench_data_files(design),
         **board_files(design),
         **vhdl_files(design),

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hls4ml_q.backends.base import Design
-from hls4ml_q.backends.cpp.firmware import firmware_files
+from hls4ml_q.backends.cpu.files import emulator_files
+from hls4ml_q.backends.registry import get_backend
 from hls4ml_q.config.project import CONFIG_FILE
 from hls4ml_q.config.yaml_io import parse_yaml_config
 from hls4ml_q.description import DESCRIPTION_FILE, Description
@@ -18,7 +19,7 @@ from hls4ml_q.pipeline import make_design
 from hls4ml_q.project import version1
 from hls4ml_q.project.exchange import digest_of, is_interrupted
 from hls4ml_q.project.folder import MANIFEST, Manifest, read_manifest, reading
-from hls4ml_q.project.projects import LinkedProject
+from hls4ml_q.project.projects import HARDWARE, LinkedProject
 
 T = TypeVar("T")
 
@@ -85,8 +86,10 @@ def convert_again(project: LinkedProject) -> Design:
 
 
 def gives_same_firmware(design: Design, project: LinkedProject) -> bool:
-    """Whether the design's C++ is what was written to the folder. The kernels' headers may differ."""
-    files = {name: data for name, data in firmware_files(design).items() if "/nnet_utils/" not in name}
+    """Whether the design's emulator and hardware are those that were written to the folder."""
+    own = get_backend(design.config.config["Backend"]).files(design)
+    hardware = {name: data for name, data in own.items() if name.startswith(HARDWARE)}
+    files = {**emulator_files(design.name, design.graph), **hardware}
     made = Manifest.of({name: data.encode() if isinstance(data, str) else data for name, data in files.items()})
     same_ports = design.schedule.interface.to_json() == project.description.interface.to_json()
     return same_ports and made.files.items() <= project.manifest.files.items()

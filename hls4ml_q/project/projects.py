@@ -13,6 +13,7 @@ from pathlib import Path
 
 from hls4ml_q.backends.base import Design
 from hls4ml_q.backends.cpp.firmware import FIRMWARE_IMAGE
+from hls4ml_q.backends.cpu.files import EMULATOR_FOLDER
 from hls4ml_q.backends.vendor.board import LOADER_FOLDER
 from hls4ml_q.description import Description
 from hls4ml_q.errors import RESTORE, ProjectError
@@ -24,7 +25,7 @@ from hls4ml_q.system.files import replacing
 
 log = logging.getLogger(__name__)
 
-_HARDWARE = ("firmware/", "rtl/", f"{LOADER_FOLDER}/")
+HARDWARE = ("firmware/", "rtl/", f"{LOADER_FOLDER}/")
 
 
 class Project(ABC):
@@ -44,6 +45,11 @@ class Project(ABC):
         if self._edits - earlier:
             names = ", ".join(sorted(name for name, _ in self._edits))
             log.warning("Using the edited %s in %s. %s", names, self.description.folder, RESTORE)
+            has_emulator = self.description.emulator_data == EMULATOR_FOLDER
+            if has_emulator and any(
+                name.startswith(HARDWARE) and "/nnet_utils/" not in name for name, _ in self._edits
+            ):
+                log.warning("simulate and build use the edited hardware, but predict and trace emulate the model.")
 
 
 class ConvertedProject(Project):
@@ -71,7 +77,7 @@ class ConvertedProject(Project):
         with built.opened() as project:
             before = read_manifest(project.folder)
         assert before
-        sources = (name for name in self._manifest.files if name.startswith(_HARDWARE) and name != FIRMWARE_IMAGE)
+        sources = (name for name in self._manifest.files if name.startswith(HARDWARE) and name != FIRMWARE_IMAGE)
         if changed := [name for name in sources if before.files.get(name) != self._manifest.files[name]]:
             raise ProjectError(
                 f"these weights would need another {changed[0]} than {project.folder} has, so nothing has changed. "

@@ -30,8 +30,10 @@ def _environment() -> jinja2.Environment:
     )
 
 
-def render(template: str, /, **context: Any) -> str:
-    return _environment().get_template(template).render(context)
+def render(template: str | list[str], /, **context: Any) -> str:
+    """Of several templates, the first that exists."""
+    names = [template] if isinstance(template, str) else template
+    return _environment().select_template(names).render(context)
 
 
 def library_files(package: str, subfolder: str, pattern: str, destination: str) -> dict[str, str]:

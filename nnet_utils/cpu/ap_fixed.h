@@ -6,10 +6,11 @@
 
 #ifdef NNET_UNFOLDED
 
+// The emulator's ports are integers.
 template <int W, int I>
-using ap_fixed = ap_int<W>;
+class ap_fixed;
 template <int W, int I>
-using ap_ufixed = ap_uint<W>;
+class ap_ufixed;
 
 #else
 

@@ -21,7 +21,8 @@ def test_c_simulation_passes_and_fails_on_one_changed_value(path, tmp_path, monk
 
     change_an_expected_value(tmp_path)
     monkeypatch.setenv("CXX", "true")  # the bench that is there reads the values anew
-    with pytest.raises(ToolError, match=rf"(?s)frame {len(frames) - 1}, code {len(frames[0]) - 1}: .* 1 codes differ"):
+    place = f"frame {len(frames) - 1}, value {len(frames[0]) - 1}"
+    with pytest.raises(ToolError, match=rf"(?s){place}: .* 1 output values differ"):
         model.build(csim=True, synth=False)
 
 

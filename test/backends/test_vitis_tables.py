@@ -1,4 +1,4 @@
-"""Packed tables: what Python writes is what C++ reads, in synthesis and in emulation."""
+"""Packed tables: what Python writes is what C++ reads, in synthesis and in C simulation."""
 
 import re
 import subprocess
@@ -45,18 +45,16 @@ def random_table(number, bits, signed, shape):
     return Accessor("weight", values, indices=INDICES, banks=("b",), fields=("d",), stem=f"t{number}")
 
 
-@pytest.mark.parametrize("mode", ["__SYNTHESIS__", "NNET_UNFOLDED"])
+@pytest.mark.parametrize("mode", ["__SYNTHESIS__", "SIMULATION"])
 def test_every_code_reads_back(mode, tmp_path):
     tables = [random_table(number, *shape) for number, shape in enumerate(SHAPES)]
     assert {table.packing.rows for table in tables} >= {1, 2, 4} and any(table.packing.slices > 1 for table in tables)
     (tmp_path / "weights").mkdir()
-    statements = ['if (nnet::load_weights("weights")) return 1;'] if mode == "NNET_UNFOLDED" else []
+    statements = ['if (nnet::load_weights("weights")) return 1;'] if mode == "SIMULATION" else []
     for table in tables:
         (tmp_path / "weights" / table.file).write_bytes(table.text())
         loops = "".join(f"for (int {i} = 0; {i} < {size}; ++{i}) " for i, size in zip(INDICES, table.values.shape))
-        statements.append(
-            f"{loops} show({table.unfolded_expression if mode == 'NNET_UNFOLDED' else table.expression});"
-        )
+        statements.append(f"{loops} show({table.expression});")
     header = render("cpp/firmware/weights.h.j2", name="test", tables=tables)
     prelude = "#include <cstdio>\nnamespace nnet { const char *load_weights(const char *); }\n"
     (tmp_path / "read.cpp").write_text(f"{prelude}{header}{PRINT}int main() {{ {''.join(statements)} }}")

@@ -32,7 +32,8 @@ def assert_simulates(model):
 
 def sources(folder):
     kinds = (".h", ".cpp", ".sv", ".v", ".mem", ".tcl", ".inc", ".xml")
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.suffix in kinds and "sim" not in path.parts}
+    hardware = [path for path in folder.rglob("*") if not {"sim", "emulator"} & set(path.parts)]
+    return {path: path.read_bytes() for path in hardware if path.suffix in kinds}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -150,7 +151,7 @@ def test_a_damaged_or_foreign_image_is_refused(tmp_path, reloadable):
     for data, cause in ((flipped, "damaged"), (foreign, "another design")):
         path.write_bytes(data)
         with pytest.raises(hls4ml_q.Error, match=cause):
-            reloadable.compile()
+            reloadable.simulate(np.zeros((1, *reloadable.get_input_variables()[0].shape)))
 
 
 def test_loaded_firmware_is_synthesizable(tmp_path):

@@ -151,13 +151,17 @@ def test_a_missing_compiler(tmp_path, monkeypatch):
 
 
 def test_edits_are_compiled_and_their_faults_named(tmp_path, caplog):
-    model = convert(network(), tmp_path)
+    model = convert(network(), tmp_path, {"Model": {"ReuseFactor": 4}}, io_type="io_stream")
     model.write()
     (tmp_path / "firmware/weights/dense_weight.inc").write_text("{0x1, 0x2, 0x3}")
-    with pytest.raises(ProjectError, match=r"dense_weight.inc does not hold exactly \d+ hexadecimal words"):
-        model.compile()
+    with pytest.raises(ToolError, match=r"dense_weight.inc does not hold exactly \d+ hexadecimal words"):
+        model.simulate(X)
     assert "Using the edited firmware/weights/dense_weight.inc" in caplog.text
-    (tmp_path / "firmware/parameters.h").write_text("#error not today")
+    assert "predict and trace emulate the model" in caplog.text
+    (tmp_path / "emulator/constants.bin").write_bytes(b"123")
+    with pytest.raises(ProjectError, match=r"constants.bin does not hold exactly \d+ bytes"):
+        model.compile()
+    (tmp_path / "firmware/nnet_utils/nnet_common.h").write_text("#error not today")
     with pytest.raises(ToolError, match=r"(?s)Compiling the firmware failed.*not today"):
         model.compile()
     model.write()

@@ -40,6 +40,9 @@ def converted(layers, folder):
         x, weights = g.input(*shape, datatype=datatype), g.rng.choice(values, weight_shape).astype(float)
         weights[(0, ...) if attributes is not None else (..., 0)] = values[0]  # an output that reaches its extremes
         outputs.append(g.MatMul(x, weights) if attributes is None else g.Conv(x, weights, **attributes))
+    if len(layers) > 1:  # products of two tensors, with an odd number of terms and a last register that is not full
+        a, b = g.input(2, 13, 7, datatype="INT12"), g.input(2, 7, 19, datatype="INT8")
+        outputs += [g.MatMul(a, b), g.MatMul(a, g.Transpose(a, perm=[0, 1, 3, 2]))]
     model = convert(g.model(*outputs), folder, {"Model": {"TargetFPS": 1000}}, io_type="io_stream")
     model.write()
     graph = model._design.graph
@@ -94,8 +97,10 @@ def on_aarch64(model, sources, flags, arguments, stdin=b""):
 def test_emulation_on_aarch64_uses_neon(every_product, architecture, instruction):
     model, codes, expected = every_product
     sources = ["myproject_bridge.cpp", Path(__file__).with_name("run_bridge.cpp")]
-    flags = ["-O1", "-DNNET_UNFOLDED", f"-march={architecture}", "-save-temps=obj"]
-    sizes = [len(codes), *(x.shape[1] for x in (*codes, *expected))]
+    flags = ["-O1", f"-march={architecture}", "-save-temps=obj"]
+    steps = [tensor.name for tensor in model._project.description.tensors]
+    sizes = [len(codes), *(x.shape[1] for x in codes)]
+    sizes += [number for port in model._interface.outputs for number in (steps.index(port.name), port.size)]
     output = on_aarch64(model, sources, flags, sizes, np.hstack(codes).astype("<f8").tobytes())
     np.testing.assert_array_equal(np.frombuffer(output, "<f8").reshape(len(codes[0]), -1), np.hstack(expected))
     (assembly,) = Path(model.config.get_output_dir()).glob("*myproject_bridge.s")

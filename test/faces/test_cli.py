@@ -139,6 +139,8 @@ def test_verify_and_build_fail_on_altered_weights(run):
     assert run("verify prj -i x.npy --json")["Ok"] is True
     (path,) = Path("prj/firmware/weights").glob("fc*")
     path.write_text(path.read_text().translate(str.maketrans("12", "21")))
+    constants = Path("prj/emulator/constants.bin")
+    constants.write_bytes(bytes(len(constants.read_bytes())))
     assert "Layer 'fc' differs first" in run("verify prj", 1)
     assert "C simulation failed" in run("build prj -c", 1)
 

@@ -68,7 +68,7 @@ def test_what_the_first_release_stored(name, shared, alter, monkeypatch):
 def test_a_folder_runs_without_the_compiler(backend, tmp_path, monkeypatch):
     model = convert(quantized(), tmp_path, {"Model": {"TargetFPS": 1e7}}, backend=backend)
     wanted = model.predict(X)
-    monkeypatch.delattr(pipeline, "read_model")
+    monkeypatch.delattr(pipeline, "read_configured")
     linked = link_existing_project(tmp_path)
     np.testing.assert_array_equal(linked.predict(X), wanted)
     assert linked.estimate() == model.estimate()

@@ -37,9 +37,10 @@ def test_the_firmware_reads_as_a_list_of_layers(tmp_path):
 
 
 def test_only_our_own_stale_files_are_deleted(tmp_path):
-    convert(network("old"), tmp_path).write()
+    folded = {"Model": {"ReuseFactor": 4}}
+    convert(network("old"), tmp_path, folded, io_type="io_stream").write()
     (tmp_path / "firmware/weights/notes.txt").write_text("mine")
-    convert(network("new"), tmp_path).write()
+    convert(network("new"), tmp_path, folded, io_type="io_stream").write()
     assert sorted(os.listdir(tmp_path / "firmware/weights")) == ["new_weight.inc", "notes.txt"]
 
 
@@ -89,7 +90,7 @@ def test_the_bench_checks_against_the_users_predictions(tmp_path, caplog):
     report = convert(network(), tmp_path, input_data_tb=X, output_data_tb=y).build(synth=False)
     assert len(report["CSimResults"]) == len(X)
     y[3, 1] += 1e-3  # less than one step of the output
-    with pytest.raises(ToolError, match="frame 3, code 1"):
+    with pytest.raises(ToolError, match="frame 3, value 1"):
         convert(network(), tmp_path, input_data_tb=X, output_data_tb=y).build(synth=False)
     assert "OutputPredictions differ from the model's 'dense_out0' in 1 values" in caplog.text
 

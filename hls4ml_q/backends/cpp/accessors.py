@@ -14,7 +14,6 @@ from hls4ml_q.backends.cpp.costs import ULTRA_READ_CYCLES, Cells, memory, memory
 from hls4ml_q.backends.cpp.literals import integer_type, literal
 from hls4ml_q.backends.cpp.packing import Packing, initializer
 from hls4ml_q.ir.constants import Constants
-from hls4ml_q.ir.palette import Shape
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
@@ -32,14 +31,12 @@ class Accessor(Constants):
     """
 
     indices: tuple[str, ...] = ()
-    unfolded: Shape | None = None  # the shape in which the kernel's array form reads the same values
     banks: tuple[str, ...] = ()  # unrolled indices whose reads have addresses of their own
     fields: tuple[str, ...] = ()  # unrolled indices whose reads share an address
     many_readers: bool = False  # a bank may be read at several addresses in one cycle
     bipolar: bool = False
     formula: str | None = None  # of the indices, in place of a table
     wired: bool = False  # in such a datapath an address is a constant, unless there are `many_readers`
-    for_emulation: bool = False  # the hardware has it in its logic
     stem: str = ""  # of its names in the firmware
     place: int = 0  # in the weight image, if it is loaded
 
@@ -56,13 +53,12 @@ class Accessor(Constants):
         """Those that matter."""
         if self.formula or self.type.low == self.type.high:
             return []
-        sizes = zip(self.values.shape, self.unfolded or self.values.shape)
-        return [axis for axis, pair in enumerate(sizes) if max(pair) > 1]
+        return [axis for axis, size in enumerate(self.values.shape) if size > 1]
 
     @cached_property
     def _roles(self) -> tuple[list[int], list[int], list[int]]:
         """The axes that choose the bank, the address and the field."""
-        axes = [axis for axis in self.axes if self.values.shape[axis] > 1]
+        axes = self.axes
         banks, fields = ([axis for axis in axes if self.indices[axis] in role] for role in (self.banks, self.fields))
         return banks, [axis for axis in axes if axis not in banks + fields], fields
 
@@ -140,22 +136,12 @@ class Accessor(Constants):
         return ", ".join(f"int {index}" if index in used else "int" for index in self.indices)
 
     @property
-    def idle_indices(self) -> list[str]:
-        """Those that only the unfolded form reads."""
-        return [self.indices[axis] for axis in self.axes if self.values.shape[axis] == 1]
-
-    @property
     def expression(self) -> str:
         if not self.is_table:
             return self.formula or literal(self.type.low)
         banks, address, fields = self._roles
-        return self.read(self._position(banks), self._position(address, varies=True), self._position(fields))
-
-    def read(self, bank: str, address: str, field: str) -> str:
-        if self.is_external:
-            code = f"{self.stem}_layout::read(nnet_image, {address}, {field})"
-        else:
-            code = f"{self.stem}_packing::read({self.stem}_table, {bank}, {address}, {field})"
+        place = f"{self._position(banks)}, {self._position(address, varies=True)}, {self._position(fields)}"
+        code = f"{self.stem}_packing::read({self.stem}_table, {place})"
         return f"{code} != 0 ? 1 : -1" if self.bipolar else code
 
     def _position(self, axes: list[int], varies: bool = False) -> str:
@@ -188,22 +174,6 @@ class Accessor(Constants):
         elif self.cells or packing.words == 1:
             lines.append(f"array_partition {variable} type=complete dim=2")
         return lines
-
-    @property
-    def unfolded_declaration(self) -> str:
-        """Of the plain array that emulation reads."""
-        shape = self.unfolded or self.values.shape
-        return f"{self.element} {self.stem}_codes{_brackets([shape[axis] for axis in self.axes])}"
-
-    @property
-    def unfolded_expression(self) -> str:
-        return f"{self.stem}_codes{_brackets([self.indices[axis] for axis in self.axes])}"
-
-    @property
-    def unfolded_axes(self) -> str:
-        """The `nnet::table_axis` list."""
-        shape, axes = self.values.shape, (axis for axes in self._roles for axis in axes)
-        return "{" + ", ".join(f"{{{shape[axis]}, {math.prod(shape[axis + 1 :])}}}" for axis in axes) + "}"
 
 
 def _brackets(items: Iterable[object]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from hls4ml_q.backends.base import Design
@@ -15,17 +16,19 @@ BENCH = PurePosixPath("csim/bench")
 OPTIMIZATION = "-O1"  # a few frames do not repay the compile time of more
 
 
-def compile_arguments(design: Design | Description) -> list[str]:
+def compile_arguments(design: Design | Description, sources: Sequence[str]) -> list[str]:
     """Relative to the project folder. The Makefile has the same."""
     flags = ["-std=c++14", "-Ifirmware", "-Ifirmware/nnet_utils/cpu"]
-    return [*flags, f"{design.name}_test.cpp", *firmware_sources(design), "-o", str(BENCH)]
+    return [*flags, f"{design.name}_test.cpp", *sources, "-o", str(BENCH)]
 
 
 def run_csim(project: Description, echo: bool = False) -> list[list[str]]:
     """Run the written project's test bench, which fails on a mismatch. Returns the report's `CSimResults`."""
     folder = project.folder.resolve()
     results, bench = results_of(project)["csim_results"].resolve(), folder / BENCH
-    command = [*find_compiler(), *flags_in("CXXFLAGS", OPTIMIZATION), *compile_arguments(project)]
+    # The bench of a Verilog project includes the emulator, and has no HLS design to link.
+    sources = [name for name in firmware_sources(project) if project.backend == "Vitis" or (folder / name).exists()]
+    command = [*find_compiler(), *flags_in("CXXFLAGS", OPTIMIZATION), *compile_arguments(project, sources)]
     with changing(folder):
         results.unlink(missing_ok=True)
         bench.parent.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""The C++ of a project: the firmware, and the programs that run it on a CPU."""
+"""The C++ that Vitis HLS synthesizes, and the programs that simulate it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layers import Folding
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule import Stage
-from hls4ml_q.system.templating import USER_HEADERS, library_files, render
+from hls4ml_q.system.templating import render
 
 FIRMWARE_IMAGE = "firmware/weights/image.bin"
 _HELPERS = {
@@ -42,12 +42,9 @@ class Config:
     last_place: int  # of its records in the weight image, if it has any
 
 
-def _config(stage: Stage, catalog: HlsCatalog, names: Names, image: ImageBuilder, is_hardware: bool) -> Config:
-    """Unless the C++ `is_hardware`, it is spared the length of adder graphs."""
-    layer, implementation = stage.layer, stage.implementation
-    if implementation.multiplier == "adders" and not is_hardware:
-        implementation = replace(implementation, multiplier="lut")
-    unit = catalog.unit(layer, implementation)
+def _config(stage: Stage, catalog: HlsCatalog, names: Names, image: ImageBuilder) -> Config:
+    layer = stage.layer
+    unit = catalog.unit(layer, stage.implementation)
     context = {"layer": unit.layer, "stage": stage, "folding": unit.folding, "unit": unit, **_HELPERS}
     try:
         members = render(f"cpp/layers/{unit.template}.h.j2", **context)
@@ -69,9 +66,7 @@ def firmware_files(design: Design) -> dict[str, str | bytes]:
     outer = [stage for stage in netlist.core if needs_config(stage)]
     stages = [each for stage in outer for each in (*catalog.unit(stage.layer, stage.implementation).inner, stage)]
     image = ImageBuilder()
-    configs = {
-        stage: _config(stage, catalog, names, image, design.config.config["Backend"] == "Vitis") for stage in stages
-    }
+    configs = {stage: _config(stage, catalog, names, image) for stage in stages}
     tables = [table for config in configs.values() for table in config.tables if table.is_table]
     external = {stage.name: config.tables[0] for stage, config in configs.items() if stage.name in netlist.fetches}
     for layer, table in external.items():
@@ -93,7 +88,6 @@ def firmware_files(design: Design) -> dict[str, str | bytes]:
         "firmware/parameters.h": "firmware/parameters.h",
         "firmware/weights.h": "firmware/weights.h",
         f"{name}_test.cpp": "harness/test.cpp",
-        f"{name}_bridge.cpp": "harness/bridge.cpp",
         f"{name}_simulate.cpp": "harness/simulate.cpp",
     }
     if netlist.axi:
@@ -116,8 +110,4 @@ def firmware_files(design: Design) -> dict[str, str | bytes]:
         )
         files[FIRMWARE_IMAGE] = built.to_bytes()
         files["firmware/identity.h"] = render("cpp/firmware/identity.h.j2", identity=built.identity)
-    return {
-        **files,
-        **library_files("nnet_utils", "", "*.h", "firmware/nnet_utils"),
-        **{f"firmware/nnet_utils/{file}": text for file, text in USER_HEADERS.items()},
-    }
+    return files

@@ -208,10 +208,3 @@ def _carries(stage: Stage, ports: set[str]) -> bool:
 
 def needs_config(stage: Stage) -> bool:
     return not isinstance(stage.layer, Input | Output | Convert | Fork | Pack | Unpack)
-
-
-def traced_tensors(schedule: Schedule) -> list[str]:
-    """The layer behind each tensor of an emulated frame, in the order of their declarations."""
-    netlist = Netlist(schedule)
-    outputs, links = [each.port.name for each in netlist.outputs], [wire.link.writer for wire in netlist.core_wires]
-    return [*outputs, *[""] * len(netlist.inputs), *links]

@@ -10,6 +10,7 @@ from typing import Any
 
 from hls4ml_q.backends.base import BuildOptions, Design, Files
 from hls4ml_q.backends.cpp.csim import run_csim
+from hls4ml_q.backends.cpu.files import emulator_bench
 from hls4ml_q.backends.vendor.board import bitfile_command, build_bitfile
 from hls4ml_q.backends.vendor.build_record import read_record, sources_digest, write_record
 from hls4ml_q.backends.vendor.findings import findings
@@ -35,8 +36,8 @@ _TIMING_KEYS = ("EstimatedClockPeriod", "BestLatency", "WorstLatency", "Interval
 
 
 def flow_files(design: Design) -> Files:
-    """The project's files that the steps with Vivado need."""
-    scripts = shared_scripts(design)
+    """The project's files that the steps with Vivado need, and the test bench of C simulation."""
+    scripts = {**shared_scripts(design), **emulator_bench(design.name, design.graph)}
     return {**scripts, "project.tcl": f"{scripts['project.tcl']!s}set result(verilog) rtl\n"}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from hls4ml_q.backends.base import Backend, BuildOptions, Design, Files
 from hls4ml_q.backends.cpp.catalog import HlsCatalog
+from hls4ml_q.backends.cpp.firmware import firmware_files
 from hls4ml_q.backends.cpp.netlist import Netlist
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.vitis.build import build
@@ -46,7 +47,7 @@ class VitisBackend(Backend):
             raise ConfigError(f"Vitis HLS builds only for AMD's parts, and {device.part} is not one.", remedy)
 
     def files(self, design: Design) -> Files:
-        return script_files(design)
+        return {**firmware_files(design), **script_files(design)}
 
     def simulate(self, project: Description, codes: Sequence[np.ndarray]) -> list[np.ndarray]:
         return simulate(project, codes)

@@ -6,7 +6,7 @@ from hls4ml_q.backends.base import BuildOptions, Design, Files
 from hls4ml_q.backends.cpp import csim
 from hls4ml_q.backends.vendor.board import FLAG_MODULE, zynq_board
 from hls4ml_q.backends.vendor.result_files import result_paths
-from hls4ml_q.backends.vendor.scripts import results_of, shared_scripts
+from hls4ml_q.backends.vendor.scripts import firmware_sources, results_of, shared_scripts
 from hls4ml_q.system.templating import library_files, render
 
 OPTIONS_FILE = "build_opt.tcl"
@@ -26,7 +26,7 @@ def script_files(design: Design) -> Files:
         has_board=bool(zynq_board(design)),
         bench=csim.BENCH,
         optimization=csim.OPTIMIZATION,
-        compile_arguments=csim.compile_arguments(design),
+        compile_arguments=csim.compile_arguments(design, firmware_sources(design)),
     )
     flag = library_files("templates", "vitis", f"{FLAG_MODULE}.v", ".") if design.interface.has_flag else {}
     return {

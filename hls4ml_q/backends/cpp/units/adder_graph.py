@@ -19,10 +19,8 @@ class AdderGraphUnit(AdderGraph, HlsUnit[MatVec]):
 
     @property
     def accessors(self) -> list[Accessor]:
-        """Only `predict` reads the weights."""
-        layer, indices = self.layer, ("group", "lane", "word", "tap")
-        codes = layer.constants["weights"].type
-        return [Accessor("weight", layer.weights[:, :, None], codes, indices, fields=indices, for_emulation=True)]
+        """Its weights are in its logic."""
+        return []
 
     @property
     def members(self) -> str:

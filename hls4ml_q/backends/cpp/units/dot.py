@@ -114,7 +114,6 @@ class MatVecUnit(DotUnit):
             layer.weights.reshape(-1, pe, layer.n_in // simd, simd),
             layer.constants["weights"].type,
             indices=("group", "lane", "word", "tap"),
-            unfolded=(len(layer.weights), layer.n_out, 1, layer.n_in),
             fields=("group", "lane", "tap") if self.folding.pixels > 1 and not self.wired else ("lane", "tap"),
             bipolar=layer.bipolar,
             wired=self.wired,
@@ -155,19 +154,9 @@ class ReduceUnit(DotUnit):
         indices = ("word", "tap", "group", "lane")
         if layer.weights is None:
             return [Accessor("weight", np.ones((1, 1, 1, 1), int), indices=indices)]
-        values, unfolded = layer.weights.reshape(layer.taps // simd, simd, -1, pe), (1, layer.taps, 1, layer.channels)
-        fields = ("tap", "lane")
+        values, fields = layer.weights.reshape(layer.taps // simd, simd, -1, pe), ("tap", "lane")
         return [
-            Accessor(
-                "weight",
-                values,
-                layer.weight_type,
-                indices,
-                unfolded,
-                fields=fields,
-                wired=self.wired,
-                **self.weight_place,
-            )
+            Accessor("weight", values, layer.weight_type, indices, fields=fields, wired=self.wired, **self.weight_place)
         ]
 
     @property

@@ -41,7 +41,6 @@ class RequantizeUnit(HlsUnit[AnyForm]):
             table.reshape(classes, entries, -1, min(self.folding.pe, channels)),
             self.layer.constants[name].type,
             indices=("pixel_class", "entry", "group", "lane"),
-            unfolded=(classes, entries, 1, channels),
             banks=("lane",) if by_code else (),
             fields=() if by_code else ("entry", "lane"),
             many_readers=by_code,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
 from hls4ml_q.backends.cpp.accessors import Accessor
 from hls4ml_q.backends.cpp.costs import Cells, levels, logic, memory
+from hls4ml_q.backends.cpp.literals import tap_formula
 from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.backends.walks import Walk, first_address, line_walks, ring_walks
 from hls4ml_q.ir.geometry import Axis
@@ -61,16 +61,12 @@ class WalkingUnit(WindowUnit):
         return {"ram": self.buffer_cells(*self.ram)}
 
     @property
-    def _tables(self) -> list[Accessor]:
+    def accessors(self) -> list[Accessor]:
         return [
             Accessor(f"{name}_{role}", values, indices=("entry", "turn", "lane"), fields=("lane",))
             for name, walk in self.walks.items()
             for role, values in walk.tables.items()
         ]
-
-    @property
-    def accessors(self) -> list[Accessor]:
-        return super().accessors + self._tables
 
     @property
     def _word_bits(self) -> int:
@@ -92,7 +88,7 @@ class WalkingUnit(WindowUnit):
             walk.most_repeats.bit_length() + levels(walk.entries * walk.loops) for walk in self.walks.values()
         )
         shared = sum(
-            (table.resources(self.family) for table in self._tables),
+            (table.resources(self.family) for table in self.accessors),
             memory(self.family, *self.ram, self.cells["ram"]) + logic(2 * counted),
         )
         return (shared + self.steering) * (1 / self.folding.pixels)
@@ -169,12 +165,4 @@ class LineBufferUnit(WalkingUnit):
 
 
 def axis_accessor(member: str, axis: Axis) -> Accessor:
-    table = Accessor(member, axis.taps, indices=("output", "tap"))
-    if not (rule := axis.sliding) or axis.taps.min() == axis.taps.max():
-        return table
-    steps = {"output": rule.stride, "tap": rule.dilation}
-    terms = [index if step == 1 else f"{index} * {step}" for index, step in steps.items() if step]
-    formula = " + ".join(terms) + (f" {'-' if rule.pad > 0 else '+'} {abs(rule.pad)}" if rule.pad else "")
-    if rule.clamp or axis.taps.min() < 0:
-        formula = f"nnet::{'nearest_inside' if rule.clamp else 'inside_or_fill'}<{axis.size}>({formula})"
-    return replace(table, formula=formula)
+    return Accessor(member, axis.taps, indices=("output", "tap"), formula=tap_formula(axis))

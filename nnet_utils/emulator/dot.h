@@ -6,8 +6,8 @@
 //   weights_t, set     a word's weights for a register of outputs, and how those of one lane are stored
 //   sums_t, add, total sums in the making, which take `most_steps` words (0 is any number), and their values
 //   excess             what a weight adds to the total beyond its product
-#ifndef NNET_CPU_DOT_H
-#define NNET_CPU_DOT_H
+#ifndef NNET_EMULATOR_DOT_H
+#define NNET_EMULATOR_DOT_H
 
 #if (defined(__x86_64__) && defined(__AVX2__)) || (defined(__ARM_NEON) && defined(__AARCH64EL__))
 #define NNET_HAS_DOT_PRODUCTS
@@ -17,6 +17,8 @@
 #ifdef __ARM_NEON
 #include <arm_neon.h>
 #endif
+
+#include "../nnet_common.h"
 
 namespace nnet {
 namespace cpu {
@@ -41,6 +43,9 @@ T load(const void *from) {
     __builtin_memcpy(&loaded, from, sizeof loaded);
     return loaded;
 }
+
+inline half_lanes as_lanes_of(std::int16_t *, lanes sums) { return __builtin_convertvector(sums, half_lanes); }
+inline lanes as_lanes_of(std::int32_t *, lanes sums) { return sums; }
 
 // The instructions. On x86 they are assembly, as its header of intrinsics takes longer to compile than a small model.
 #ifdef __ARM_NEON

@@ -1,6 +1,6 @@
 // Short tables for predict(), read from registers where the CPU can shuffle 16-bit lanes.
-#ifndef NNET_CPU_SHUFFLES_H
-#define NNET_CPU_SHUFFLES_H
+#ifndef NNET_EMULATOR_SHUFFLES_H
+#define NNET_EMULATOR_SHUFFLES_H
 
 #include <cstdint>
 

@@ -1,10 +1,10 @@
 // The matrix kernel for predict(). It packs its input once, and keeps a block of vectors times outputs in registers.
 // A convolution's window is never written out: its taps are read from the packed image.
-#ifndef NNET_CPU_PRODUCTS_H
-#define NNET_CPU_PRODUCTS_H
+#ifndef NNET_EMULATOR_PACKED_MATRICES_H
+#define NNET_EMULATOR_PACKED_MATRICES_H
 
-#include "../nnet_common.h"
-#include "nnet_dot.h"
+#include "dot.h"
+#include "program.h"
 
 #ifdef NNET_HAS_DOT_PRODUCTS
 
@@ -16,20 +16,13 @@
 #endif
 
 namespace nnet {
-
 namespace cpu {
 
-// Zeros at the start of a cache line. The standard containers would double the time that a small model compiles.
-template <class T>
-class buffer {
-  public:
-    explicit buffer(std::size_t count) : bytes_(new char[count * sizeof(T) + cache_line]()) {}
-    buffer(const buffer &) = delete;
-    ~buffer() { delete[] bytes_; }
-    operator T *() const { return reinterpret_cast<T *>(aligned(bytes_)); }
-
-  private:
-    char *bytes_;
+// A window over an image. Each of its vectors holds the channels of several pixels.
+struct patches {
+    int pixels, channels, taps;
+    std::int16_t fill;
+    int (*pixel)(int vector, int tap); // negative for the fill. Without it, each pixel is a vector
 };
 
 struct matrix_shape {
@@ -40,16 +33,15 @@ typedef void row_reader(int matrix, int row, std::int16_t *weights);
 
 // A block has `Vectors` times `Registers` sums. `Rest` outputs are in a last register that they do not fill.
 template <class Product, int Vectors, int Registers, class Out, int Rest>
-class packed_matrices {
+class packed_matrices : public prepared {
     typedef typename Product::weights_t weights_t;
     typedef typename Product::sums_t sums_t;
     static const int per_word = Product::per_word, block_rows = Registers * register_lanes;
 
   public:
-    NNET_SHARED __attribute__((cold)) packed_matrices(matrix_shape shape, const patches *window, row_reader *read_row)
-        : shape_(shape), reads_window_(window && suits(*window, shape)),
-          image_(reads_window_ ? *window : patches{shape.matrices * shape.vectors, shape.n_in, 1, 0, nullptr, nullptr}),
-          words_(words_of(image_.channels)), row_blocks_((shape.n_out + block_rows - 1) / block_rows),
+    NNET_SHARED __attribute__((cold)) packed_matrices(matrix_shape shape, patches image, row_reader *read_row)
+        : shape_(shape), image_(image), words_(words_of(image_.channels)),
+          row_blocks_((shape.n_out + block_rows - 1) / block_rows),
           vector_blocks_((shape.vectors + Vectors - 1) / Vectors),
           weights_(std::size_t(shape.matrices) * row_blocks_ * image_.taps * words_ * Registers),
           starts_(shape.matrices * row_blocks_ * Registers),
@@ -63,10 +55,10 @@ class packed_matrices {
             find_padding();
     }
 
-    NNET_SHARED void run(const tensor_base<std::int16_t> &x, Out *y) const {
-        std::uint32_t *image = reinterpret_cast<std::uint32_t *>(current_frame.free);
+    NNET_SHARED void run(const std::int16_t *x, Out *y, char *scratch) const {
+        std::uint32_t *image = reinterpret_cast<std::uint32_t *>(scratch);
         for (int plane = 0; plane < Product::planes; ++plane)
-            pack_image(reads_window_ ? x.window_source() : x, image + plane * plane_words(), plane);
+            pack_image(x, image + plane * plane_words(), plane);
         const std::size_t steps = image_.taps * words_, stride = shape_.matrices * shape_.n_out;
         const std::uint32_t *offsets = offsets_;
         for (int matrix = 0; matrix < shape_.matrices; ++matrix)
@@ -81,12 +73,6 @@ class packed_matrices {
 
   private:
     static int words_of(int codes) { return (codes + per_word - 1) / per_word; }
-
-    // A pixel starts a word, so few channels would leave most of it empty.
-    static bool suits(const patches &window, matrix_shape shape) {
-        return window.taps * window.channels == shape.n_in &&
-               window.taps * words_of(window.channels) <= 2 * words_of(shape.n_in);
-    }
 
     std::size_t plane_words() const { return std::size_t(image_.pixels + 1) * words_; }
     int first_vector(int block) const { return min(block * Vectors, shape_.vectors - Vectors); } // the last may overlap
@@ -120,7 +106,7 @@ class packed_matrices {
                 for (int tap = 0; tap < image_.taps; ++tap)
                     for (int v = 0; v < Vectors; ++v) {
                         const int vector = (first_vector(block) + v) * shape_.matrices + matrix;
-                        const int pixel = reads_window_ ? image_.pixel(vector, tap) : vector;
+                        const int pixel = image_.pixel ? image_.pixel(vector, tap) : vector;
                         *next++ = std::uint32_t(pixel < 0 ? image_.pixels : pixel) * words_;
                     }
     }
@@ -188,11 +174,7 @@ class packed_matrices {
 
 #undef NNET_EACH_SUM
 
-    static half_lanes as_lanes_of(std::int16_t *, lanes sums) { return __builtin_convertvector(sums, half_lanes); }
-    static lanes as_lanes_of(std::int32_t *, lanes sums) { return sums; }
-
     const matrix_shape shape_;
-    const bool reads_window_;
     const patches image_;
     const int words_, row_blocks_, vector_blocks_; // `words_` of a pixel
     const buffer<weights_t> weights_;
@@ -222,17 +204,6 @@ struct blocked {
 };
 
 } // namespace cpu
-
-// It takes the place of the kernel on arrays, where the codes are narrow enough.
-template <class C, int In, int Out>
-std::enable_if_t<sizeof(C::weight(0, 0, 0, 0)) == 2 && sizeof(typename C::accumulator_t) <= 4>
-matvec(cpu::tensor<std::int16_t, In> &x, cpu::tensor<typename C::out_t, Out> &y) {
-    typedef cpu::blocked<C> blocked;
-    static const typename blocked::type packed({C::matrices, blocked::each, C::n_in, C::n_out}, x.window(),
-                                               blocked::read_row);
-    packed.run(x, y);
-}
-
 } // namespace nnet
 
 #endif

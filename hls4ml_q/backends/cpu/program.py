@@ -1,0 +1,122 @@
+"""A layer graph as a list of steps, and the places of their tensors in a thread's workspace."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from hls4ml_q.backends.cpu.interleaving import frames_at_once
+from hls4ml_q.backends.cpu.natives import in_whole_lines, value_bytes
+from hls4ml_q.ir.graph import topological
+from hls4ml_q.ir.layer_graph import LayerGraph
+from hls4ml_q.ir.layers import HeldMatVec, Input, Layer, MatMul, MatVec, Output, Recurrent, Window
+
+Role = Literal["input", "output", "layer", "if_recorded", "in_cell"]  # as in nnet_utils/emulator/program.h
+
+_WIDEST_REGISTER_LANES = 16
+_PACKED_GROWTH = 3  # at most, of a matrix layer's operand, whose pixels are padded to whole words
+_PACKED_SLACK = 512  # bytes that packing may write past its end
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    layer: Layer
+    role: Role
+    window: Window | None = None  # that a matrix layer reads from the image itself
+
+    @property
+    def operands(self) -> tuple[Layer, ...]:
+        return (self.window or self.layer).inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    steps: list[Step]
+    frames: int  # that it runs at once
+    continuous: bool
+
+    @classmethod
+    def of(cls, graph: LayerGraph) -> Program:
+        """Layers that only serve the hardware's overflow flag are left out, as `predict` tests the checks itself."""
+        observed = {*graph.probes, *(check.tensor for check in graph.checks)}
+        ends = [layer for layer in graph.layers if isinstance(layer, Input | Output) or layer.name in observed]
+        layers = topological(ends)
+        frames = frames_at_once(layers)
+        return cls(list(_steps(layers, fuses_windows=frames == 1)), frames, graph.continuous)
+
+    def bytes_of(self, layer: Layer) -> int:
+        return in_whole_lines(layer.size * self.frames * value_bytes(layer.type))
+
+
+def _steps(layers: list[Layer], fuses_windows: bool) -> Iterator[Step]:
+    readers = defaultdict(list)
+    for layer in layers:
+        for source in layer.inputs:
+            readers[source].append(layer)
+    fused = {
+        layer
+        for layer in layers
+        if fuses_windows and isinstance(layer, Window) and all(type(reader) is MatVec for reader in readers[layer])
+    }
+    for layer in layers:
+        if isinstance(layer, Recurrent):
+            yield from (Step(inner, "in_cell") for inner in layer.cell)
+        if isinstance(layer, Input | Output):
+            yield Step(layer, "input" if isinstance(layer, Input) else "output")
+        elif layer in fused:
+            yield Step(layer, "if_recorded")
+        elif isinstance(layer, HeldMatVec):
+            yield Step(layer, "layer", layer.window)
+        elif isinstance(layer, MatVec) and isinstance(source := layer.inputs[0], Window) and source in fused:
+            yield Step(layer, "layer", source)
+        else:
+            yield Step(layer, "layer")
+
+
+class Memory:
+    """A tensor takes the lowest place that is free while it lives, so that the caches hold what a step needs."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.places: dict[Layer, int] = {}
+        self.tensor_bytes = 0
+        self.scratch_bytes = max(map(self._scratch, program.steps))
+        self._live: set[Layer] = set()
+        steps = [step for step in program.steps if step.role != "in_cell"]
+        last_use = {layer: step for step in steps for layer in (step.layer, *step.operands)}
+        for step in steps:
+            if step.role == "output":
+                self.places[step.layer] = self.places[step.operands[0]]
+            else:
+                self._place(step.layer)
+            cell = _cell_tensors(step.layer)
+            for layer in cell:
+                self._place(layer)
+            self._live -= {*cell, *(layer for layer in (step.layer, *step.operands) if last_use[layer] is step)}
+
+    def _place(self, layer: Layer) -> None:
+        place, needed = 0, self._program.bytes_of(layer)
+        for other in sorted(self._live, key=self.places.__getitem__):
+            if place + needed <= self.places[other]:
+                break
+            place = self.places[other] + self._program.bytes_of(other)
+        self.places[layer] = place
+        self._live.add(layer)
+        self.tensor_bytes = max(self.tensor_bytes, place + needed)
+
+    def _scratch(self, step: Step) -> int:
+        layer, bytes_of = step.layer, self._program.bytes_of
+        if isinstance(layer, MatMul):
+            return 2 * (layer.n_in + 1) * (layer.n_out + _WIDEST_REGISTER_LANES)
+        if not isinstance(layer, MatVec):
+            return _PACKED_SLACK
+        windows = bytes_of(step.window) if step.window else 0
+        return windows + _PACKED_GROWTH * max(windows, bytes_of(step.operands[0])) + _PACKED_SLACK
+
+
+def _cell_tensors(layer: Layer) -> list[Layer]:
+    if not isinstance(layer, Recurrent):
+        return []
+    return [*layer.feeds, *(state.previous for state in layer.states), *layer.cell]
