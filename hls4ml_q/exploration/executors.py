@@ -3,29 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import pickle
-import subprocess
-import sys
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
+
+import loky
 
 from hls4ml_q.config import values
 from hls4ml_q.errors import ConfigError, ToolError
 from hls4ml_q.system.tools import count_cores
 
 _CORES_PER_BUILD = 4  # synthesis is threaded, and needs gigabytes
-# The result leaves by the real stdout; whatever the call prints goes to stderr.
-_WORKER = """
-import os, pickle, sys
-result = os.fdopen(os.dup(1), "wb")
-os.dup2(2, 1)
-sys.path[:] = pickle.load(sys.stdin.buffer)
-function, arguments, keywords = pickle.load(sys.stdin.buffer)
-with result:
-    pickle.dump(function(*arguments, **keywords), result)
-"""
 
 
 @contextlib.contextmanager
@@ -61,37 +52,36 @@ def _dask_client(address: str) -> Any:
         raise ToolError(f"no Dask scheduler answers at {address!r} ({problem}). Check the address.") from None
 
 
-class _LocalProcesses(Executor):
-    """A new interpreter for each call.
-
-    In a ProcessPoolExecutor one process that runs out of memory ends all the others, and a script needs a main guard.
-    """
+class _LocalProcesses(ThreadPoolExecutor):
+    """A pool of one process for each worker, as in a shared pool one that runs out of memory ends all the others."""
 
     def __init__(self, workers: int) -> None:
-        self._threads, self._lock = ThreadPoolExecutor(workers), threading.Lock()
-        self._started: list[subprocess.Popen[bytes]] = []
-        self._closed = False
+        super().__init__(workers)
+        self._pools: dict[int, loky.ProcessPoolExecutor] = {}  # by thread
+        self._lock, self._closed = threading.Lock(), False
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
-        return self._threads.submit(self._call, (function, arguments, keywords))
+        return super().submit(self._call, partial(function, *arguments, **keywords))
 
-    def _call(self, call: tuple[Any, ...]) -> Any:
+    def _call(self, call: Callable[[], Any]) -> Any:
+        thread = threading.get_ident()
         with self._lock:
             if self._closed:
                 return None
-            process = subprocess.Popen([sys.executable, "-c", _WORKER], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            self._started.append(process)
-        result, _ = process.communicate(pickle.dumps(sys.path) + pickle.dumps(call))
-        if process.returncode < 0:
-            raise ToolError(f"its process was ended by signal {-process.returncode}. If memory ran out, lower workers.")
-        if process.returncode:
-            raise ToolError(f"its process exited with status {process.returncode}.")
-        return pickle.loads(result)
+            if thread not in self._pools:  # what a call prints goes to stderr, so that stdout holds only results
+                self._pools[thread] = loky.ProcessPoolExecutor(1, initializer=os.dup2, initargs=(2, 1))
+            future = self._pools[thread].submit(call)
+        try:
+            return future.result()
+        except loky.BrokenProcessPool:
+            with self._lock:
+                del self._pools[thread]
+            raise ToolError("its process was ended. If memory ran out, lower workers.") from None
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Whatever still runs was interrupted, and nobody waits for its result."""
         with self._lock:
-            self._closed = True
-        for process in self._started:
-            process.terminate()
-        self._threads.shutdown(wait, cancel_futures=True)
+            self._closed, pools = True, list(self._pools.values())
+        for pool in pools:
+            pool.shutdown(kill_workers=True)
+        super().shutdown(wait, cancel_futures=True)

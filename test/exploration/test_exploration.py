@@ -215,8 +215,9 @@ def test_a_script_needs_no_main_guard_and_a_terminal_shows_progress(tmp_path):
 def test_a_local_process_that_dies_takes_no_other_with_it():
     with executors.open_executor(None, 2, heavy=False) as processes:
         dying, noisy = processes.submit(signal.raise_signal, signal.SIGKILL), processes.submit(os.write, 1, b"abc")
-        assert "ended by signal 9" in str(dying.exception())
+        assert "If memory ran out" in str(dying.exception())
         assert noisy.result() == 3
+        assert list(processes.map(abs, [-1, -2, -3])) == [1, 2, 3]
 
 
 def test_an_interruption_ends_the_local_processes():
