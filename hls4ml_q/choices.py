@@ -76,11 +76,11 @@ def record(schedule: Schedule, settings: Settings, keys: Mapping[str, Any], aske
         "For": asked,
         **{key: value for key, value in unasked.items() if key not in keys},
         "Layers": {
-            name: {key: value for key, value in hint.items() if settings.get(key, name) is None}
+            name: {key: value for key, value in hint.items() if settings.of_layer(name)(key) is None}
             for name, hint in foldings.items()
         },
         "LongNames": settings.longest_name > SHORT_NAME_LENGTH,
-        "Precisions": settings.chosen_precisions,
+        "Precisions": settings.usage.precisions,
         "Ports": {port.name: _pin(port) for port in ports},
     }
     return {key: value for key, value in _pruned(chosen, set()).items() if value}

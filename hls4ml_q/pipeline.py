@@ -12,7 +12,7 @@ from hls4ml_q.backends.registry import get_backend
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.vhdl import check_vhdl_name
 from hls4ml_q.config.project import ProjectConfig
-from hls4ml_q.config.settings import Settings
+from hls4ml_q.config.settings import Settings, Usage
 from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.frontend.importer import import_graph
 from hls4ml_q.frontend.reader import read_configured
@@ -59,13 +59,12 @@ def make_design(top_level: Mapping[str, Any], stored: bool = False) -> Design:
     if "Ports" in earlier and (axis := _stored_time_axis(original, keys["HLSConfig"])) is not None:
         keys["HLSConfig"]["Model"]["TimeAxis"] = axis
         asked = choices.fingerprints(keys, onnx)
-    source = apply_settings(original, first := Settings(keys["HLSConfig"], original, CONVERTERS))
-    settings = Settings(keys["HLSConfig"], source, CONVERTERS)  # now with the nodes that were added
-    settings.count_as_read(given for given in first.given if given.read and given.key == "Skip")
-    settings.pinned_precisions = earlier.get("Precisions", {})
+    usage, pinned = Usage(), earlier.get("Precisions", {})
+    source = apply_settings(original, Settings(keys["HLSConfig"], original, CONVERTERS, usage))
+    settings = Settings(keys["HLSConfig"], source, CONVERTERS, usage, pinned)  # now with the nodes that were added
     with working(f"Lowering {len(source.nodes):,} nodes (step 2 of 3)", only_if_long=True):
         graph = choices.with_pinned_ports(optimize(import_graph(source), settings), earlier.get("Ports", {}))
-    settings.adopt_names(layer.name for layer in graph.layers)
+    settings = settings.with_layer_names(layer.name for layer in graph.layers)
 
     catalog = backend.catalog(Target.of(device, clock_period))
     ports = (earlier | keys).get("IOType"), axi, (earlier | keys).get("AxiWidth")

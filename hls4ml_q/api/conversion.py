@@ -10,7 +10,7 @@ from typing import Any
 
 from hls4ml_q.api.linked import LinkedModel
 from hls4ml_q.api.model import ModelGraph
-from hls4ml_q.api.unheeded import warn_of_unheeded
+from hls4ml_q.api.unused_settings import warn_of_unused_settings
 from hls4ml_q.config.project import create_config
 from hls4ml_q.config.yaml_io import parse_yaml_config
 from hls4ml_q.frontend.registry import CONVERTERS
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 def convert_from_config(config: Mapping[str, Any] | str | os.PathLike[str]) -> ModelGraph:
     """Convert the model that a top-level configuration names. `config` is a dict, or the path of a YAML file."""
     design = make_design(parse_yaml_config(config) if isinstance(config, str | os.PathLike) else config)
-    warn_of_unheeded(design)
+    warn_of_unused_settings(design)
     return ModelGraph(design)
 
 

@@ -76,7 +76,7 @@ class ModelGraph:
         """
         graph, settings = self._design.graph, self._design.settings
         selected = {
-            graph.homes.get(name, name) for name in (*graph.probes, *graph.homes) if settings.get("Trace", name)
+            graph.homes.get(name, name) for name in (*graph.probes, *graph.homes) if settings.of_layer(name)("Trace")
         }
         layers = [name for name in self._layer_names if name in selected or not selected]
         return self._emulate(x, threads, layers, strict=False)

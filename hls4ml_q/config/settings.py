@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hls4ml_q.config.classes import MATRIX_OPS, check_layer_types, classes_of
@@ -19,15 +20,26 @@ _HLS4ML_NAME = re.compile(rf"(?:{_HLS4ML_PREFIX})_?(.+)|(.+)_(?:scale|rescale|ac
 _QUANTIZERS = ("Quant", "IntQuant", "BipolarQuant")
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Given:
     """One setting, as the user wrote it."""
 
     level: str  # Model, LayerType or LayerName
     owner: str  # the type or name that it stands under
     key: str  # such as `PE` or `Precision.weight`
-    value: Any
-    read: bool = False  # some lookup has given its value
+    value: Any = field(compare=False)
+
+    @property
+    def place(self) -> str:
+        return ".".join(filter(None, ["HLSConfig", self.level, self.owner, self.key]))
+
+
+@dataclass
+class Usage:
+    """What the steps up to lowering did with the settings. They write it, and it changes no setting."""
+
+    applied: set[Given] = field(default_factory=set)
+    precisions: dict[str, dict[str, str]] = field(default_factory=dict)  # that the compiler chose, by name and role
 
 
 _Level = dict[str, list[Given]]  # by key; there are several if a layer is named in several ways
@@ -38,13 +50,6 @@ def _flattened(level: str, owner: str, entry: Mapping[str, Any]) -> list[Given]:
     return [Given(level, owner, key, value) for key, value in {**entry, **roles}.items() if key != "Precision"]
 
 
-def _read(candidates: list[Given]) -> Any:
-    """The first one's value. Those that it hides count as read if they say the same."""
-    for given in candidates:
-        given.read |= given.value == candidates[0].value
-    return candidates[0].value if candidates else None
-
-
 @dataclass(frozen=True, eq=False)
 class LayerSettings:
     """All that the user set for one layer. Calling it gives a key's value, or None."""
@@ -52,12 +57,20 @@ class LayerSettings:
     given: Mapping[str, Sequence[Given]]  # by key. The first holds, and overrides the others
 
     def __call__(self, key: str) -> Any:
-        return _read(list(self.given.get(key, ())))
+        return self.given[key][0].value if key in self.given else None
 
 
 class Settings:
-    def __init__(self, hls_config: Mapping[str, Any], source: SourceGraph, known_ops: Iterable[str] = ()) -> None:
-        """`hls_config` has been through `schema.parse_hls_config`."""
+    def __init__(
+        self,
+        hls_config: Mapping[str, Any],
+        source: SourceGraph,
+        known_ops: Iterable[str] = (),
+        usage: Usage | None = None,
+        pinned: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> None:
+        """`hls_config` has been through `schema.parse_hls_config`. `pinned` is an earlier `Usage.precisions`."""
+        self.usage, self._pinned = usage or Usage(), pinned or {}
         self.model: dict[str, Any] = hls_config.get("Model", {})
         self.longest_name = source.longest_name
         self._ops = {node.name: node.op for node in source.nodes} | {port.name: "Input" for port in source.inputs}
@@ -73,9 +86,7 @@ class Settings:
             for name, entry in hls_config.get("LayerName", {}).items()
             if name not in source.cut_away
         }
-        self.adopt_names(())
-        self.pinned_precisions: Mapping[str, Mapping[str, str]] = {}  # by name and role, as is the next
-        self.chosen_precisions: dict[str, dict[str, str]] = {}
+        self._names, self._unmatched = self._resolved(set())
 
     @property
     def given(self) -> list[Given]:
@@ -83,22 +94,21 @@ class Settings:
         general = (same for level in (self._model, *self._types.values()) for same in level.values())
         return [given for some in (*general, *self._entries.values()) for given in some]
 
-    def count_as_read(self, others: Iterable[Given]) -> None:
-        """For what was followed before the source graph had its present form."""
-        places = {(given.level, given.owner, given.key) for given in others}
-        for given in self.given:
-            given.read |= (given.level, given.owner, given.key) in places
+    def with_layer_names(self, layers: Iterable[str]) -> Settings:
+        """A copy that reads these names as the layers' own, even one that looks like a node's alias, as `fc0_act`."""
+        renamed = copy.copy(self)
+        renamed._names, renamed._unmatched = self._resolved(set(layers))
+        return renamed
 
-    def adopt_names(self, layers: Iterable[str]) -> None:
-        """Read these names as the layers' own, even where one looks like a node's alias, as `fc0_act` does."""
-        own = set(layers)
-        self._names: dict[str, _Level] = {}
-        self._unmatched: list[str] = []
+    def _resolved(self, own: set[str]) -> tuple[dict[str, _Level], list[str]]:
+        """The entries of LayerName by the node or layer that they mean, and the names that mean no node."""
+        names: dict[str, _Level] = {}
+        unmatched = []
         for written in sorted(self._entries, key=lambda name: name in self._ops or name in own):  # the last wins
             name, role = (written, None) if written in own else self._aliases.resolve(written)
             if name is None:
-                self._unmatched.append(written)
-            level, entry = self._names.setdefault(name or written, {}), self._entries[written]
+                unmatched.append(written)
+            level, entry = names.setdefault(name or written, {}), self._entries[written]
             if written not in own and self._aliases.is_part_of_quantizer(written):
                 # There hls4ml means the type of the quantizer's codes, which is not that of its real values.
                 entry = [given for given in entry if not given.key.startswith("Precision.")]
@@ -106,6 +116,7 @@ class Settings:
                 entry = [given for key in ("default", "result") for given in entry if given.key == f"Precision.{key}"]
             for given in entry:
                 level.setdefault(f"Precision.{role}" if role else given.key, []).insert(0, given)
+        return names, unmatched
 
     def check_names(self, layers: Iterable[str]) -> None:
         """Names that are no source node's must be those of layers that the compiler added."""
@@ -119,37 +130,48 @@ class Settings:
         classes = [kind for name in names if name in self._ops for kind in classes_of(self._ops[name])]
         yield from (self._types[kind] for kind in classes if kind in self._types)
 
-    def candidates(self, key: str, *names: str) -> list[Given]:
+    def _candidates(self, key: str, *names: str) -> list[Given]:
         """All that sets this key for the layer that stands for `names`. The first of them holds."""
         return [given for level in (*self._levels(names), self._model) for given in level.get(key, ())]
 
     def of_layer(self, *names: str) -> LayerSettings:
         """For the layer that stands for `names`."""
         keys = {key for level in (*self._levels(names), self._model) for key in level}
-        return LayerSettings({key: self.candidates(key, *names) for key in keys})
+        return LayerSettings({key: self._candidates(key, *names) for key in keys})
 
     def get(self, key: str, *names: str) -> Any:
-        """The setting of the layer that stands for `names`, or None."""
-        return _read(self.candidates(key, *names))
+        """The setting of the layer that stands for `names`, or None. It is noted as applied."""
+        return self._applied(self._candidates(key, *names))
+
+    def _applied(self, candidates: list[Given]) -> Any:
+        """The first one's value. Those that it overrides count as applied if they say the same."""
+        self.usage.applied.update(given for given in candidates if given.value == candidates[0].value)
+        return candidates[0].value if candidates else None
+
+    def _precision(self, levels: Iterable[_Level], roles: list[str]) -> Precision | None:
+        text = self._applied(
+            [given for level in levels for role in roles for given in level.get(f"Precision.{role}", ())]
+        )
+        return Precision.parse(text) if text else None
 
     def forced(self, name: str, role: str, *, by_default: bool = True) -> Precision | None:
         """A precision set on this node or its type. With `by_default`, one that is set for all its roles counts.
 
         Ask only where it would be applied: one that nothing asks for is reported as having no effect.
         """
-        return _precision(self._levels([name]), [role, "default"] if by_default else [role])
+        return self._precision(self._levels([name]), [role, "default"] if by_default else [role])
 
     def default(self, role: str) -> Precision | None:
         """The model's precision for unquantized tensors in this role."""
-        return _precision([self._model], [role, "default"])
+        return self._precision([self._model], [role, "default"])
 
     def choose(self, name: str, role: str, precision: Precision) -> Precision:
         """Every type that the compiler picks goes through here, so that stored work gets the one that it had."""
         self.get("Precision.maximum")  # has now had its say
-        chosen = self.chosen_precisions.setdefault(name, {})
+        chosen = self.usage.precisions.setdefault(name, {})
         if earlier := sum(key.partition(".")[0] == role for key in chosen):  # a node can have several casts
             role = f"{role}.{earlier}"
-        if pinned := self.pinned_precisions.get(name, {}).get(role):
+        if pinned := self._pinned.get(name, {}).get(role):
             precision = Precision.parse(pinned)
         chosen[role] = str(precision)
         return precision
@@ -160,11 +182,6 @@ class Settings:
             limit = Precision.parse(text)
             width, integer = min(width, limit.width), min(integer, limit.integer)
         return Precision(width, integer, True, "RND_CONV", "SAT")
-
-
-def _precision(levels: Iterable[_Level], roles: list[str]) -> Precision | None:
-    text = _read([given for level in levels for role in roles for given in level.get(f"Precision.{role}", ())])
-    return Precision.parse(text) if text else None
 
 
 class _Aliases:

@@ -184,6 +184,11 @@ def _warn_of_settings(goal: Goal, schedule: Schedule) -> None:
             )
     for stage in schedule.stages:
         layer = stage.layer
+        if 1 < stage.implementation.reuse < (reuse := goal.setting(layer)("ReuseFactor") or 1):
+            log.warning(
+                "Layer %r cannot have ReuseFactor %d, as no output has more weights that are not zero, so %d is used.",
+                *(layer.name, reuse, stage.implementation.reuse),
+            )
         built = vectors_of(layer) // stage.implementation.turns if stage.wired else stage.folding.pixels
         if legality.has_weights(layer) and (asked := goal.setting(layer)("ParallelizationFactor")) not in (None, built):
             log.warning(

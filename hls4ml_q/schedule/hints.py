@@ -17,7 +17,7 @@ Hint = Mapping[str, Any]  # in the keys of a layer's settings
 _NAMES_SHOWN = 8
 
 
-def _as_settings(layer: Layer, implementation: Implementation) -> dict[str, Any]:
+def as_settings(layer: Layer, implementation: Implementation) -> dict[str, Any]:
     knobs = {knob: getattr(implementation.folding, knob.lower()) for knob in layer.knobs}
     multiplier = "lut" if implementation.multiplier == "adders" else implementation.multiplier
     knobs |= {"Pixels": pixels} if (pixels := implementation.folding.pixels) > 1 and not implementation.wired else {}
@@ -26,11 +26,11 @@ def _as_settings(layer: Layer, implementation: Implementation) -> dict[str, Any]
 
 
 def hint_for(stage: Stage) -> dict[str, Any]:
-    return _as_settings(stage.layer, stage.implementation) if stage.layer.knobs else {}
+    return as_settings(stage.layer, stage.implementation) if stage.layer.knobs else {}
 
 
 def _follows(layer: Layer, offer: Offer, hint: Hint) -> bool:
-    offered = _as_settings(layer, offer.implementation)
+    offered = as_settings(layer, offer.implementation)
     same_memory = offered.get("WeightMemory") == hint.get("WeightMemory", offered.get("WeightMemory"))
     return (
         same_memory

@@ -33,7 +33,7 @@ class Placements:
 def placements(
     graph: LayerGraph, settings: Settings, hints: Mapping[str, Hint], device: Device, can_load: bool
 ) -> Placements:
-    asked = {layer.name: settings.get("WeightMemory", layer.name, layer.node) for layer in graph.layers}
+    asked = {layer.name: settings.of_layer(layer.name, layer.node)("WeightMemory") for layer in graph.layers}
     if "ultra" in asked.values() and not device.has_ultra_rams:
         raise ConfigError(f"WeightMemory is ultra, but {device.part} has no UltraRAM. Choose auto, block or external.")
     asked = {name: memory or hints.get(name, {}).get("WeightMemory") for name, memory in asked.items()}

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hls4ml_q.errors import ConfigError
 from hls4ml_q.schedule import findings
 from hls4ml_q.schedule.candidate import Candidate, Proposal, Rank, Reason
+from hls4ml_q.schedule.compliance import verdicts
 from hls4ml_q.schedule.goal import Goal
 from hls4ml_q.schedule.stages import Schedule
 
@@ -18,7 +20,7 @@ def plan(goal: Goal, candidates: Sequence[Candidate]) -> Schedule:
     """One of the candidates must give a design for every goal. Of two that are as good, the earlier is taken."""
     proposal = _asked_for(goal, candidates) if goal.style else _best(goal, candidates)[1]
     findings.warn_of_shortfalls(goal, proposal)
-    return proposal.schedule
+    return replace(proposal.schedule, verdicts=verdicts(goal, proposal.schedule))
 
 
 def _asked_for(goal: Goal, candidates: Sequence[Candidate]) -> Proposal:

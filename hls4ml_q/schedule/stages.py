@@ -11,6 +11,7 @@ import numpy as np
 
 from hls4ml_q.circuit.pipeline import Pipeline
 from hls4ml_q.circuit.products import is_wiring
+from hls4ml_q.config.settings import Given
 from hls4ml_q.host.port import Interface, Port
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, MatVec, Reduce, Timing
@@ -198,6 +199,7 @@ class Layout:
 class Schedule(Layout):
     latency: int  # cycles from a lone frame's first word in to its last word out
     drain: int = 0  # cycles between frames, if the tool does not overlap a process's loop over one with the next
+    verdicts: Mapping[Given, str | None] = field(default_factory=dict)  # why a setting is not followed, or None
 
     @classmethod
     def of(cls, layout: Layout, latency: int) -> Schedule:

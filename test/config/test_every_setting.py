@@ -119,7 +119,7 @@ def test_a_setting_changes_the_project_or_is_refused_or_warned_of(model, backend
     for (first, one), (second, other) in itertools.combinations(silent, 2):
         assert one != other, (
             f"{key} gives the same project with {first!r} as with {second!r}. Warn where it has no effect "
-            "(hls4ml_q/api/unheeded.py), or add values that do have one to VALUES."
+            "(hls4ml_q/schedule/compliance.py), or add values that do have one to VALUES."
         )
 
 
@@ -127,28 +127,34 @@ def by_name(**entries):
     return {"HLSConfig": {"LayerName": entries}}
 
 
-UNHEEDED = {
+UNUSED = {
     "AxiStream has no effect: the Verilog backend always": {"Backend": "Verilog", "AxiStream": False},
     "AxiWidth has no effect: the design has no AXI top": {"AxiStream": False, "AxiWidth": 64},
     "ClockUncertainty has no effect": {"Backend": "Verilog", "ClockUncertainty": "1ns"},
     "LayerName: Precision.weight of relu has no effect": by_name(relu={"Precision": {"weight": "int4"}}),
-    "LayerName: ReuseFactor of fc has no effect": by_name(fc={"ReuseFactor": 2, "PE": 1, "SIMD": 1}),
-    "LayerName: ReuseFactor of Dense_fc has no effect": by_name(fc={"ReuseFactor": 2}, Dense_fc={"ReuseFactor": 4}),
-    "LayerName: FifoDepth of x has no effect": by_name(x={"FifoDepth": 9}),
+    "LayerName: ReuseFactor of fc has no effect: layer 'fc' has a PE or SIMD": by_name(
+        fc={"ReuseFactor": 2, "PE": 1, "SIMD": 1}
+    ),
+    "LayerName: ReuseFactor of Dense_fc has no effect: HLSConfig.LayerName.fc.ReuseFactor overrides it": by_name(
+        fc={"ReuseFactor": 2}, Dense_fc={"ReuseFactor": 4}
+    ),
+    "LayerName: FifoDepth of x has no effect: layer 'x' has no input FIFO": by_name(x={"FifoDepth": 9}),
     "LayerName: PE of c0 has no effect": by_name(c0={"PE": 2}),
     "LayerName: Precision.default of quantizer_scale has no effect": by_name(quantizer_scale={"Precision": "int4"}),
     "LayerType: PE of MaxPool has no effect": {"HLSConfig": {"LayerType": {"MaxPool": {"PE": 2}}}},
     "Model.Precision.default has no effect: no unquantized": {"HLSConfig": {"Model": {"Precision": "int8"}}},
-    "Model.TargetFPS has no effect: their ReuseFactor": {"HLSConfig": {"Model": {"ReuseFactor": 1, "TargetFPS": 10}}},
-    "Model.ReuseFactor has no effect": {
+    "Model.TargetFPS has no effect: ReuseFactor overrides it": {
+        "HLSConfig": {"Model": {"ReuseFactor": 1, "TargetFPS": 10}}
+    },
+    "Model.ReuseFactor has no effect: HLSConfig.LayerName.conv.ReuseFactor overrides it": {
         "HLSConfig": {"Model": {"ReuseFactor": 2}, "LayerName": {name: {"ReuseFactor": 1} for name in ("conv", "fc")}}
     },
 }
 
 
-@pytest.mark.parametrize("warning", UNHEEDED)
+@pytest.mark.parametrize("warning", UNUSED)
 def test_a_setting_without_effect_is_named(model, warning, caplog):
-    hls4ml_q.convert_from_config({"OnnxModel": model, **UNHEEDED[warning]})
+    hls4ml_q.convert_from_config({"OnnxModel": model, **UNUSED[warning]})
     (message,) = caplog.messages
     assert warning in message
 
