@@ -78,6 +78,16 @@ def along_the_last_axis(context: NodeContext) -> Subscripts:
     return _first_input_but(context, [context.attribute("axis", -1)])
 
 
+def transformed_axis(context: NodeContext) -> int:
+    """Of a DFT."""
+    given = context.optional(2, "axis")
+    return context.axis((-2 if context.opset >= 20 else 1) if given is None else given.item())
+
+
+def fourier_transform(context: NodeContext) -> Subscripts:
+    return _first_input_but(context, [transformed_axis(context), -1])
+
+
 def split(context: NodeContext) -> Subscripts:
     return _first_input_but(context, [context.attribute("axis", 0)])
 

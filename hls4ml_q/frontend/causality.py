@@ -12,18 +12,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hls4ml_q.errors import ModelError
+from hls4ml_q.frontend.handlers.spectra import frame_span
 from hls4ml_q.frontend.handlers.windows import Span, TransposedSpan, spans, transposed_spans
 from hls4ml_q.frontend.registry import Constant, NodeContext, converter_of, has_trait
 from hls4ml_q.frontend.traits import Subscripts, Trait
 from hls4ml_q.frontend.walk import Walk
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.ops import Op
-from hls4ml_q.ir.source import CONTINUOUS_DOMAIN, SourceGraph, SourceNode
+from hls4ml_q.ir.source import CONTINUOUS_DOMAIN, LoopStep, SourceGraph, SourceNode
 from hls4ml_q.reference import run_node
 
 _WHOLE_SIGNAL = (
     "works along the time axis, so it needs the whole signal. Cut the model before it with the setting Outputs"
 )
+_INITIAL_STATE = "has an initial state, but a streaming model starts at zero. Export it without one"
 _LOST_AXIS = "works along an axis of size 1 that may be time, as a reshape hides which is. Export frames of 2 or more"
 
 
@@ -93,6 +95,10 @@ class Causality(Walk):
             return [_through_reshape(context, time)]
         if has_trait(node, Trait.RECURRENT):
             return [self._through_cell(context, time)]
+        if node.step:
+            return self._through_loop(context, node.step)
+        if node.op == "STFT" and 1 in time.axes:
+            return [self._through_frames(context, time)]
         if (axis := _sliding_axis(context, time)) is not None:
             through = self._through_window if has_trait(node, Trait.WINDOW) else self._through_transposed_window
             return [through(context, time, axis)]
@@ -193,6 +199,33 @@ class Causality(Walk):
             self.is_one_sided = True
         return _Time(frozenset([axis]), 0, own.outputs - results, node)
 
+    def _through_frames(self, context: NodeContext, time: _Time) -> _Time:
+        _require_plain(replace(time, lead=0))
+        span = frame_span(context)
+        _check_window(context, span, span.size - time.lead, time.lead)
+        if time.lead:
+            self.state[context.node], self.is_one_sided = {"axis": 1, "count": time.lead}, True
+        return _Time(frozenset([1]))
+
+    def _through_loop(self, context: NodeContext, step: LoopStep) -> list[_Time | None]:
+        """Its last states are known at the end of a frame, and its other results have their steps on axis 0."""
+        node = context.node
+        for position, (tensor, operand) in enumerate(zip(node.inputs, context.operands)):
+            time = self._times.get(tensor)
+            if position < step.states:
+                if not isinstance(operand, Constant) or operand.value.any():
+                    raise NotCausalError(node, _INITIAL_STATE)
+            elif isinstance(operand, Op):
+                if step.is_shared(position) or time is None or 0 not in time.axes:
+                    raise (NotCausalError if self.state else NotTimeError)(node, _WHOLE_SIGNAL)
+                _require_plain(time)
+            elif operand and not step.is_shared(position) and (operand.value != operand.value[0]).any():
+                raise NotCausalError(node, "has a constant that changes along the time axis")
+        if step.states:
+            self._edits[node] = replace(node, domain=CONTINUOUS_DOMAIN)
+            self.state[node], self.is_one_sided = {}, True
+        return [None if position < step.states else _Time(frozenset([0])) for position in range(len(node.outputs))]
+
     def _through_cell(self, context: NodeContext, time: _Time) -> _Time:
         node, quantized = context.node, context.node.op == "QuantLSTMCell"
         axis = int(bool(context.attribute("batch_first" if quantized else "layout")))
@@ -205,9 +238,7 @@ class Causality(Walk):
             raise NotCausalError(node, "has several sequences, or their lengths. Export it for one signal")
         for state in map(context.operand, (1, 2) if quantized else (5, 6)):
             if isinstance(state, Op) or (state and state.value.any()):
-                raise NotCausalError(
-                    node, "has an initial state, but a streaming model starts at zero. Export it without one"
-                )
+                raise NotCausalError(node, _INITIAL_STATE)
         self._edits[node] = replace(node, domain=CONTINUOUS_DOMAIN)
         self.state[node], self.is_one_sided = {}, True
         return _Time(frozenset([axis]))

@@ -160,6 +160,12 @@ def _concat(own: Definition) -> str:
     return own.codes(own.add("Concat", *parts, **own.attributes()), 0)
 
 
+@defines("QLinearWhere")
+def _where(own: Definition) -> str:
+    """Exactly."""
+    return own.codes(own.add("Where", own.inputs[0], own.real(1, "then"), own.real(4, "else")), 7)
+
+
 def _floats(own: Definition) -> str:
     return own.add("Cast", own.inputs[0], role="input", to=TensorProto.FLOAT)
 

@@ -38,6 +38,7 @@ _ARITHMETIC = [
     "ReduceProd",
     "ReduceSum",
     "ReduceSumSquare",
+    "Shrink",
     "Sub",
     "Sum",
 ]

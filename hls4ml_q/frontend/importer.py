@@ -26,7 +26,13 @@ _GENERIC_REMEDY = (
     "or add it with hls4ml_q.extend.register_op"
 )
 REMEDIES = {
-    ("DynamicQuantizeLinear", "MatMulNBits"): "Its scales are found at run time, or packed. Use static quantization",
+    ("DynamicQuantizeLinear", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM", "MatMulIntegerToFloat", "QAttention"): (
+        "Its scales are found at run time. Use static quantization: give the float model and samples to "
+        "hls4ml_q.quantize, or to ONNX Runtime's quantize_static"
+    ),
+    ("EmbedLayerNormalization", "QEmbedLayerNormalization", "SkipLayerNormalization", "FusedConv", "FusedMatMul"): (
+        "ONNX Runtime's graph optimizer fused it. Use the model from before that step"
+    ),
     (
         "NonZero",
         "NonMaxSuppression",

@@ -51,7 +51,34 @@ def load_proto(model: Any) -> onnx.ModelProto:
             raise ModelError(f"the constant {tensor.name!r} has {size:,} elements; the limit is {MAX_TENSOR_SIZE:,}.")
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             _embed(tensor, folder)
-    return _inlined(proto)
+    return _with_plain_casts(_inlined(proto))
+
+
+def _with_plain_casts(proto: onnx.ModelProto) -> onnx.ModelProto:
+    """CastLike reads only the type of its second input. As a Cast, that of a constant stays a constant."""
+    if not any(op == "CastLike" for _, op, _ in _calls(proto.graph.node)):
+        return proto
+    try:
+        typed = onnx.shape_inference.infer_shapes(proto)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        return proto  # the node is then refused
+    _replace_casts(typed.graph, {})
+    return typed
+
+
+def _replace_casts(graph: onnx.GraphProto, outer: dict[str, int]) -> None:
+    types = outer | {tensor.name: tensor.data_type for tensor in graph.initializer}
+    types |= {
+        value.name: value.type.tensor_type.elem_type for value in (*graph.input, *graph.value_info, *graph.output)
+    }
+    for node in graph.node:
+        if node.op_type == "CastLike" and len(node.input) == 2:
+            node.op_type, like = "Cast", node.input.pop()
+            # Types are unknown only behind QONNX's ops, whose results are floats.
+            node.attribute.append(onnx.helper.make_attribute("to", types.get(like) or onnx.TensorProto.FLOAT))
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                _replace_casts(attribute.g, types)
 
 
 def _inlined(proto: onnx.ModelProto) -> onnx.ModelProto:

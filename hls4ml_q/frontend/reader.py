@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 
 from hls4ml_q.errors import ConfigError, ModelError
+from hls4ml_q.frontend import runtime_ops  # noqa: F401 (they register)
 from hls4ml_q.frontend.batch import OPEN, for_one_sample
 from hls4ml_q.frontend.composites import spelled_out
 from hls4ml_q.frontend.control import is_control_flow

@@ -24,6 +24,11 @@ class AmbiguousTimeError(ConfigError):
 
 def as_streaming(source: SourceGraph, names: Names, time_axis: int | Mapping[str, int] | None) -> SourceGraph:
     import_graph(source)  # its errors come first
+    if source.single_steps:
+        raise ModelError(
+            f"Continuous is set, but node {source.single_steps[0]!r} is a loop of one step, which keeps no state. "
+            "Export frames of 2 or more steps."
+        )
     proof = _only_time_axis(source) if time_axis is None else _along(source, time_axis)
     if proof is None or not proof.state:
         log.warning("HLSConfig.Model.Continuous has no effect: no layer looks back in time.")

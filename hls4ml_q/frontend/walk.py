@@ -34,7 +34,7 @@ class Walk(Scope):
         self.visit_all(self.source.nodes)
         if sequences := [tensor for tensor in self.source.outputs if tensor in self.lists]:
             raise ModelError(f"the output {sequences[0]!r} is a sequence. Make it a tensor, with ConcatFromSequence.")
-        return replace(self.source, nodes=tuple(self.nodes), constants=self._constants)
+        return replace(self.source, nodes=(*self.nodes,), constants=self._constants, single_steps=(*self.single_steps,))
 
     def adapt(self, node: SourceNode) -> SourceNode:
         """The node to convert in the place of this one, whose inputs are all known."""

@@ -60,6 +60,9 @@ FUNCTIONS: dict[str, Callable[[np.ndarray, Any], np.ndarray]] = {
     "log": lambda x, _: np.log(np.maximum(x, LEAST_LOGARITHM_ARGUMENT)),
     "sin": lambda x, _: np.sin(x),
     "cos": lambda x, _: np.cos(x),
+    "asin": lambda x, _: np.arcsin(np.clip(x, -1, 1)),
+    "atan": lambda x, _: np.arctan(x),
+    "asinh": lambda x, _: np.arcsinh(x),
     "power": _power,
 }
 

@@ -144,6 +144,7 @@ class SourceGraph:
     opset: int
     batch: Batch | None = None  # None if the file computes one sample
     whole_outputs: bool = False  # the inputs differ in axis 0, so no output's axis 0 is a batch
+    single_steps: tuple[str, ...] = ()  # the loops that took one step, so that their states are no longer in the graph
     cut_away: frozenset[str] = frozenset()  # the names of the file's nodes and inputs that the settings left out
     longest_name: int = SHORT_NAME_LENGTH
 

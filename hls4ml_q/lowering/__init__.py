@@ -3,7 +3,15 @@
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.ops import OpGraph
-from hls4ml_q.lowering import arithmetic, attention, indexing, matrices, powers, recurrence  # noqa: F401 (their rules)
+from hls4ml_q.lowering import (  # noqa: F401 (their rules)
+    arithmetic,
+    attention,
+    indexing,
+    matrices,
+    powers,
+    recurrence,
+    spectra,
+)
 from hls4ml_q.lowering.narrow_sums import narrow_sums
 from hls4ml_q.lowering.rules import lower
 from hls4ml_q.passes import run_passes

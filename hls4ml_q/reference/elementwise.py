@@ -29,11 +29,21 @@ def _divide(a: Array, b: Array) -> Array:
 
 UNARY: dict[str, Callable[[Array], Array]] = {
     "Abs": np.abs,
+    "Acos": np.arccos,
+    "Acosh": np.arccosh,
+    "Asin": np.arcsin,
+    "Asinh": np.arcsinh,
+    "Atan": np.arctan,
+    "Atanh": np.arctanh,
+    "BitwiseNot": np.invert,
     "Cos": np.cos,
+    "Cosh": np.cosh,
     "Erf": lambda x: np.vectorize(math.erf, otypes=[x.dtype])(x),
     "Exp": np.exp,
+    "Expm1": np.expm1,
     "HardSwish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
     "Log": np.log,
+    "Log1p": np.log1p,
     "Mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
     "Neg": np.negative,
     "Not": np.logical_not,
@@ -41,14 +51,19 @@ UNARY: dict[str, Callable[[Array], Array]] = {
     "Relu": lambda x: np.maximum(x, 0),
     "Sigmoid": _sigmoid,
     "Sin": np.sin,
+    "Sinh": np.sinh,
     "Softplus": lambda x: np.logaddexp(x, 0),
     "Softsign": lambda x: x / (1 + np.abs(x)),
     "Sqrt": np.sqrt,
+    "Tan": np.tan,
     "Tanh": np.tanh,
 }
 BINARY: dict[str, Callable[[Array, Array], Array]] = {
     "Add": np.add,
     "And": np.logical_and,
+    "BitwiseAnd": np.bitwise_and,
+    "BitwiseOr": np.bitwise_or,
+    "BitwiseXor": np.bitwise_xor,
     "Div": _divide,
     "Equal": np.equal,
     "Greater": np.greater,
@@ -92,6 +107,11 @@ def mean(call: Call, *inputs: Array) -> Array:
 @op("Mod")
 def mod(call: Call, a: Array, b: Array) -> Array:
     return np.fmod(a, b) if call.get("fmod", 0) else np.mod(a, b)
+
+
+@op("BitShift")
+def shift(call: Call, x: Array, amounts: Array) -> Array:
+    return np.left_shift(x, amounts) if call.get("direction") == "LEFT" else np.right_shift(x, amounts)
 
 
 @op("Where")
@@ -186,6 +206,17 @@ def gelu(call: Call, x: Array) -> Array:
 @op("Swish")
 def swish(call: Call, x: Array) -> Array:
     return x * _sigmoid(call.real("alpha", 1) * x)
+
+
+@op("SwiGLU", "GeGLU")
+def gated(call: Call, gate: Array, x: Array) -> Array:
+    return (swish if call.node.op == "SwiGLU" else gelu)(call, gate) * x
+
+
+@op("Shrink")
+def shrink(call: Call, x: Array) -> Array:
+    is_beyond = snap_to_zero(call, np.abs(x) - call.real("lambd", 0.5)) > 0
+    return np.where(is_beyond, x - np.sign(x) * call.real("bias", 0), 0).astype(x.dtype)
 
 
 @op("BatchNormalization")

@@ -115,7 +115,8 @@ class Reference:
             )
             if any(flags := [name in stacked for name in node.inputs]):
                 if node.step:
-                    results = run_loop(node.step, inputs, flags, self.graph.opset, partial(self._body, tie_width))
+                    prepare = partial(self._body, tie_width)
+                    results = run_loop(node.step, inputs, flags, self.graph.opset, prepare, continues)
                 else:
                     results = (run_in_turn if continues else run_stacked)(node, inputs, flags, run)
                 values.update(zip(node.outputs, results))

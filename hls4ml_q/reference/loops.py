@@ -19,13 +19,28 @@ def run_loop(
     stacked: Sequence[bool],
     opset: int,
     prepare: Callable[[SourceGraph], RunBody],
+    continues: bool,
 ) -> list[Array]:
-    """The last states, then all steps of the other results, with the runs along a first axis."""
+    """The last states, then all steps of the other results, with the runs along a first axis.
+
+    If it `continues`, each run starts from the states in which the one before ended.
+    """
     inputs = [x for x in operands if x is not None]  # none is optional
     runs = next(len(x) for x, flag in zip(inputs, stacked) if flag)
     stacks = [x if flag else np.broadcast_to(x, (runs, *x.shape)) for x, flag in zip(inputs, stacked)]
     constants = [None if flag else x for x, flag in zip(inputs, stacked)]
     run_body = prepare(step.graph([x.shape[1:] for x in stacks], constants, opset, [x.dtype.name for x in inputs]))
+    if not continues:
+        return _run_steps(step, run_body, stacks, stacked)
+    frames: list[list[Array]] = []
+    for frame in range(runs):
+        own = [x[frame : frame + 1] for x in stacks]
+        states = (frames[-1] if frames else own)[: step.states]
+        frames.append(_run_steps(step, run_body, [*states, *own[step.states :]], stacked))
+    return [np.concatenate(results) for results in zip(*frames)]
+
+
+def _run_steps(step: LoopStep, run_body: RunBody, stacks: list[Array], stacked: Sequence[bool]) -> list[Array]:
     sequences = stacks[step.states :][: step.sequences]
     shared = [x for position, x in enumerate(stacks) if step.is_shared(position) and stacked[position]]
 

@@ -10,7 +10,18 @@ from numpy.typing import DTypeLike
 
 from hls4ml_q.errors import ModelError
 from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, KNOWN_DOMAINS, SourceNode
-from hls4ml_q.reference import elementwise, indexing, layout, norms, pools, products, recurrent, reductions, resize  # noqa: F401 (they register)
+from hls4ml_q.reference import (  # noqa: F401 (they register)
+    elementwise,
+    indexing,
+    layout,
+    norms,
+    pools,
+    products,
+    recurrent,
+    reductions,
+    resize,
+    spectra,
+)
 from hls4ml_q.reference.call import (
     QONNX_OPS,
     STANDARD_OPS,

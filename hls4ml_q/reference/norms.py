@@ -27,3 +27,9 @@ def group_norm(call: Call, x: Array, scale: Array, bias: Array) -> Array:
     y = (centred * _inverse_deviation(call, centred, (2,))).reshape(x.shape)
     scale, bias = (along(each.repeat(x.shape[1] // each.size), 1, x.ndim) for each in (scale, bias))
     return y * scale + bias
+
+
+@op("LpNormalization")
+def unit_vectors(call: Call, x: Array) -> Array:
+    norms = np.linalg.norm(x, call.get("p", 2), call.get("axis", -1), keepdims=True)
+    return np.where(norms == 0, 0, x / norms)

@@ -9,6 +9,7 @@ from graphs import Graph, lowered
 from onnx import parser
 from onnxruntime import quantization
 
+from hls4ml_q import ModelError
 from hls4ml_q.frontend.composites import COMPOSITES
 
 
@@ -24,6 +25,7 @@ def test_onnx_runtimes_operator_form(per_channel, codes, tmp_path):
     g = Graph(opset=18)
     x = g.LeakyRelu(g.conv(g.input(2, 6, 6), 4, (3, 3), None, pads=[1] * 4))
     x = g.AveragePool(g.Add(x, g.Mul(x, g.Sigmoid(g.conv(x, 4, (1, 1), None)))), kernel_shape=[2, 2], strides=[2, 2])
+    x = g.Where(np.array([True, False, True]), x, g.conv(x, 4, (1, 1), None))
     x = g.Flatten(g.GlobalAveragePool(g.Concat(x, g.conv(x, 3, (1, 1), None), axis=1)))
     scores = g.MatMul(g.dense(x, 6, None), g.weights(6, 5, bits=None))
     model = g.model(scores, g.Softmax(scores))
@@ -37,15 +39,50 @@ def test_onnx_runtimes_operator_form(per_channel, codes, tmp_path):
             return next(self.feeds, None)
 
     options = {"quant_format": quantization.QuantFormat.QOperator, "activation_type": quantization.QuantType[codes]}
+    options["extra_options"] = {"ForceQuantizeNoInputCheck": True}  # or it leaves Where alone
     quantization.quantize_static(model, tmp_path / "q.onnx", Samples(), per_channel=per_channel, **options)
     model = onnx.load(tmp_path / "q.onnx")
-    assert {node.op_type for node in model.graph.node} >= {op for op in COMPOSITES if op[0] == "Q"}
+    assert {node.op_type for node in model.graph.node} >= {
+        op for op in COMPOSITES if op.startswith(("QLinear", "QGemm"))
+    }
     for ours, theirs in zip(*both(model, data)):  # its float32 sums may cross a step
         assert np.mean(np.isclose(ours, theirs, atol=1e-6)) > 0.8
         np.testing.assert_allclose(ours, theirs, atol=0.02 * np.ptp(theirs) + 2**-8)
 
 
 HEADER = '<ir_version: 9, opset_import: ["" : 18, "ai.onnx.ml" : 1]>'
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_weights_of_four_bits_in_blocks(symmetric):
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    g = Graph(opset=21)
+    rows = g.Gather(g.noise(5, 40), g.ArgMax(g.input(5), axis=1, keepdims=0))
+    model = g.model(g.MatMul(rows, g.noise(40, 3)))
+    del model.opset_import[1]
+    options = {"op_types_to_quantize": ("MatMul", "Gather"), "quant_axes": (("MatMul", 0), ("Gather", 1))}
+    quantizer = MatMulNBitsQuantizer(model, block_size=16, is_symmetric=symmetric, **options)
+    quantizer.process()
+    model = quantizer.model.model
+    assert {node.op_type for node in model.graph.node} >= {"MatMulNBits", "GatherBlockQuantized"}
+    np.testing.assert_allclose(*both(model, np.eye(5, dtype=np.float32)), atol=1e-3)
+
+
+def test_fused_activations():
+    model = parser.parse_model("""<ir_version: 9, opset_import: ["" : 17, "com.microsoft" : 1]>
+        net (float[1, 4] x) => (float[1, 4] a, float[1, 4] b, float[1, 4] c) <float[4] bias = {1, -1, 0.5, 0}>
+        { a = com.microsoft.BiasGelu(x, bias)  b = com.microsoft.FastGelu(x, bias)  c = com.microsoft.QuickGelu(x) }""")
+    np.testing.assert_allclose(*both(model, SAMPLES, FIXED), atol=1e-4)
+
+
+def test_dynamic_quantization_is_refused_with_the_way_to_a_static_one(tmp_path):
+    g = Graph(opset=18)
+    model = g.model(g.MatMul(g.input(4), g.noise(4, 3)))
+    del model.opset_import[1]
+    quantization.quantize_dynamic(model, tmp_path / "q.onnx")
+    with pytest.raises(ModelError, match=r"static quantization.*quantize_static"):
+        lowered(tmp_path / "q.onnx")
 
 
 def test_integer_products():
@@ -92,4 +129,4 @@ def test_labels_that_are_text_become_their_numbers(caplog):
         parser.parse_model(PIPELINE.format(header=HEADER, label="string", labels=labels)), SAMPLES, FIXED
     )
     assert np.array(["cat", "dog", "eel"])[ours[0].astype(int)].tolist() == theirs[0].tolist()
-    assert "place in ['cat', 'dog', 'eel']" in caplog.text
+    assert "index in ['cat', 'dog', 'eel']" in caplog.text

@@ -3,7 +3,7 @@
 import numpy as np
 import onnxruntime
 import pytest
-from checks import assert_exact, convert, numpy_trace, verify_lowered
+from checks import assert_exact, convert, evaluate, numpy_trace, verify_lowered
 from control_cases import CELLS, OTHERS, parsed
 from graphs import lowered
 from rtl_checks import assert_sound, needs_verilator, quick_compiles  # noqa: F401 (a fixture)
@@ -43,6 +43,31 @@ def test_a_loop_keeps_a_batchs_samples_apart():
     assert source.batch.size == 4
     assert_follows_onnx_runtime(model, graph, X.reshape(2, 4, 10, 3))
     assert_exact(model)
+
+
+STREAMING = {"Model": {"Continuous": True}}
+
+
+def test_a_streaming_loop_keeps_its_state_between_frames():
+    frame = parsed(CELLS["a quantized state"])
+    session = onnxruntime.InferenceSession(parsed(CELLS["a quantized state"].replace("10", "80")).SerializeToString())
+    (whole,) = session.run(None, {"x": X.reshape(1, 80, 3)})
+    np.testing.assert_array_equal(evaluate(frame, X, hls_config=STREAMING).reshape(whole.shape), whole)
+    assert_exact(frame, STREAMING)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CELLS["an LSTM with its gates side by side, backward"],
+        CELLS["a loop that indexes the graph around it"],
+        CELLS["a quantized state"].replace("10", "1"),
+    ],
+    ids=["backward", "initial state", "one step"],
+)
+def test_a_loop_that_cannot_stream_is_refused(text):
+    with pytest.raises(ModelError, match="Continuous is set"):
+        lowered(parsed(text), STREAMING)
 
 
 @needs_verilator

@@ -35,7 +35,7 @@ def test_op_is_exact(name):
 
 def test_every_op_has_a_case():
     elsewhere = {"Softmax", "LogSoftmax", "Upsample", "DebugMarker", "Scatter", "ReduceLogSumExp", "EarlierSamples"}
-    elsewhere |= {"Loop", "Scan"}
+    elsewhere |= {"Loop", "Scan", "DFT", "STFT", *op_cases.APPROXIMATE}
     g = Graph(opset=23)
     elsewhere |= {
         node.op_type for node in g.model(*(sequence_cases.build(g, n) for n in sequence_cases.CASES)).graph.node
@@ -176,7 +176,7 @@ REFUSED = {
     "variance plus epsilon": lambda g, x: g.BatchNormalization(x, *[[1.0, -1.0]] * 4),
     "It must be a constant": lambda g, x: g.PRelu(x, x),
     "its base must be a constant": lambda g, x: g.Pow(x, x),
-    "this op is unsupported": lambda g, x: g.Tan(x),
+    "this op is unsupported": lambda g, x: g.Det(x),
 }
 
 

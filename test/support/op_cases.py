@@ -12,7 +12,7 @@ COMPARISONS = ["Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"]
 FLOATS = [(4, 3), (5, 2), (3, 2), (2, 1)]
 ACTIVATIONS = (
     "Relu Abs Neg LeakyRelu Sigmoid Tanh HardSigmoid HardSwish Elu Selu Gelu Softplus Softsign Erf Sign Round Floor "
-    "Ceil Identity Dropout Mish Exp Sin Cos Celu"
+    "Ceil Identity Dropout Mish Exp Sin Cos Celu Atan Asinh Expm1 Swish"
 )
 
 
@@ -41,6 +41,14 @@ def integers(g, x):
 
 def positive(g, x):
     return g.Add(g.Abs(x), 0.25)
+
+
+def as_bytes(g, x, to=TensorProto.INT8):
+    return g.Cast(g.Mul(x, 24.0), to=to)
+
+
+def shifted(g, x, direction):
+    return g.BitShift(as_bytes(g, g.Abs(x), TensorProto.UINT8), np.uint8([0, 1, 2, 3, 7, 8]), direction=direction)
 
 
 def volume(g, x):
@@ -102,6 +110,17 @@ CASES = {
     "Pow of a fraction": lambda g, x: g.quant(g.Pow(g.Abs(x), 0.3), 7),
     "Pow of a constant": lambda g, x: g.quant(g.Pow(2.0, x), 7),
     **{op: lambda g, x, op=op: g.quant(g.node(op, positive(g, x)), 8) for op in ("Log", "Sqrt", "Reciprocal")},
+    **{op: lambda g, x, op=op: g.quant(g.node(op, g.Mul(x, 0.25)), 7) for op in ("Asin", "Acos")},
+    "Log1p": lambda g, x: g.quant(g.Log1p(g.Abs(x)), 7),
+    "Shrink": lambda g, x: g.Shrink(x, bias=0.125),
+    "Shrink softly": lambda g, x: g.Shrink(x, lambd=0.25, bias=0.25),
+    **{f"Mod {fmod}": lambda g, x, fmod=fmod: g.Mod(x, np.float32([0.75, -0.5] * 3), fmod=fmod) for fmod in (0, 1)},
+    **{f"BitShift {way}": lambda g, x, way=way: shifted(g, x, way) for way in ("LEFT", "RIGHT")},
+    **{
+        f"Bitwise{op}": lambda g, x, op=op: g.node(f"Bitwise{op}", as_bytes(g, x), np.int8([-16, 15, 6] * 2))
+        for op in ("And", "Or", "Xor")
+    },
+    "BitwiseNot": lambda g, x: g.BitwiseNot(as_bytes(g, x)),
     "ThresholdedRelu": lambda g, x: g.ThresholdedRelu(x, alpha=-0.5),
     "Sin of many periods": lambda g, x: g.quant(g.Sin(g.Mul(x, 1000.3)), 6),
     **{op: lambda g, x, op=op: g.node(op, x, dyadic(g, x)) for op in COMPARISONS},
@@ -214,6 +233,15 @@ CASES = {
     "TopK smallest values": lambda g, x: g.TopK(g.Mul(x, -0.3), [2], axis=1, largest=0, outputs=2)[0],
     "ArgMax": lambda g, x: g.ArgMax(g.Relu(x), axis=1, keepdims=0),
     "ArgMin from the end": lambda g, x: g.ArgMin(g.Mul(x, PER_CHANNEL), axis=1, select_last_index=1),
+}
+
+# They are made of several approximate layers. Each takes a Graph and a tensor with values from -1 to 1.
+APPROXIMATE = {
+    **{op: lambda g, x, op=op: g.node(op, g.Mul(x, 5.0)) for op in ("Sinh", "Cosh")},
+    **{op: lambda g, x, op=op: g.node(op, g.Mul(x, 0.99)) for op in ("Tan", "Atanh")},
+    "Acosh": lambda g, x: g.Acosh(g.Add(g.Mul(x, 8.0), 9.0)),
+    **{op: lambda g, x, op=op: g.node(op, g.Mul(x, 4.0), g.Neg(x)) for op in ("SwiGLU", "GeGLU")},
+    "LpNormalization": lambda g, x: g.Add(g.LpNormalization(x), g.LpNormalization(x, p=1, axis=1)),
 }
 
 

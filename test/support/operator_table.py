@@ -14,6 +14,8 @@ FAMILIES = {
     "linear": "Layers with weights",
     "elementwise": "Activations and arithmetic",
     "powers": "Activations and arithmetic",
+    "functions": "Activations and arithmetic",
+    "bits": "Activations and arithmetic",
     "comparisons": "Comparisons and logic",
     "contraction": "Layers with weights",
     "attention": "Attention and norms",
@@ -21,6 +23,7 @@ FAMILIES = {
     "recurrent": "Recurrent layers",
     "cells": "Recurrent layers",
     "quant_lstm": "Recurrent layers",
+    "spectra": "Fourier transforms",
     "pooling": "Pools",
     "reductions": "Reductions and rankings",
     "movement": "Layout",
@@ -55,7 +58,7 @@ def _tables():
     for op, composite in COMPOSITES.items():
         composites[composite].append(op)
     defined = sorted((", ".join(names), composite.notes) for composite, names in composites.items())
-    sections.append(_section("ONNX Runtime's integer ops, and scikit-learn's", ("Op", "Notes"), defined))
+    sections.append(_section("ONNX Runtime's ops, and scikit-learn's", ("Op", "Notes"), defined))
     refused = [(", ".join(names), f"{remedy}.") for names, remedy in REMEDIES.items()]
     return "".join(["\n", *sections, _section("Common ops that are refused", ("Op", "What to do"), refused)])
 

@@ -57,7 +57,7 @@ def reused_body(context: NodeContext) -> list[Op]:
 
     sequences = _sequences(context, ports)
     clock = context.build.reshape(first := next(iter(sequences.values())), (1, step.count, first.size // step.count))
-    cell = Cell(context.build, clock, max((state.size for state in states), default=1))
+    cell = Cell(context.build, clock, max((state.size for state in states), default=1), continuous=context.continuous)
     parts = CellParts(cell, sequences)
     if not states:
         return [parts.over_time(result) for result in results]

@@ -32,6 +32,8 @@ def expand_loop(scope: Scope, node: SourceNode) -> None:
 
     if (results := reuse_body(scope, loop, trips)) is None:
         results = _unrolled(scope, loop, trips.steps)
+        if trips.steps == 1 and any(each.previous not in trips.known for each in loop.carried):
+            scope.single_steps.append(node.name)
     for carried, last in zip(loop.carried, results):
         scope.bind(node, str(last), carried.output)
     for collected, steps in zip(loop.collected, results[len(loop.carried) :]):

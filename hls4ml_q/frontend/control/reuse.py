@@ -102,7 +102,11 @@ def _sequence(scope: Scope, own: Definition, node: SourceNode, arguments: list[l
     for other, each in places.items():
         if other != axis and not np.array_equal(each[0], np.arange(shape[other])):
             data = own.add("Gather", data, each[0], role="part", axis=other)
-    steps = own.add("Gather", data, places[axis], role="steps", axis=axis)
+    in_order = np.array_equal(places[axis].ravel(), np.arange(shape[axis]))
+    if in_order and places[axis].shape in ((shape[axis],), (shape[axis], 1)):  # so that the axis can be time
+        steps = data if places[axis].ndim == 1 else own.add("Unsqueeze", data, np.array([axis + 1]), role="steps")
+    else:
+        steps = own.add("Gather", data, places[axis], role="steps", axis=axis)
     return moved_axis(own, steps, len(shape) + places[axis].ndim - 1, axis, 0)
 
 

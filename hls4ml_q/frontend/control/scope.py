@@ -46,6 +46,7 @@ class Scope(ABC):
         self.lists: dict[str, TensorList] = {}
         self.read = set(source.outputs)  # the tensors that something needs
         self.nodes: list[SourceNode] = []  # the result, so far
+        self.single_steps = list(source.single_steps)
         self._constants = dict(source.constants)
         self._copied_nodes = 0
 

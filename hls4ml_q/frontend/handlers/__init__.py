@@ -2,8 +2,10 @@
 
 from hls4ml_q.frontend.handlers import (
     attention,
+    bits,
     comparisons,
     elementwise,
+    functions,
     indexing,
     linear,
     movement,
@@ -15,12 +17,15 @@ from hls4ml_q.frontend.handlers import (
     recurrent,
     reductions,
     resize,
+    spectra,
 )
 
 __all__ = [
     "attention",
+    "bits",
     "comparisons",
     "elementwise",
+    "functions",
     "indexing",
     "linear",
     "movement",
@@ -32,4 +37,5 @@ __all__ = [
     "recurrent",
     "reductions",
     "resize",
+    "spectra",
 ]

@@ -13,7 +13,9 @@ from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.handlers.elementwise import apply, float32, operand_of, raised
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.ir.ops import Op
-from hls4ml_q.ir.steps import HALF, Affine
+from hls4ml_q.ir.steps import HALF, Affine, Polyline
+
+_ABSOLUTE = Polyline.leaky(-1)
 
 
 def _normalized(context: NodeContext, x: Op, axes: Sequence[int], centred: bool = True) -> tuple[Op, Op, Op]:
@@ -66,3 +68,13 @@ def group_norm(context: NodeContext) -> Op:
     parameters = [context.constant(position) for position in (1, 2)]  # before opset 21, one for each group
     by_channel = [each.repeat(channels // groups) if each.size == groups else each for each in parameters]
     return _scaled(context, y, [context.spread(each, 1) for each in by_channel])
+
+
+@converts("LpNormalization", attributes="axis p", axes=axis_rules.along_the_last_axis)
+def unit_vectors(context: NodeContext) -> Op:
+    """Approximate. A vector of zeros stays one."""
+    x, build, order = context.tensor(), context.build, context.option("p", 2, 1)
+    sizes = build.helper("square").binary("mul", x, x) if order == 2 else build.helper("abs").elementwise(x, _ABSOLUTE)
+    total = build.helper("sum").reduce("sum", sizes, [context.axis(context.attribute("axis", -1))])
+    factor = replace(raised(build.helper("root"), total, Fraction(-1, order)), approximation="norm")
+    return build.binary("mul", x, factor)
