@@ -13,29 +13,13 @@ from hls4ml_q.system.files import replacing
 
 
 def plot_front(points: list[Point], front: list[Point], path: str | os.PathLike[str] | None) -> Any:
-    figure, ticker = matplotlib("figure").Figure((8, 5), layout="constrained"), matplotlib("ticker")
+    figure = matplotlib("figure").Figure((8, 5), layout="constrained")
     axes = figure.add_subplot(xscale="log", yscale="log")
     points = [point for point in points if not point["Error"]]
     for number, device in enumerate(dict.fromkeys(point["Device"] for point in points)):
-        own, color = [point for point in points if point["Device"] == device], f"C{number}"
-        best = [point for point in front if point["Device"] == device]
-        axes.plot(*_places(best), "o-", drawstyle="steps-post", color=color, label=device, zorder=3)
-        axes.plot(*_places([p for p in own if is_usable(p) and p not in best]), "o", color=color, fillstyle="none")
-        axes.plot(*_places([p for p in own if not is_usable(p)]), "x", color=color)
-    if any(is_usable(point) and point not in front for point in points):
-        axes.plot([], [], "o", color="gray", fillstyle="none", label="dominated by another point")
-    if not all(map(is_usable, points)):
-        axes.plot([], [], "x", color="gray", label="too large, or misses timing")
-
-    if all(point["Area"] is not None for point in points):
-        axes.set_xlabel("Area: mean utilization of the device's LUT, FF, BRAM and DSP")
-        as_text = ticker.FuncFormatter(lambda share, _: f"{100 * share:g}%")
-    else:
-        axes.set_xlabel("LUT")
-        as_text = ticker.EngFormatter(sep="")
-    for axis, formatter in ((axes.xaxis, as_text), (axes.yaxis, ticker.EngFormatter(sep=""))):
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=20))
-        axis.set(major_formatter=formatter, minor_formatter=ticker.NullFormatter())
+        _draw_device(axes, device, points, front, color=f"C{number}")
+    _explain_markers(axes, points, front)
+    _format_axes(axes, as_area=all(point["Area"] is not None for point in points))
     sources = ", ".join(dict.fromkeys(point["Source"] for point in points))
     axes.set(ylabel="Frames a second", title=f"Pareto front (figures: {sources})" if points else "Every point failed")
     axes.grid(alpha=0.25)
@@ -44,6 +28,36 @@ def plot_front(points: list[Point], front: list[Point], path: str | os.PathLike[
     if path is not None:
         save_figure(figure, Path(path))
     return figure
+
+
+def _draw_device(axes: Any, device: str, points: list[Point], front: list[Point], color: str) -> None:
+    best = [point for point in front if point["Device"] == device]
+    own = [point for point in points if point["Device"] == device]
+    dominated = [point for point in own if is_usable(point) and point not in best]
+    unusable = [point for point in own if not is_usable(point)]
+    axes.plot(*_places(best), "o-", drawstyle="steps-post", color=color, label=device, zorder=3)
+    axes.plot(*_places(dominated), "o", color=color, fillstyle="none")
+    axes.plot(*_places(unusable), "x", color=color)
+
+
+def _explain_markers(axes: Any, points: list[Point], front: list[Point]) -> None:
+    if any(is_usable(point) and point not in front for point in points):
+        axes.plot([], [], "o", color="gray", fillstyle="none", label="dominated by another point")
+    if not all(map(is_usable, points)):
+        axes.plot([], [], "x", color="gray", label="too large, or misses timing")
+
+
+def _format_axes(axes: Any, as_area: bool) -> None:
+    ticker = matplotlib("ticker")
+    if as_area:
+        axes.set_xlabel("Area: mean utilization of the device's LUT, FF, BRAM and DSP")
+        as_text = ticker.FuncFormatter(lambda share, _: f"{100 * share:g}%")
+    else:
+        axes.set_xlabel("LUT")
+        as_text = ticker.EngFormatter(sep="")
+    for axis, formatter in ((axes.xaxis, as_text), (axes.yaxis, ticker.EngFormatter(sep=""))):
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=20))
+        axis.set(major_formatter=formatter, minor_formatter=ticker.NullFormatter())
 
 
 def save_figure(figure: Any, path: Path) -> None:

@@ -79,6 +79,10 @@ def _evaluated(job: Job) -> Point:
 
 def measured(report: dict[str, Any], clock_period: float) -> dict[str, Any]:
     """The figures that a build's tools gave, which replace the estimated ones."""
+    return _measured_resources(report) | _measured_speed(report, clock_period) | _measured_timing(report, clock_period)
+
+
+def _measured_resources(report: dict[str, Any]) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     kinds = kinds_in(report.get("Estimate", {}))
     synthesizer = report.get("Tool", {}).get("synth", "Vitis HLS")
@@ -86,6 +90,11 @@ def measured(report: dict[str, Any], clock_period: float) -> dict[str, Any]:
         if counts := report.get(section):
             amounts = {kind.replace("DSP48E", "DSP"): amount for kind, amount in counts.items()}
             figures |= {kind: int(amounts.get(kind, 0)) for kind in kinds} | {"Source": tool}
+    return figures
+
+
+def _measured_speed(report: dict[str, Any], clock_period: float) -> dict[str, Any]:
+    figures: dict[str, Any] = {}
     for section, latency in (("CSynthesisReport", "WorstLatency"), ("CosimReport", "LatencyMax")):
         for key, name in (("IntervalCycles", "IntervalMax"), ("LatencyCycles", latency)):
             if (cycles := str(report.get(section, {}).get(name))).isdigit():
@@ -96,6 +105,12 @@ def measured(report: dict[str, Any], clock_period: float) -> dict[str, Any]:
         figures["FPS"] = rate_at(estimate, built.get("ClockPeriod", clock_period), figures["IntervalCycles"])
     elif "FPS" in built:
         figures["FPS"] = built["FPS"]
+    return figures
+
+
+def _measured_timing(report: dict[str, Any], clock_period: float) -> dict[str, bool]:
+    """The last tool that ran decides."""
+    figures = {}
     if period := report.get("CSynthesisReport", {}).get("EstimatedClockPeriod"):
         figures["MeetsTiming"] = float(period) <= clock_period
     for section in ("VivadoSynthTiming", "TimingReport"):

@@ -18,7 +18,7 @@ from hls4ml_q.frontend.schemas import type_faults
 from hls4ml_q.frontend.stand_ins import stand_ins
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.ops import Op, OpGraph, Placed
-from hls4ml_q.ir.source import SourceGraph, SourceNode
+from hls4ml_q.ir.source import SourceGraph, SourceInput, SourceNode
 
 _MAX_LISTED = 100
 _GENERIC_REMEDY = (
@@ -50,12 +50,29 @@ REMEDIES = {
 def import_graph(source: SourceGraph, folded: Mapping[str, Constant] | None = None) -> OpGraph:
     """`folded` has those constants of a loop's body that the graph around it has computed."""
     load_plugins(source.nodes)
-    inputs = tuple(
-        ops.Input(node=p.name, tensor=p.tensor, shape=p.shape, datatype=p.datatype, order=(*range(len(p.shape)),))
-        for p in source.inputs
-    )
+    inputs = tuple(map(_input, source.inputs))
     values: dict[str, Op | Constant] = {name: Constant(value) for name, value in source.constants.items()}
-    values |= {op.tensor: op for op in inputs} | dict(folded or {})
+    values |= {op.tensor: op for op in inputs}
+    values |= folded or {}
+    if problems := _convert_nodes(source, values):
+        raise ModelError(_listed(problems))
+    tensors = {name: Placed(op) for name, op in values.items() if isinstance(op, Op)}
+    outputs = tuple(_output(name, tensors[name].op, source.whole_outputs) for name in source.outputs)
+    return OpGraph(inputs, outputs, tensors)
+
+
+def _input(port: SourceInput) -> ops.Input:
+    order = tuple(range(len(port.shape)))
+    return ops.Input(node=port.name, tensor=port.tensor, shape=port.shape, datatype=port.datatype, order=order)
+
+
+def _output(tensor: str, op: Op, whole: bool) -> ops.Output:
+    order = tuple(range(len(op.shape)))
+    return ops.Output(node="", tensor=tensor, inputs=(op,), shape=op.shape, order=order, whole=whole)
+
+
+def _convert_nodes(source: SourceGraph, values: dict[str, Op | Constant]) -> list[str]:
+    """Adds each node's results to `values`. Gives the problem of every node that is refused."""
     dtypes = {name: value.dtype.name for name, value in source.constants.items()}
     dtypes |= {port.tensor: port.dtype for port in source.inputs}
     readers = Counter(tensor for node in source.nodes for tensor in node.inputs)
@@ -64,8 +81,7 @@ def import_graph(source: SourceGraph, folded: Mapping[str, Constant] | None = No
         try:
             if all(tensor in values for tensor in node.inputs if tensor):
                 results = convert(node, [values.get(tensor) for tensor in node.inputs], dtypes)
-                if any(readers[t] or t in source.outputs for t in node.outputs[len(results) :] if t):
-                    raise Unsupported(f"only its first {len(results)} output can be built. Leave the others unused")
+                _require_unread(node, len(results), readers, source.outputs)
                 values.update(_typed(node, results, dtypes, source.opset))
             elif source.varies(node):  # it is behind a refused node
                 _check_support(node)
@@ -76,19 +92,23 @@ def import_graph(source: SourceGraph, folded: Mapping[str, Constant] | None = No
             readers[tensor] -= 1
             if not readers[tensor] and tensor not in source.varying:
                 values.pop(tensor, None)
-    if problems:
-        count = f"{len(problems)} nodes cannot be converted:\n  " if len(problems) > 1 else ""
-        rest = [f"and {len(problems) - _MAX_LISTED:,} more."] * (len(problems) > _MAX_LISTED)
-        raise ModelError(count + "\n  ".join(problems[:_MAX_LISTED] + rest))
+    return problems
 
-    tensors = {name: Placed(op) for name, op in values.items() if isinstance(op, Op)}
-    outputs = tuple(
-        ops.Output(node="", tensor=name, inputs=(op,), shape=op.shape, order=order, whole=source.whole_outputs)
-        for name in source.outputs
-        for op in [tensors[name].op]
-        for order in [(*range(len(op.shape)),)]
-    )
-    return OpGraph(inputs, outputs, tensors)
+
+def _require_unread(node: SourceNode, built: int, readers: Counter[str], outputs: Sequence[str]) -> None:
+    """Nothing may need the node's results beyond those that were built."""
+    for tensor in filter(None, node.outputs[built:]):
+        if readers[tensor] or tensor in outputs:
+            raise Unsupported(f"only its first {built} output can be built. Leave the others unused")
+
+
+def _listed(problems: Sequence[str]) -> str:
+    if len(problems) == 1:
+        return problems[0]
+    lines = [f"{len(problems)} nodes cannot be converted:", *problems[:_MAX_LISTED]]
+    if len(problems) > _MAX_LISTED:
+        lines.append(f"and {len(problems) - _MAX_LISTED:,} more.")
+    return "\n  ".join(lines)
 
 
 def _typed(

@@ -55,9 +55,7 @@ def read_model(
     graph = proto.graph
     _check_names(graph)
     constants = {tensor.name: tensor_to_array(tensor) for tensor in graph.initializer}
-    ports = {value.name: value for value in graph.input if value.name not in constants}
-    if not ports or not graph.output:
-        raise ModelError(f"the model has no {'outputs' if ports else 'inputs'}. Export it again.")
+    ports = _input_ports(graph, constants)
 
     names = Names(longest=longest_name)
     input_names = {tensor: _layer_name(tensor, "input", names) for tensor in ports}
@@ -73,33 +71,50 @@ def read_model(
         outputs = _live_outputs(graph, given.union(*(node.outputs for node in nodes)))
     needed, cut_away = execution_order(nodes, given, outputs), set[str]()
     if wanted_outputs or fixed:
-        read = {*outputs, *(tensor for node in needed for tensor in node.inputs)}
-        ports = {tensor: port for tensor, port in ports.items() if tensor in read}
+        ports = _still_read(ports, needed, outputs)
         cut_away = {node.name for node in {*nodes} - {*needed}} | {input_names[t] for t in input_names.keys() - ports}
-        if not ports:
-            raise ConfigError(
-                "with these Outputs and FixedInputs, no output depends on an input. Leave one input free."
-            )
 
     datatypes = _declared_types(graph)
-    inputs = tuple(
-        SourceInput(
-            input_names[tensor],
-            tensor,
-            _saved_shape(port, shapes.get(tensor)),
-            datatypes.get(tensor) or _INTEGER_INPUTS.get(dtype),
-            dtype,
-        )
-        for tensor, port in ports.items()
-        for dtype in [dtype_name(port.type.tensor_type.elem_type)]
-    )
-    opset = next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), _LATEST_OPSET)
-    saved = SourceGraph(needed, constants, inputs, tuple(outputs), opset)
+    inputs = tuple(_source_input(input_names[t], port, shapes.get(t), datatypes.get(t)) for t, port in ports.items())
+    saved = SourceGraph(needed, constants, inputs, tuple(outputs), _standard_opset(proto))
     source = _without_unused_nodes(_without_constant_outputs(for_one_sample(saved)), saved)
     for port in source.inputs:
-        if (size := math.prod(port.shape)) > MAX_TENSOR_SIZE:
-            raise ModelError(f"input {port.tensor!r} has {size:,} elements; the limit is {MAX_TENSOR_SIZE:,}.")
+        _check_size(port.tensor, port.shape)
     return replace(source, cut_away=frozenset(cut_away), longest_name=longest_name), proto.SerializeToString()
+
+
+def _input_ports(graph: onnx.GraphProto, constants: Collection[str]) -> dict[str, onnx.ValueInfoProto]:
+    """Old exports list their initializers as inputs too."""
+    ports = {value.name: value for value in graph.input if value.name not in constants}
+    if not ports or not graph.output:
+        raise ModelError(f"the model has no {'outputs' if ports else 'inputs'}. Export it again.")
+    return ports
+
+
+def _still_read(
+    ports: Mapping[str, onnx.ValueInfoProto], nodes: Sequence[SourceNode], outputs: Sequence[str]
+) -> dict[str, onnx.ValueInfoProto]:
+    """The inputs that remain after a cut."""
+    read = set(outputs).union(*(node.inputs for node in nodes))
+    if read.isdisjoint(ports):
+        raise ConfigError("with these Outputs and FixedInputs, no output depends on an input. Leave one input free.")
+    return {tensor: port for tensor, port in ports.items() if tensor in read}
+
+
+def _source_input(
+    name: str, port: onnx.ValueInfoProto, shape: Sequence[int] | None, datatype: str | None
+) -> SourceInput:
+    dtype = dtype_name(port.type.tensor_type.elem_type)
+    return SourceInput(name, port.name, _saved_shape(port, shape), datatype or _INTEGER_INPUTS.get(dtype), dtype)
+
+
+def _standard_opset(proto: onnx.ModelProto) -> int:
+    return next((entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")), _LATEST_OPSET)
+
+
+def _check_size(tensor: str, shape: Sequence[int]) -> None:
+    if (size := math.prod(shape)) > MAX_TENSOR_SIZE:
+        raise ModelError(f"input {tensor!r} has {size:,} elements; the limit is {MAX_TENSOR_SIZE:,}.")
 
 
 def _declared_types(graph: onnx.GraphProto) -> dict[str, str]:
@@ -233,27 +248,44 @@ def _given_shapes(
 
 def _saved_shape(port: onnx.ValueInfoProto, given: Sequence[int] | None) -> tuple[int, ...]:
     """Only its first axis may still be OPEN."""
-    dims = port.type.tensor_type.shape.dim
-    shape = [max(dim.dim_value, OPEN) for dim in dims]
-    written = f"({', '.join(str(size or dim.dim_param or '?') for size, dim in zip(shape, dims))})"
     if not port.type.HasField("tensor_type"):
         raise ModelError(
             f"input {port.name!r} is not a tensor. Export the model with an input for each of its tensors."
         )
+    shape = [max(dim.dim_value, OPEN) for dim in port.type.tensor_type.shape.dim]
     if given is not None:
-        full = [OPEN, *given] if len(given) == len(shape) - 1 else list(given)
-        if shape and (len(full) != len(shape) or any(a and a != b for a, b in zip(shape[1:], full[1:]))):
-            raise ConfigError(f"input_shape {tuple(given)} does not fit input {port.name!r}, of shape {written}.")
-        shape = [shape[0] or full[0], *full[1:]] if shape else full
-    if OPEN in shape[1:] or not (shape or port.type.tensor_type.HasField("shape")):
-        example = ((shape or [1])[0] or 1, *(size or 32 for size in shape[1:] or [3, OPEN, OPEN]))
+        shape = _with_given_sizes(port, shape, given)
+    has_rank = bool(shape) or port.type.tensor_type.HasField("shape")
+    if OPEN in shape[1:] or not has_rank:
         raise ModelError(
-            f"input {port.name!r} has the shape {written if shape else '(unknown)'}, but hardware needs fixed sizes. "
-            f"Give them, for example input_shape={example} (InputShape in YAML, --input-shape on the command line)."
+            f"input {port.name!r} has the shape {_as_written(port) if shape else '(unknown)'}, but hardware needs "
+            f"fixed sizes. Give them, for example input_shape={_example_shape(shape)} (InputShape in YAML, "
+            "--input-shape on the command line)."
         )
-    if (size := math.prod(shape[1:])) > MAX_TENSOR_SIZE:
-        raise ModelError(f"input {port.name!r} has {size:,} elements; the limit is {MAX_TENSOR_SIZE:,}.")
+    _check_size(port.name, shape[1:])
     return tuple(shape)
+
+
+def _with_given_sizes(port: onnx.ValueInfoProto, shape: list[int], given: Sequence[int]) -> list[int]:
+    """`given` may leave out the batch axis."""
+    full = [OPEN, *given] if len(given) == len(shape) - 1 else list(given)
+    if not shape:
+        return full
+    contradicts = any(saved not in (OPEN, size) for saved, size in zip(shape[1:], full[1:]))
+    if len(full) != len(shape) or contradicts:
+        raise ConfigError(f"input_shape {tuple(given)} does not fit input {port.name!r}, of shape {_as_written(port)}.")
+    return [shape[0] or full[0], *full[1:]]
+
+
+def _as_written(port: onnx.ValueInfoProto) -> str:
+    sizes = (max(dim.dim_value, OPEN) or dim.dim_param or "?" for dim in port.type.tensor_type.shape.dim)
+    return f"({', '.join(map(str, sizes))})"
+
+
+def _example_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    """With the sizes of a small image for those that are open."""
+    batch, *others = shape or (OPEN, 3, OPEN, OPEN)
+    return (batch or 1, *(size or 32 for size in others))
 
 
 def _without_constant_outputs(source: SourceGraph) -> SourceGraph:

@@ -115,22 +115,14 @@ class Precision:
             floating = re.search("float|double|half", text)
             raise ValueError(f"{'the hardware has no floating point' if floating else 'unknown form'}. {_EXAMPLES}")
         family, unsigned, kind, arguments = match[1], match[2], match[3], match[4].split(",")
-        count = 2 if kind == "fixed" else 1
-        sizes, options = arguments[:count], arguments[count:]
-        if len(sizes) < count or not all(re.fullmatch(r"-?\d{1,4}", size) for size in sizes):
-            raise ValueError(f"it needs {'a width and integer bits' if count == 2 else 'a width'}. {_EXAMPLES}")
+        sizes, options = _split_sizes(arguments, is_fixed=kind == "fixed")
         signed = not unsigned
         if family == "ac_" and options:
             if (flag := options.pop(0)) not in ("true", "false", "0", "1"):
                 raise ValueError("its sign must be true or false.")
             signed = flag in ("true", "1")
-        if len(options) > (3 if kind == "fixed" else 0) or options[2:] not in ([], ["0"]):
-            raise ValueError(f"it has too many arguments (saturation bits must be 0). {_EXAMPLES}")
-        modes = [re.sub("^A[PC]_", "", option.upper()) for option in options[:2]]
-        for mode, what, known in zip(modes, ("rounding", "overflow"), (ROUNDING_MODES, OVERFLOW_MODES)):
-            if mode not in known:
-                raise ValueError(f"{mode} is no {what} mode. {suggest(mode, known)}")
-        width, integer = int(sizes[0]), int(sizes[-1])
+        modes = _modes(options, is_fixed=kind == "fixed")
+        width, integer = sizes[0], sizes[-1]
         if not 1 <= width <= MAX_PRECISION_WIDTH or abs(integer) > 128:
             raise ValueError(f"the width must be 1 to {MAX_PRECISION_WIDTH}, and the integer bits within ±128.")
         return cls(width, integer, signed, *modes)
@@ -155,3 +147,23 @@ class Precision:
 
     def __str__(self) -> str:
         return self.with_modes.replace(",TRN,WRAP", "")
+
+
+def _split_sizes(arguments: list[str], is_fixed: bool) -> tuple[list[int], list[str]]:
+    """A type's width, with its integer bits if it has them, and its other arguments."""
+    count, needs = (2, "a width and integer bits") if is_fixed else (1, "a width")
+    sizes = arguments[:count]
+    if len(sizes) < count or not all(re.fullmatch(r"-?\d{1,4}", size) for size in sizes):
+        raise ValueError(f"it needs {needs}. {_EXAMPLES}")
+    return list(map(int, sizes)), arguments[count:]
+
+
+def _modes(options: list[str], is_fixed: bool) -> list[str]:
+    """The rounding and the overflow mode, as far as they are given."""
+    if (options and not is_fixed) or options[2:] not in ([], ["0"]):
+        raise ValueError(f"it has too many arguments (saturation bits must be 0). {_EXAMPLES}")
+    modes = [re.sub("^A[PC]_", "", option.upper()) for option in options[:2]]
+    for mode, what, known in zip(modes, ("rounding", "overflow"), (ROUNDING_MODES, OVERFLOW_MODES)):
+        if mode not in known:
+            raise ValueError(f"{mode} is no {what} mode. {suggest(mode, known)}")
+    return modes

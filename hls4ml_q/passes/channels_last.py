@@ -72,7 +72,7 @@ class _Layout:
             for source in op.inputs:
                 self._readers[source].append(op)
 
-    def place(self, op: Op) -> _Stream:
+    def place(self, op: Op) -> _Stream:  # noqa: C901, PLR0912 (a case for each op)
         if isinstance(op, ops.Input):
             order = self._input_order(op)
             return self._result(op, order, order=order)

@@ -103,19 +103,27 @@ def replace_files(folder: Path, files: Mapping[str, bytes], keep_edits: bool = F
     new, old = Manifest.of(files), read_manifest(folder)
     ours = old.files if old else {}
     found = found_digests(folder, {**ours, **new.files})
-    disposable = {name for name, digest in found.items() if digest == ours.get(name)} | ({MANIFEST} if old else set())
     arriving = {name: data for name, data in files.items() if found.get(name) != new.files[name]}
     if keep_edits:
-        arriving = {
-            name: data for name, data in arriving.items() if name not in found or ours.get(name) != new.files[name]
-        }
+        for name in found.keys() & arriving.keys():
+            if ours.get(name) == new.files[name]:
+                del arriving[name]
     # The manifest vouches for the rest, so it is the first to leave and the last to arrive.
     arriving[MANIFEST] = (json.dumps({"hls4ml_q_project": new.version, "files": new.files}, indent=1) + "\n").encode()
-    in_the_way = [name for name in (MANIFEST, *arriving) if os.path.lexists(folder / name)]
-    leaving = {name: None if name in disposable else _kept_as(folder, name) for name in in_the_way}
-    exchange(folder, leaving | {name: None for name in ours if name in disposable and name not in files}, arriving)
+    unedited = {name for name, digest in found.items() if digest == ours.get(name)}
+    if old:
+        unedited.add(MANIFEST)
+    leaving = _in_the_way(folder, [MANIFEST, *arriving], unedited)
+    obsolete = sorted(unedited - {MANIFEST, *files})
+    exchange(folder, leaving | dict.fromkeys(obsolete), arriving)
     if kept := ", ".join(filter(None, leaving.values())):
         log.warning("Files in %s that were edited, or not written by hls4ml_q, are kept as %s.", folder, kept)
+
+
+def _in_the_way(folder: Path, names: Iterable[str], disposable: set[str]) -> dict[str, str | None]:
+    """Those that exist, each with the name under which it is kept, or None to delete it."""
+    present = [name for name in names if os.path.lexists(folder / name)]
+    return {name: None if name in disposable else _kept_as(folder, name) for name in present}
 
 
 def _kept_as(folder: Path, name: str) -> str:

@@ -15,6 +15,18 @@ DEVIATIONS = 1.28  # in a margin: nine times in ten, the true loss is below the 
 _NEAREST = 32  # a class's scores are compared on its own samples, and on so many of those that come nearest to it
 
 
+def _possible_class_axes(y: np.ndarray, ending: SourceNode | None, labels: np.ndarray | None) -> list[int]:
+    """Those along which the scores may compete. There is none if each score decides alone."""
+    axes = [axis for axis in range(1, y.ndim) if y.shape[axis] > 1]
+    if labels is None:
+        return [] if ending and ending.op == "Sigmoid" else axes
+    if labels.size < y.size:
+        return [axis for axis in axes if np.squeeze(y.take(0, axis)).shape == np.squeeze(labels).shape] or axes
+    if labels.size == y.size and np.isin(labels, (0, 1)).all():
+        return [axis for axis in axes if (labels.reshape(y.shape).sum(axis) == 1).all()]  # one-hot
+    return axes
+
+
 @dataclass(frozen=True)
 class Classes:
     """How the first output names a class."""
@@ -27,17 +39,9 @@ class Classes:
     def of(cls, y: np.ndarray, ending: SourceNode | None, labels: np.ndarray | None) -> Classes:
         if y.dtype.kind != "f":
             return cls(None, ranked=ending is not None and ending.op == "TopK")
-        each_alone = cls(None, 0.5 if y.min() >= 0 and y.max() <= 1 else 0)
-        if not (axes := [axis for axis in range(1, y.ndim) if y.shape[axis] > 1]):
-            return each_alone
-        if labels is None and ending and ending.op == "Sigmoid":
-            return each_alone
-        if labels is not None and labels.size < y.size:
-            axes = [axis for axis in axes if np.squeeze(y.take(0, axis)).shape == np.squeeze(labels).shape] or axes
-        elif labels is not None and labels.size == y.size and np.isin(labels, (0, 1)).all():
-            axes = [axis for axis in axes if (labels.reshape(y.shape).sum(axis) == 1).all()]
-        if not axes:
-            return each_alone
+        if not (axes := _possible_class_axes(y, ending, labels)):
+            are_probabilities = y.min() >= 0 and y.max() <= 1
+            return cls(None, threshold=0.5 if are_probabilities else 0)
         stated = ending.attributes.get("axis", -1) % y.ndim if ending else None
         return cls(stated if stated in axes else axes[0])
 

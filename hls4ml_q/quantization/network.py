@@ -209,19 +209,20 @@ class Network:
         )
         return scales or has_trait(node, Trait.MOVE | Trait.SELECTION)
 
+    def _operands_of_arithmetic(self) -> list[str]:
+        """Without their masks. An output that ends in a function counts too."""
+        operands = [tensor for node in filter(self._computes, self.nodes) for tensor in self.varying_inputs(node)]
+        operands += filter(self._ends_in_a_function, self.source.outputs)
+        return [source for tensor in operands for source in self._before_masks(tensor)]
+
+    def _computes(self, node: SourceNode) -> bool:
+        return not (has_trait(node, Trait.JOIN | Trait.RANKING) or self.is_pointwise(node) or self._only_moves(node))
+
     def _place_activations(self, settings: Settings) -> None:
         """Before every product, sum or function of several values, and as early as the data allows."""
-        passive = Trait.JOIN | Trait.RANKING
-        computing = [
-            n for n in self.nodes if not (has_trait(n, passive) or self.is_pointwise(n) or self._only_moves(n))
-        ]
-        wanted = [tensor for node in computing for tensor in self.varying_inputs(node)]
-        wanted += [tensor for tensor in self.source.outputs if self._ends_in_a_function(tensor)]
-        wanted = [source for tensor in wanted for source in self._before_masks(tensor)]
-        places = dict.fromkeys(self._earliest(tensor) for tensor in wanted if self._is_float(tensor))
-        for tensor in [
-            tensor for tensor in places if self._is_float(tensor) and not self._is_settled(tensor, settings)
-        ]:
+        places = dict.fromkeys(map(self._earliest, filter(self._is_float, self._operands_of_arithmetic())))
+        unsettled = [tensor for tensor in places if self._is_float(tensor) and not self._is_settled(tensor, settings)]
+        for tensor in unsettled:
             self._add_activation(tensor)
         rounded = {node.outputs[0] for node in self.nodes if node.name in self.activations}
         # A probability's own quantizer lies behind the logits, which cannot show its error.

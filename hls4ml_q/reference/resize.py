@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -21,15 +21,13 @@ NEAREST_MODES: dict[str, Callable[[Fraction], int]] = {
 
 @op("Resize", "Upsample")
 def resize(call: Call, x: Array, *operands: Array | None) -> Array:
-    mode = call.get("mode", "nearest")
-    if mode not in ("nearest", "linear", "bilinear", "cubic"):
+    if call.get("mode", "nearest") not in ("nearest", "linear", "bilinear", "cubic"):
         raise UnhandledFormError
-    given = [None if operand is None or not operand.size else operand for operand in operands]
-    legacy = call.node.op == "Upsample" or (call.opset < 11 and len(given) == 1)
-    roi, scales, sizes = ([None] * legacy + given + [None] * 3)[:3]
+    legacy = call.node.op == "Upsample" or (call.opset < 11 and len(operands) == 1)
+    roi, scales, sizes = _named(operands, legacy)
     axes = call.integers("axes") or list(range(x.ndim))
     transform = "asymmetric" if legacy else call.get("coordinate_transformation_mode", "half_pixel")
-    regions = np.reshape([0] * len(axes) + [1] * len(axes) if roi is None else roi, (2, -1)).T
+    regions = [(0, 1)] * len(axes) if roi is None else np.reshape(roi, (2, -1)).T.tolist()
 
     y, outside = x, np.zeros((), bool)
     targets = _targets(call, [x.shape[axis] for axis in axes], scales, sizes)
@@ -38,23 +36,33 @@ def resize(call: Call, x: Array, *operands: Array | None) -> Array:
         if transform == "tf_crop_and_resize":
             positions = _cropped_positions(size, length, *map(_ratio, regions[index]))
             outside = outside | along(np.array([not 0 <= p <= size - 1 for p in positions]), axis, x.ndim)
-        elif scale == 1:
-            continue
-        else:
-            positions = _positions(transform, size, length, scale)
-        if mode == "cubic" or (mode != "nearest" and call.get("antialias", 0)):
-            y = np.moveaxis(np.moveaxis(y, axis, -1) @ _filter(call, positions, size, scale).T, -1, axis)
-            continue
-        positions = [min(max(position, Fraction(0)), Fraction(size - 1)) for position in positions]
-        if mode == "nearest":
-            legacy_rule = "ceil" if scale < 1 else "floor"
-            pick = NEAREST_MODES[legacy_rule if legacy else call.get("nearest_mode", "round_prefer_floor")]
-            y = np.take(y, [pick(position) for position in positions], axis)
-        else:
-            left, right = (np.take(y, [side(p) for p in positions], axis) for side in (math.floor, math.ceil))
-            share = along(np.array([float(position % 1) for position in positions], call.dtype), axis, x.ndim)
-            y = left * (1 - share) + right * share
+            y = _sampled(call, y, axis, positions, scale, legacy)
+        elif scale != 1:
+            y = _sampled(call, y, axis, _positions(transform, size, length, scale), scale, legacy)
     return np.where(outside, call.real("extrapolation_value", 0), y).astype(x.dtype)
+
+
+def _named(operands: Sequence[Array | None], legacy: bool) -> list[Array | None]:
+    """The ROI, the scales and the sizes. An empty one is absent, and the legacy form has no ROI."""
+    given = [operand if operand is not None and operand.size else None for operand in operands]
+    if legacy:
+        given.insert(0, None)
+    return [*given, None, None, None][:3]
+
+
+def _sampled(call: Call, x: Array, axis: int, positions: list[Fraction], scale: Fraction, legacy: bool) -> Array:
+    """`x` at these positions along one axis."""
+    mode, size = call.get("mode", "nearest"), x.shape[axis]
+    if mode == "cubic" or (mode != "nearest" and call.get("antialias", 0)):
+        return np.moveaxis(np.moveaxis(x, axis, -1) @ _filter(call, positions, size, scale).T, -1, axis)
+    positions = [min(max(position, Fraction(0)), Fraction(size - 1)) for position in positions]
+    if mode == "nearest":
+        legacy_rule = "ceil" if scale < 1 else "floor"
+        pick = NEAREST_MODES[legacy_rule if legacy else call.get("nearest_mode", "round_prefer_floor")]
+        return np.take(x, list(map(pick, positions)), axis)
+    left, right = (np.take(x, [side(p) for p in positions], axis) for side in (math.floor, math.ceil))
+    share = along(np.array([float(position % 1) for position in positions], call.dtype), axis, x.ndim)
+    return left * (1 - share) + right * share
 
 
 def _filter(call: Call, positions: list[Fraction], size: int, scale: Fraction) -> Array:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
@@ -20,30 +22,62 @@ _ALONG_AXIS = {"Softmax": -1, "ArgMax": 0, "ArgMin": 0, "TopK": -1, "QuantizeLin
 _RESHAPES = {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}
 
 
+@dataclass(frozen=True)
+class _Call:
+    """A node's inputs, of which those that are `stacked` have the runs along a first axis."""
+
+    inputs: Sequence[Array | None]
+    stacked: Sequence[bool]
+    run: Run
+
+    @property
+    def stacks(self) -> list[Array]:
+        return [x for x, flag in zip(self.inputs, self.stacked) if flag and x is not None]
+
+    @property
+    def shared(self) -> list[Array]:
+        return [x for x, flag in zip(self.inputs, self.stacked) if not flag and x is not None]
+
+    def on(self, pick: Callable[[Array], Array]) -> list[Array]:
+        """The results, with what `pick` makes of each stack."""
+        return self.run([pick(x) if flag and x is not None else x for x, flag in zip(self.inputs, self.stacked)])
+
+
 def run_stacked(node: SourceNode, inputs: Sequence[Array | None], stacked: Sequence[bool], run: Run) -> list[Array]:
     """The results, with the runs along a first axis, as the inputs that are `stacked` have them."""
-    stacks = [x for x, flag in zip(inputs, stacked) if flag and x is not None]
-    shared = [x for x, flag in zip(inputs, stacked) if not flag and x is not None]
-    count, first = len(stacks[0]), stacks[0]
+    call = _Call(inputs, stacked, run)
+    if (count := len(call.stacks[0])) == 1:
+        return [y[None] for y in call.on(itemgetter(0))]
+    if node.op not in USER_OPS and (results := _in_one_call(node, call, count)) is not None:
+        return results
+    one_by_one = [call.on(itemgetter(place)) for place in range(count)]
+    return [np.stack(results) for results in zip(*one_by_one)]
 
-    def taken(pick: Callable[[Array], Array]) -> list[Array]:
-        return run([pick(x) if flag and x is not None else x for x, flag in zip(inputs, stacked)])
 
-    if count == 1:
-        return [y[None] for y in taken(lambda x: x[0])]
-    only_first = stacked[0] and len(stacks) == 1 and node.op not in USER_OPS
-    if node.op in _BROADCASTING - USER_OPS.keys():
-        rank = max([x.ndim - 1 for x in stacks] + [x.ndim for x in shared])
-        return taken(lambda x: x.reshape(count, *[1] * (rank + 1 - x.ndim), *x.shape[1:]))
-    if only_first and node.op in _RESHAPES:
-        return [first.reshape(count, *taken(lambda x: x[0])[0].shape)]
-    if only_first and node.op == "Transpose":
-        return [first.transpose(0, *(1 + axis % (first.ndim - 1) for axis in _order(node, first.ndim - 1)))]
-    if node.op == "MatMul" and len(stacks) == 2 and first.ndim == stacks[1].ndim > 2 and node.op not in USER_OPS:
-        return run(inputs)
-    if only_first and first.ndim > 2 and _keeps_rows_apart(node, first.ndim - 1, shared):
-        return [y.reshape(count, -1, *y.shape[1:]) for y in taken(lambda x: x.reshape(-1, *x.shape[2:]))]
-    return [np.stack(results) for results in zip(*(taken(lambda x, at=at: x[at]) for at in range(count)))]  # type: ignore[misc]
+def _in_one_call(node: SourceNode, call: _Call, count: int) -> list[Array] | None:
+    stacks = call.stacks
+    if node.op in _BROADCASTING:
+        rank = max([x.ndim - 1 for x in stacks] + [x.ndim for x in call.shared])
+        return call.on(lambda x: np.expand_dims(x, tuple(range(1, rank + 2 - x.ndim))))
+    if node.op == "MatMul" and len(stacks) == 2 and stacks[0].ndim == stacks[1].ndim > 2:
+        return call.run(call.inputs)
+    if call.stacked[0] and len(stacks) == 1:
+        return _on_first_input(node, call, count)
+    return None
+
+
+def _on_first_input(node: SourceNode, call: _Call, count: int) -> list[Array] | None:
+    """Where only that input is a stack."""
+    (stack,) = call.stacks
+    rank = stack.ndim - 1
+    if node.op in _RESHAPES:
+        return [stack.reshape(count, *call.on(itemgetter(0))[0].shape)]
+    if node.op == "Transpose":
+        return [stack.transpose(0, *(1 + axis % rank for axis in _order(node, rank)))]
+    if rank > 1 and _keeps_rows_apart(node, rank, call.shared):
+        as_more_rows = call.on(lambda x: x.reshape(-1, *x.shape[2:]))
+        return [y.reshape(count, -1, *y.shape[1:]) for y in as_more_rows]
+    return None
 
 
 def _order(node: SourceNode, rank: int) -> Sequence[int]:

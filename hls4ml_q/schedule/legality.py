@@ -88,22 +88,30 @@ def allowed_foldings(layer: Layer, setting: Setting, limits: Limits, adder_graph
     """PE and SIMD beat ReuseFactor, and both beat MaxWeightWidth. Only a setting gives more than `pixels`."""
     foldings = _given(layer, setting, list(layer.foldings() if setting("Pixels") else layer.foldings_up_to(pixels)))
     if adder_graph:
-        whole = [folding for folding in foldings if replace(folding, pixels=1) == layer.widest]
-        if not whole or (setting("ReuseFactor") or 1) > 1:
-            raise ConfigError(
-                f"layer {layer.name!r}: distributed_arithmetic builds the whole matrix at once. "
-                "Remove its PE, SIMD and ReuseFactor, or choose another Strategy."
-            )
-        return [folding for folding in whole if not limits.passed_by(layer, folding, adder_graph)] or whole[:1]
+        return _as_adder_graph(layer, setting, limits, foldings)
     if not (within := [folding for folding in foldings if not limits.passed_by(layer, folding)]):
-        knobs = " or ".join(knob for knob in layer.knobs if setting(knob))
-        advice = f"Lower its {knobs}" if knobs else "Make the layer smaller"
-        need = limits.passed_by(layer, foldings[0])
-        log.warning("Layer %r needs %s, which synthesis may refuse. %s.", layer.name, need, advice)
+        _warn_of_size(layer, setting, limits, foldings[0])
         return foldings[:1]
     if isinstance(layer, MatVec | Reduce) and has_weights(layer) and (reuse := setting("ReuseFactor")):
         within = _reusing(layer, reuse, within, quiet=bool(setting("PE") or setting("SIMD")))
     return [folding for folding in within if _reads_little(layer, folding, setting("MaxWeightWidth"))] or within
+
+
+def _as_adder_graph(layer: Layer, setting: Setting, limits: Limits, foldings: list[Folding]) -> list[Folding]:
+    whole = [folding for folding in foldings if replace(folding, pixels=1) == layer.widest]
+    if not whole or (setting("ReuseFactor") or 1) > 1:
+        raise ConfigError(
+            f"layer {layer.name!r}: distributed_arithmetic builds the whole matrix at once. "
+            "Remove its PE, SIMD and ReuseFactor, or choose another Strategy."
+        )
+    return [folding for folding in whole if not limits.passed_by(layer, folding, True)] or whole[:1]
+
+
+def _warn_of_size(layer: Layer, setting: Setting, limits: Limits, smallest: Folding) -> None:
+    knobs = " or ".join(knob for knob in layer.knobs if setting(knob))
+    advice = f"Lower its {knobs}" if knobs else "Make the layer smaller"
+    need = limits.passed_by(layer, smallest)
+    log.warning("Layer %r needs %s, which synthesis may refuse. %s.", layer.name, need, advice)
 
 
 def chosen_offers(offers: Iterable[Offer], setting: Setting, adder_graph: bool) -> list[Offer]:

@@ -76,6 +76,10 @@ def _obstacle(goal: Goal) -> str | None:
         return "IOType is io_stream"
     if (style := goal.settings.model.get("PipelineStyle")) not in (None, Unrolled.style):
         return f"PipelineStyle is {style}"
+    return _layer_in_the_way(goal) or _port_in_the_way(goal)
+
+
+def _layer_in_the_way(goal: Goal) -> str | None:
     for layer in goal.topology.layers:
         if not layer.can_be_wired:
             return f"layer {layer.name!r} keeps a state"
@@ -86,7 +90,13 @@ def _obstacle(goal: Goal) -> str | None:
             return f"layer {layer.name!r} has reloadable weights"
         if legality.asks_for_folding(layer, goal.setting(layer), goal.needs_fixed_latency):
             return f"the settings of layer {layer.name!r} fold it"
-    for end in (*goal.graph.inputs, *goal.graph.outputs) if goal.axi else ():
+    return None
+
+
+def _port_in_the_way(goal: Goal) -> str | None:
+    if not goal.axi:
+        return None
+    for end in (*goal.graph.inputs, *goal.graph.outputs):
         if end.size * end.port.width > goal.limits.word_bits:
             return f"a frame of the port {end.name!r} has more than {goal.limits.word_bits} bits"
     return None

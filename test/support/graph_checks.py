@@ -7,25 +7,27 @@ from hls4ml_q.ir import layers, ops
 from hls4ml_q.ir.layer_graph import LayerGraph
 
 
+def _has_the_shape_of_its_inputs(op, shapes):
+    match op:
+        case ops.Elementwise() | ops.BatchNorm() | ops.Softmax() | ops.Binary():
+            return set(shapes) == {op.shape}
+        case ops.Reshape() | ops.Output():
+            return op.size == op.inputs[0].size
+        case ops.Transpose():
+            return op.shape == tuple(shapes[0][axis] for axis in op.order)
+        case ops.Concat():
+            return op.size == sum(source.size for source in op.inputs)
+        case ops.Dense():
+            return op.size * op.weights.shape[2] == op.inputs[0].size * op.weights.shape[1]
+    return True
+
+
 def _op_faults(graph):
     for op in graph.ops:
         shapes, where = [source.shape for source in op.inputs], f"{type(op).__name__} {op.node!r}"
         if isinstance(op, ops.Input) != (op in graph.inputs) or isinstance(op, ops.Output) != (op in graph.outputs):
             yield f"{where} is not among the graph's ports"
-        match op:
-            case ops.Elementwise() | ops.BatchNorm() | ops.Softmax() | ops.Binary():
-                fits = set(shapes) == {op.shape}
-            case ops.Reshape() | ops.Output():
-                fits = op.size == op.inputs[0].size
-            case ops.Transpose():
-                fits = op.shape == tuple(shapes[0][axis] for axis in op.order)
-            case ops.Concat():
-                fits = op.size == sum(source.size for source in op.inputs)
-            case ops.Dense():
-                fits = op.size * op.weights.shape[2] == op.inputs[0].size * op.weights.shape[1]
-            case _:
-                fits = True
-        if not fits:
+        if not _has_the_shape_of_its_inputs(op, shapes):
             yield f"{where} cannot make the shape {op.shape} of {shapes}"
     for tensor, placed in graph.tensors.items():
         if placed.view is not None and placed.view.size != placed.op.size:

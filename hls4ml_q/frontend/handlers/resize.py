@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -75,37 +76,48 @@ def _source_line(mode: str, length: int, outputs: int, scale: Fraction, roi: tup
 def resize(context: NodeContext) -> Op:
     """Nearest, linear and cubic, also with antialiasing, in every coordinate mode. An absent ROI is the whole input."""
     x, old_form = context.tensor(), context.opset < 11 or context.node.op == "Upsample"
-    nearest = context.option("mode", "nearest", "linear", "bilinear", "cubic") == "nearest"
+    context.option("mode", "nearest", "linear", "bilinear", "cubic")
     mode = "asymmetric" if old_form else context.option("coordinate_transformation_mode", *_COORDINATES)
     axes = [context.axis(axis) for axis in context.attribute("axes") or range(len(x.shape))]
     roi = context.optional(1) if mode == "tf_crop_and_resize" else None
     regions = [(0, 1)] * len(axes) if roi is None else roi.reshape(2, -1).T.tolist()
     fill = Fraction(context.attribute("extrapolation_value", 0))
 
-    places, targets = {}, _targets(context, axes, old_form)
-    lengths = dict(enumerate(x.shape)) | {axis: outputs for axis, (_, outputs) in zip(axes, targets)}
-    check_length(math.prod(lengths.values()))
-    if not min(lengths.values()) > 0 or max(outputs for _, outputs in targets) > MAX_RESIZED_LENGTH:
-        raise Unsupported(
-            f"its result has the shape {(*lengths.values(),)}. Axes of 1 to {MAX_RESIZED_LENGTH:,} can be built"
-        )
+    places: dict[int, np.ndarray] = {}
+    targets = _targets(context, axes, old_form)
+    _check_lengths(x.shape, {axis: outputs for axis, (_, outputs) in zip(axes, targets)})
     for axis, (scale, outputs), (start, end) in zip(axes, targets, regions, strict=True):
         length = x.shape[axis]
         line = _source_line(mode, length, outputs, scale, (Fraction(start), Fraction(end)))
         coordinates = [Fraction(line.exact(place)) for place in range(outputs)]
-        beyond = np.array([roi is not None and not 0 <= c <= length - 1 for c in coordinates], bool)
-        inside = [min(max(c, Fraction(0)), Fraction(length - 1)) for c in coordinates]
-        stretch = min(scale, Fraction(1)) if context.attribute("antialias") else Fraction(1)
-        if nearest:
-            rounding = _NEAREST[context.option("nearest_mode", *_NEAREST)]
-            rounding = ("floor" if scale >= 1 else "ceil") if old_form else rounding
-            taken = np.array([Round(rounding).exact(coordinate) for coordinate in inside], int)
-        elif stretch == 1 and all(c.denominator == 1 for c in (coordinates if _is_cubic(context) else inside)):
-            taken = np.array(inside, int)
-        else:
-            x, taken = _interpolate(context, x, axis, coordinates, stretch), np.arange(outputs)
-        places[axis] = np.where(beyond, FILL, taken)
+        x, places[axis] = _sampled(context, x, axis, coordinates, scale, old_form)
+        if roi is not None:
+            places[axis] = np.where([0 <= c <= length - 1 for c in coordinates], places[axis], FILL)
     return context.build.gather(x, places, fill)
+
+
+def _check_lengths(shape: Sequence[int], resized: dict[int, int]) -> None:
+    result = tuple(resized.get(axis, length) for axis, length in enumerate(shape))
+    check_length(math.prod(result))
+    if min(result) <= 0 or max(resized.values()) > MAX_RESIZED_LENGTH:
+        raise Unsupported(f"its result has the shape {result}. Axes of 1 to {MAX_RESIZED_LENGTH:,} can be built")
+
+
+def _sampled(
+    context: NodeContext, x: Op, axis: int, coordinates: list[Fraction], scale: Fraction, old_form: bool
+) -> tuple[Op, np.ndarray]:
+    """A tensor, and the places along its `axis` that hold the values of `x` at these coordinates."""
+    inside = [min(max(c, Fraction(0)), Fraction(x.shape[axis] - 1)) for c in coordinates]
+    if context.attribute("mode", "nearest") == "nearest":
+        rounding = _NEAREST[context.option("nearest_mode", *_NEAREST)]
+        if old_form:
+            rounding = "floor" if scale >= 1 else "ceil"
+        return x, np.array(list(map(Round(rounding).exact, inside)), int)
+    stretch = min(scale, Fraction(1)) if context.attribute("antialias") else Fraction(1)
+    on_pixels = all(c.denominator == 1 for c in (coordinates if _is_cubic(context) else inside))
+    if stretch == 1 and on_pixels:
+        return x, np.array(inside, int)
+    return _interpolate(context, x, axis, coordinates, stretch), np.arange(len(coordinates))
 
 
 def _is_cubic(context: NodeContext) -> bool:

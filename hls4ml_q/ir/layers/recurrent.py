@@ -55,6 +55,13 @@ class Sweep:
     stores: dict[Layer, Layer]  # for each stored tensor that it writes, the layer that gives it
 
 
+def _sweep(layers: list[Layer], results: list[Layer], stores: dict[Layer, Layer]) -> Sweep:
+    vectors = [layer.inputs[0] for layer in layers if isinstance(layer, MatVec)]
+    read = [source for layer in layers if not isinstance(layer, MatVec) for source in layer.inputs]
+    operands = [source for source in dict.fromkeys([*read, *results]) if source not in layers]
+    return Sweep(layers, list(dict.fromkeys(vectors)), operands, stores)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Recurrent(Layer):
     """Runs a cell, a graph of ordinary layers, once for each step. It gives `(sequences, steps, units, results)`.
@@ -106,21 +113,29 @@ class Recurrent(Layer):
     @cached_property
     def sweeps(self) -> list[Sweep]:
         """Each layer is in the last that it can be in, so that little is stored and states change only at the end."""
-        previous, before_end = [state.previous for state in self.states], dict.fromkeys([*self.feeds, *self.cell], 0)
-        for layer in reversed(self.cell):
-            for source in (source for source in layer.inputs if source not in previous):
-                before_end[source] = max(before_end[source], before_end[layer] + isinstance(layer, MatVec))
+        before_end = self._sweeps_before_the_end()
         ends = {state.previous: state.next for state in self.states}
         sweeps: list[Sweep] = []
         for number in range(max(before_end.values()) + 1):
             layers = [layer for layer, own in before_end.items() if own == number]
-            vectors = [layer.inputs[0] for layer in layers if isinstance(layer, MatVec)]
-            read = [source for layer in layers if not isinstance(layer, MatVec) for source in layer.inputs]
-            read += [] if number else [*self.results, *ends.values()]
-            operands = [source for source in dict.fromkeys(read) if source not in layers]
-            stores = {x: x for later in sweeps for x in (*later.vectors, *later.operands) if x in layers}
-            sweeps.insert(0, Sweep(layers, list(dict.fromkeys(vectors)), operands, stores if number else ends))
+            if number == 0:
+                sweep = _sweep(layers, [*self.results, *ends.values()], stores=ends)
+            else:
+                read_later = (x for later in sweeps for x in (*later.vectors, *later.operands))
+                sweep = _sweep(layers, [], stores={x: x for x in read_later if x in layers})
+            sweeps.insert(0, sweep)
         return sweeps
+
+    def _sweeps_before_the_end(self) -> dict[Layer, int]:
+        """A matrix needs its whole vector, so that is computed a sweep earlier."""
+        previous = [state.previous for state in self.states]
+        before_end = dict.fromkeys([*self.feeds, *self.cell], 0)
+        for layer in reversed(self.cell):
+            earliest = before_end[layer] + 1 if isinstance(layer, MatVec) else before_end[layer]
+            for source in layer.inputs:
+                if source not in previous:
+                    before_end[source] = max(before_end[source], earliest)
+        return before_end
 
     def evaluate(self, *codes: np.ndarray) -> np.ndarray:
         steps = len(codes[0]) * self.steps if self.continuous else self.steps

@@ -15,15 +15,19 @@ INTEGER_BITS, WORD_BITS, PARTITION, UNROLL = 1024, 4096, 1024, 4096
 _NUMBER = re.compile(r"(?:const )?nnet::cpu::(?:integer|fixed)<(\d+)")
 
 
+def _wide_variables(function):
+    for variable in function.find(CursorKind.VAR_DECL, CursorKind.PARM_DECL):
+        widths = map(int, _NUMBER.findall(variable.type.get_canonical().spelling))
+        if (width := max(widths, default=0)) > INTEGER_BITS:
+            yield violation("word width", variable, f"{variable.spelling} has integers of {width} bits")
+        if (word := stream_word(variable.type)) is not None and _bits(word) > WORD_BITS:
+            yield violation("word width", variable, f"{variable.spelling} has words of {_bits(word)} bits")
+
+
 def violations(program):
     nest = _nest_counter()
     for function in program:
-        for variable in function.find(CursorKind.VAR_DECL, CursorKind.PARM_DECL):
-            widths = map(int, _NUMBER.findall(variable.type.get_canonical().spelling))
-            if (width := max(widths, default=0)) > INTEGER_BITS:
-                yield violation("word width", variable, f"{variable.spelling} has integers of {width} bits")
-            if (word := stream_word(variable.type)) is not None and _bits(word) > WORD_BITS:
-                yield violation("word width", variable, f"{variable.spelling} has words of {_bits(word)} bits")
+        yield from _wide_variables(function)
         for pragma in function.pragmas:
             if (width := _joined_bits(pragma)) > WORD_BITS:
                 yield violation("word width", pragma.block, f"{pragma.name} makes words of {width} bits")

@@ -119,14 +119,18 @@ def _placement(pragma, function, top):
     if pragma.name == "bind_storage" and ports:
         yield "it is on an argument of the top"
     if pragma.name == "interface":
-        mode = choice(pragma, "mode")
-        if len(ports) < len(pragma.variables):  # any function may choose its own control
-            yield "it is not on an argument of the top"
-        if pragma.options["port"] == "return" and mode not in _BLOCK_MODES.split():
-            yield f"the block's control cannot be {mode}"
-        split = [named(each.variables[0]) for each in function.pragmas if each.name.startswith("array_")]
-        for port in ports:
-            if stream_word(port.type) is not None and mode not in _STREAM_MODES.split():
-                yield f"a stream cannot be {mode}"
-            if mode == "ap_vld" and plain(port.type).kind == TypeKind.CONSTANTARRAY and port not in split:
-                yield "ap_vld needs the array partitioned or reshaped"
+        yield from _interface_placement(pragma, function, ports)
+
+
+def _interface_placement(pragma, function, ports):
+    mode = choice(pragma, "mode")
+    if len(ports) < len(pragma.variables):  # any function may choose its own control
+        yield "it is not on an argument of the top"
+    if pragma.options["port"] == "return" and mode not in _BLOCK_MODES.split():
+        yield f"the block's control cannot be {mode}"
+    split = [named(each.variables[0]) for each in function.pragmas if each.name.startswith("array_")]
+    for port in ports:
+        if stream_word(port.type) is not None and mode not in _STREAM_MODES.split():
+            yield f"a stream cannot be {mode}"
+        if mode == "ap_vld" and plain(port.type).kind == TypeKind.CONSTANTARRAY and port not in split:
+            yield "ap_vld needs the array partitioned or reshaped"
