@@ -23,8 +23,8 @@ docs: $(VENV)/installed-docs
 	$(BIN)/mkdocs build --strict
 
 EXTRAS_docs := docs
-EXTRAS_demo := synth
-EXTRAS_test := test,plot,dask,synth
+EXTRAS_demo := boards
+EXTRAS_test := test,plot,dask,boards
 EXTRAS_lint := lint,$(EXTRAS_test)
 
 $(VENV)/installed-%: setup.cfg setup.py hls4ml_q/emulation/_runner.cpp | $(BIN)/python

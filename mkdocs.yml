@@ -51,6 +51,7 @@ nav:
       - docs/triggers.md
       - docs/vitis.md
       - docs/verilog.md
+      - docs/boards.md
       - docs/extending.md
   - Reference:
       - docs/configuration.md

@@ -42,7 +42,8 @@ def make_design(top_level: Mapping[str, Any], stored: bool = False) -> Design:
     keys = config.config
     if "OnnxModel" not in keys:
         raise ConfigError("the configuration names no model. Set OnnxModel to the path of an ONNX file.")
-    backend, device = get_backend(keys["Backend"]), find_device(config)
+    device = find_device(config)
+    backend = get_backend(keys.setdefault("Backend", "Vitis" if device.family.is_amd else "Verilog"))
     keys["Part"] = device.part
     axi = _wants_axi(keys, device, backend.always_axi)
     feeding_board = device.board if axi else None

@@ -34,7 +34,7 @@ def convert_from_onnx_model(
     project_name: str = "myproject",
     input_data_tb: Any = None,
     output_data_tb: Any = None,
-    backend: str | None = "Vitis",
+    backend: str | None = None,
     hls_config: Mapping[str, Any] | None = None,
     bit_exact: bool | None = None,
     **keywords: Any,
@@ -47,7 +47,7 @@ def convert_from_onnx_model(
         project_name: the name of the top-level function or module.
         input_data_tb: the test bench's inputs, as arrays or files. By default they are random.
         output_data_tb: the outputs that the test bench expects. By default they are computed.
-        backend: "Vitis" or "Verilog". "Vivado" means Vitis.
+        backend: "Vitis" or "Verilog". "Vivado" means Vitis. By default, Vitis for AMD's parts and else Verilog.
         hls_config: precisions and folding, as under `HLSConfig` in a YAML file.
         bit_exact: a quantized graph is always exact, so False only gets a warning.
         **keywords: those of `create_config`.

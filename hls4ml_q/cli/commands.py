@@ -6,6 +6,7 @@ import contextlib
 import logging
 import shlex
 import shutil
+import signal
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -13,18 +14,22 @@ from pathlib import Path
 import numpy as np
 
 from hls4ml_q import exploration
+from hls4ml_q.backends.open_flow import programming
+from hls4ml_q.backends.open_flow.virtual_board import simulated_board
 from hls4ml_q.cli import sources
 from hls4ml_q.cli.commented_yaml import commented_yaml, starting_config
 from hls4ml_q.cli.console import print_json
 from hls4ml_q.config.project import ProjectConfig
-from hls4ml_q.errors import ConfigError, DataError
+from hls4ml_q.errors import ConfigError, DataError, ToolError
+from hls4ml_q.project.folder import building
 from hls4ml_q.quantization.quantize import quantize_config
 from hls4ml_q.report import parse_vivado_report, print_vivado_report, read_vivado_report
 from hls4ml_q.report.estimate import estimate_table
 from hls4ml_q.report.html import write_html_report
 from hls4ml_q.samples.data_files import check_destination, read_samples, rows_text, write_samples
 from hls4ml_q.system.files import replacing, spare_name
-from hls4ml_q.system.progress import working
+from hls4ml_q.system.progress import progress, working
+from hls4ml_q.system.tools import exit_on_termination
 from hls4ml_q.technology.devices import find_device
 
 log = logging.getLogger(__name__)
@@ -142,10 +147,38 @@ def build(args: Namespace) -> int:
     options = {option: vars(args)[option] for option in ("bitfile", "reset", "waveform", "log_to_stdout")}
     model = sources.link(sources.project_folder(args))
     # The tools' output must neither get into the JSON nor be written over.
-    progress = contextlib.nullcontext() if args.log_to_stdout else working("Building")
-    with progress, contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
+    shown = contextlib.nullcontext() if args.log_to_stdout else working("Building")
+    with shown, contextlib.redirect_stdout(sys.stderr if args.json else sys.stdout):
         results = model.build(**options, **(steps if any(steps.values()) or args.bitfile else {}))
     (print_json if args.json else print_vivado_report)(results)
+    return 0
+
+
+def program(args: Namespace) -> int:
+    with sources.link(sources.project_folder(args))._project.opened() as project, building(project.folder):
+        written = programming.program(project, args.volatile, echo=args.verbose and not args.json)
+    if args.json:
+        print_json({"Files": [str(path) for path in written]})
+    else:
+        driver = shlex.quote(str(written[-1].with_name("driver.py")))
+        print(f"Programmed the {project.board}. Run it with: python {driver} x.npy -o y.npy --port PORT")
+    return 0
+
+
+def virtual_board(args: Namespace) -> int:
+    linked = sources.link(sources.project_folder(args))._project
+    with exit_on_termination(), contextlib.ExitStack() as running:
+        with linked.opened() as project, working("Compiling the board"):
+            board = running.enter_context(simulated_board(project))
+        if args.json:
+            print_json({"Port": board.port})
+        else:
+            print(board.port)
+        sys.stdout.flush()
+        progress.info("The virtual %s runs until you press Ctrl-C.", project.board)
+        with contextlib.suppress(KeyboardInterrupt):
+            if (status := board.process.wait()) != -signal.SIGINT:
+                raise ToolError(f"the virtual board's simulation ended with status {status}.")
     return 0
 
 

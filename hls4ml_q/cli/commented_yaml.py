@@ -18,7 +18,7 @@ _PROJECT_COMMENTS = {
     "InputShape": "for a model with dynamic axes, such as [1, 3, 32, 32]",
     "OutputDir": "the project folder",
     "ProjectName": "names the top-level function or module",
-    "Backend": "Vitis or Verilog",
+    "Backend": "Vitis or Verilog; auto is Vitis for AMD's parts",
     "Board": "such as pynq-z2; sets Part, and adds an AXI4-Stream top level and a driver",
     "Part": "such as xc7z020clg400-1",
     "ClockPeriod": "ns",

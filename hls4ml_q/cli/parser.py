@@ -34,7 +34,7 @@ _STEPS = {
     "all": (["-a", "--all"], "all of the above"),
     "bitfile": (["--bitfile"], "a bitstream and a driver for the board"),
 }
-_OPERANDS = {"build": "PROJECT", "report": "PROJECT", "weights": "PROJECT NEW.onnx"}
+_OPERANDS = {**dict.fromkeys(["build", "program", "virtual-board", "report"], "PROJECT"), "weights": "PROJECT NEW.onnx"}
 _COMMAND_OF_CALL = {"write": "convert", "load_saved_model": "convert"}
 
 
@@ -74,7 +74,7 @@ def make_parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
 
     def command(run: Callable[[argparse.Namespace], int], what: str, example: str) -> argparse.ArgumentParser:
-        name = run.__name__
+        name = run.__name__.replace("_", "-")
         sub = subparsers.add_parser(
             name,
             help=what,
@@ -94,6 +94,8 @@ def make_parser() -> argparse.ArgumentParser:
     estimate = command(commands.estimate, "show cycles and resources, without any tool", "model.onnx --target-fps 1e4")
     _add_model(estimate, DESIGN_SETTINGS)
     _build(command(commands.build, "run the backend's tools on a project", "prj --synthesis --export"))
+    _program(command(commands.program, "write a project's bitstream and weights to its board", "prj"))
+    _add_project(command(commands.virtual_board, "simulate a project's board behind a serial port", "prj"))
     _weights(command(commands.weights, "load a retrained model's weights into a project", "prj retrained.onnx"))
     _report(command(commands.report, "show the results of a project's builds", "prj --html"))
     example = "net.onnx --data x.npy --labels y.npy -o net_q.onnx"
@@ -168,6 +170,11 @@ def _build(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reset", action="store_true", help="clear the tool's earlier results first")
     parser.add_argument("--waveform", action="store_true", help="record a waveform in co-simulation")
     parser.add_argument("--log-to-stdout", action="store_true", help="show the tools' own output")
+
+
+def _program(parser: argparse.ArgumentParser) -> None:
+    _add_project(parser)
+    parser.add_argument("--volatile", action="store_true", help="load the bitstream into the FPGA, not into its flash")
 
 
 def _weights(parser: argparse.ArgumentParser) -> None:

@@ -71,7 +71,7 @@ BOARD = Setting(("-bo", "--board"), "Board", "BOARD", "such as pynq-z2; sets the
 CLOCK = Setting(("--clock",), "ClockPeriod", "NS", "clock period in ns (default: the board's, or 5)")
 TARGET = Setting(("--target-fps",), "HLSConfig.Model.TargetFPS", "FPS", "frames per second to fold the design for")
 DESIGN_SETTINGS = (
-    Setting(("-ba", "--backend"), "Backend", "NAME", "Vitis (default) or Verilog"),
+    Setting(("-ba", "--backend"), "Backend", "NAME", "Vitis (default for AMD's parts) or Verilog"),
     Setting(("-f", "--fpga"), "Part", "PART", "FPGA part (default: xcvu13p-flga2577-2-e)"),
     BOARD,
     CLOCK,

@@ -18,7 +18,6 @@ DEFAULT_CLOCK_PERIOD = 5
 DEFAULTS = {
     "OutputDir": "my-hls-test",
     "ProjectName": "myproject",
-    "Backend": "Vitis",
     "Version": "1.0.0",
     "ClockUncertainty": "27%",
 }
@@ -48,7 +47,7 @@ WRITER_KEYWORDS = {
 def create_config(
     output_dir: str | Path = "my-hls-test",
     project_name: str = "myproject",
-    backend: str | None = "Vitis",
+    backend: str | None = None,
     version: str = "1.0.0",
     **keywords: Any,
 ) -> dict[str, Any]:
@@ -60,6 +59,7 @@ def create_config(
     """
     config: dict[str, Any] = {**DEFAULTS, "Part": "auto", "IOType": "auto", "WriterConfig": {}, "HLSConfig": {}}
     config["ClockPeriod"] = "auto" if keywords.get("board") else DEFAULT_CLOCK_PERIOD  # a board has its own
+    backend = backend or ("auto" if keywords.get("board") or keywords.get("part") else "Vitis")
     config.update(OutputDir=output_dir and str(output_dir), ProjectName=project_name, Backend=backend, Version=version)
     for keyword, value in keywords.items():
         if keyword in WRITER_KEYWORDS:

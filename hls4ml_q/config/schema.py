@@ -227,7 +227,7 @@ PROJECT_KEYS: dict[str, Parser] = {
     "Backend": parse_backend,
     "Version": matching(r"\d+(\.\d+){0,2}", "Write a version such as 1.0.0."),
     "Board": text,
-    "Part": matching(r"[A-Za-z0-9][\w.-]*", "Write a part such as xc7z020clg400-1."),
+    "Part": matching(r"[A-Za-z0-9][\w./-]*", "Write a part such as xc7z020clg400-1."),
     "DeviceFile": text,
     "ClockPeriod": positive,
     "ClockUncertainty": matching(

@@ -37,7 +37,7 @@ def describe(design: Design) -> Description:
         streams=tuple(Stream(link.name, link.writer, link.reader, link.depth, link.needed) for link in schedule.links),
         # It could do a whole frame, with nothing overlapping.
         patience=100 + sum(stage.cycles * (stage.latency + 2) for stage in schedule.stages),
-        weight_ports=list({fetch.port: fetch.beat_bits for fetch in schedule.fetches}.values()),
+        weight_ports=schedule.weight_ports,
     )
 
 

@@ -46,7 +46,9 @@ def figure_columns(report: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str
     if logic := report.get("VivadoSynthReport"):
         slack = report.get("VivadoSynthTiming", {}).get("WNS")
         yield "Logic synthesis", {"DSP": logic.get("DSP48E"), _SLACK: slack, **logic}
-    if placed := report.get("ImplementationReport"):
+    if (placed := report.get("ImplementationReport")) and "Cells" in placed:  # nextpnr's
+        yield "Routed, with bridge", {**placed, _SLACK: report["TimingReport"]["WNS"]}
+    elif placed:
         block_ram = 2 * placed["RAMB36s"] + placed["RAMB18s"]
         amounts = (placed["TotLUTs"], placed["FFs"], block_ram, placed["DSPs"], placed["URAMs"])
         slack = report.get("TimingReport", {}).get("WNS")
@@ -66,7 +68,7 @@ def format_report(report: Mapping[str, Any] | None) -> str:
         lines.append(f"C simulation: results for {len(report['CSimResults'])} frames")
     if cosim := report.get("CosimReport"):
         lines.append(f"Co-simulation ({cosim.get('RTL', 'Verilog')}): {cosim.get('Status')}")
-    lines += [f"{key}: {report[key]}" for key in ("IP", "Deployment") if key in report]
+    lines += [f"{key}: {report[key]}" for key in ("IP", "Bitstream", "Deployment") if key in report]
     if "FPS" in (clock := report.get("BuiltClock", {})):
         lines.append(
             f"Built clock: {clock['MHz']:.4g} MHz, at which the estimate is {clock['FPS']:,.0f} frames a second"

@@ -1,4 +1,4 @@
-"""What a Zynq board gives the IP behind its DMA: a clock from a PLL, and frames through one port to the DDR."""
+"""What a board gives the IP: a clock from a PLL, and frames through a DMA's port to the DDR, or through a UART."""
 
 from __future__ import annotations
 
@@ -10,22 +10,25 @@ from typing import Any
 
 from hls4ml_q.config.project import DEFAULT_CLOCK_PERIOD
 from hls4ml_q.host.port import Interface
+from hls4ml_q.host.serial_link import frames_per_second
 from hls4ml_q.technology.boards import Board, Processor
+from hls4ml_q.technology.serial_boards import ROUNDED_PERIOD, SerialBoard
 
 log = logging.getLogger(__name__)
 
 _DMA_WRITE_SHARE = 0.75  # of a port's rate, as AMD measured its DMA on short transfers (PG021); reads get all of it
-_ROUNDED_PERIOD = 1.001  # 5.33 ns asks for 5.333...
 
 
 def _divided(processor: Processor, period: float) -> float:
     """The shortest period from `period` up that the PLL can make."""
     step = 1000 / processor.pll_mhz
-    return max(math.ceil(period / step / _ROUNDED_PERIOD), 1) * 1000 / processor.pll_mhz
+    return max(math.ceil(period / step / ROUNDED_PERIOD), 1) * 1000 / processor.pll_mhz
 
 
 def default_clock_period(board: Board | None) -> float:
     """`board` is None unless the design has the AXI top. The period is rounded as a user would write it."""
+    if board and board.serial:
+        return round(board.serial.clock(1000 / board.serial.default_mhz).period, 3)
     if not (board and board.processor):
         return DEFAULT_CLOCK_PERIOD
     period = round(_divided(board.processor, 1000 / board.processor.default_mhz), 3)
@@ -34,10 +37,12 @@ def default_clock_period(board: Board | None) -> float:
 
 def built_clock_period(board: Board | None, asked: float) -> float:
     """The period that the board will run at, which is never shorter than the one asked for."""
+    if board and board.serial:
+        return _period_of_pll(board.name, board.serial, asked)
     if not (board and (processor := board.processor)):
         return asked
     period = _divided(processor, asked)
-    if period > asked * _ROUNDED_PERIOD:
+    if period > asked * ROUNDED_PERIOD:
         shorter = period - 1000 / processor.pll_mhz
         log.warning(
             "The clock of %s is its PLL's %g MHz divided by a whole number, so ClockPeriod %g cannot be made. The "
@@ -45,13 +50,32 @@ def built_clock_period(board: Board | None, asked: float) -> float:
             *(board.name, processor.pll_mhz, asked, period, 1000 / period),
             f" The next faster clock has {shorter:.4g} ns." if shorter > 1e-9 else "",
         )
-    if 1000 / period > processor.rated_mhz * _ROUNDED_PERIOD:
+    if 1000 / period > processor.rated_mhz * ROUNDED_PERIOD:
         log.warning(
             "A clock of %.4g MHz may miss timing on %s: %s is rated for %.0f MHz. Set ClockPeriod to %.4g or more.",
             *(1000 / period, board.name, processor.rated_part, processor.rated_mhz),
             _divided(processor, 1000 / processor.rated_mhz),
         )
     return asked if math.isclose(period, asked) else period
+
+
+def _period_of_pll(name: str, board: SerialBoard, asked: float) -> float:
+    clock = board.clock(asked)
+    if not math.isclose(clock.period, asked, rel_tol=ROUNDED_PERIOD - 1):
+        log.warning(
+            "The PLL of %s cannot make ClockPeriod %g. The design is planned, and its rates are given, for %.4g ns "
+            "(%.4g MHz).",
+            *(name, asked, clock.period, clock.mhz),
+        )
+    return clock.period
+
+
+def link_fps(board: Board | None, interface: Interface, clock_period: float) -> float | None:
+    """The frames a second that a serial board's UART carries."""
+    if not (board and board.serial and interface.beat_bits):
+        return None
+    sizes = (interface.frame_bytes(ports) for ports in (interface.inputs, interface.outputs))
+    return frames_per_second(board.serial.baud(clock_period), *sizes)
 
 
 @dataclass(frozen=True)

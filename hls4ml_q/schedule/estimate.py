@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hls4ml_q.host.image import IMAGE_FILE
-from hls4ml_q.schedule.findings import outer_limit
+from hls4ml_q.schedule.board_limits import link_fps
+from hls4ml_q.schedule.findings import number_text, outer_limit
 from hls4ml_q.schedule.stages import Schedule, Stage
 
 _NOTABLE_DRAIN = 0.01  # of the interval
@@ -19,6 +20,7 @@ def estimate(schedule: Schedule) -> dict[str, Any]:
         "LatencyCycles": schedule.latency,
         "DrainCycles": schedule.drain,
         "FPS": schedule.fps,
+        "LinkFPS": link_fps(schedule.device.board, schedule.interface, schedule.clock_period),
         "BoardLimits": schedule.limits or None,
         "Multipliers": sum(stage.multipliers for stage in schedule.stages),
         "Resources": list(kinds),
@@ -40,8 +42,11 @@ def _notes(schedule: Schedule) -> Iterator[str]:
         yield f"The IP could do {schedule.own_fps:,.0f} frames a second, but {outer_limit(schedule)}."
     if (pipeline := schedule.pipeline) and pipeline.period > pipeline.timing.fabric.period:
         yield f"By the delay model, one operation takes {pipeline.period / 1000:.2f} ns, too long for the clock."
+    if link := link_fps(schedule.device.board, schedule.interface, schedule.clock_period):
+        yield f"The board's UART carries at most {number_text(link)} frames a second."
     if schedule.interface.loads:
-        reading = f" Each frame reads {schedule.external_bytes:,} bytes of it from DDR." * bool(schedule.fetches)
+        memory = "the flash" if schedule.device.serial else "DDR"
+        reading = f" Each frame reads {schedule.external_bytes:,} bytes of it from {memory}." * bool(schedule.fetches)
         yield f"It takes no input until {IMAGE_FILE} has been loaded through its AXI4-Lite port.{reading}"
     if schedule.drain > _NOTABLE_DRAIN * schedule.interval:
         interval = schedule.interval + schedule.drain

@@ -15,11 +15,13 @@ from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, MatVec, Window
 from hls4ml_q.technology.devices import Device
 from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
+from hls4ml_q.technology.serial_boards import Flash
 
 BURST_BEATS = 16  # the most that AXI3, and so a Zynq-7000, takes
 MOST_PORTS = 3  # a Zynq has four, and the DMA takes one
 PORT_SHARE = 0.8  # of a port's cycles that can be counted on to carry a beat
 _MEMORY_CYCLES = 128  # from an address to its data, for which a FIFO must last
+_FLASH_PORT_BITS = 32
 _MOST_PADDING = 1 / 8
 _DEEPEST_IN_LUTS = 64
 
@@ -56,6 +58,8 @@ def savings(graph: LayerGraph) -> dict[str, int]:
 
 
 def port_bits(device: Device) -> int:
+    if device.serial:
+        return _FLASH_PORT_BITS
     return (device.board and device.board.memory_port_bits) or 128
 
 
@@ -139,9 +143,9 @@ class Fetch:
         return queue + spare + Resources(lut=70 + picking, ff=50 + max(used, self.word_bits))
 
 
-def arrange(fetches: Iterable[Fetch]) -> list[Fetch]:
+def arrange(fetches: Iterable[Fetch], ports: int) -> list[Fetch]:
     """Gives each its place in the buffer, and the first port that has room for it, or else the least busy."""
-    placed, busy, offset = [], [0.0] * MOST_PORTS, 0
+    placed, busy, offset = [], [0.0] * ports, 0
     for fetch in fetches:
         roomy = (port for port, rate in enumerate(busy) if not rate or rate + fetch.rate <= PORT_SHARE)
         port = next(roomy, busy.index(min(busy)))
@@ -155,6 +159,13 @@ def most_frames(fetches: Collection[Fetch], clock_period: float) -> float:
     """A second, through the busiest port. A frame's weights are asked for only once it has begun."""
     beats = max(sum(each.beats for each in fetches if each.port == port) for port in range(MOST_PORTS))
     return 1e9 / clock_period / max(beats / PORT_SHARE, _MEMORY_CYCLES)
+
+
+def most_frames_from_flash(fetches: Collection[Fetch], flash: Flash, clock_period: float) -> float:
+    """A second. Layers take turns with their bursts, so with several of them each burst needs a new command."""
+    seeks = sum(math.ceil(each.beats / each.burst) for each in fetches) if len(fetches) > 1 else 1
+    reading = sum(each.bytes for each in fetches) / flash.bytes_per_cycle(clock_period)
+    return 1e9 / clock_period / (reading + seeks * flash.seek_cycles(clock_period))
 
 
 def loader_cost(fetches: Collection[Fetch], family: Family) -> Resources:

@@ -100,7 +100,8 @@ def outer_limit(schedule: Schedule) -> str:
     """What holds the rate below the IP's own, as a clause."""
     if (feed := schedule.feed) and feed.most <= schedule.fps:
         return f"not on {feed.board.name}: {feed.bottleneck}"
-    way = "the DDR" if schedule.limits.get("DDR") == schedule.fps else "the ports to the DDR"
+    ways = {"DDR": "the DDR", "Flash": "the flash"}
+    way = next((ways[name] for name in ways if schedule.limits.get(name) == schedule.fps), "the ports to the DDR")
     return f"{schedule.external_bytes:,} bytes of weights per frame are more than {way} can carry"
 
 

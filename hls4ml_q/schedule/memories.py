@@ -38,8 +38,11 @@ def placements(
         raise ConfigError(f"WeightMemory is ultra, but {device.part} has no UltraRAM. Choose auto, block or external.")
     asked = {name: memory or hints.get(name, {}).get("WeightMemory") for name, memory in asked.items()}
     external = frozenset(name for name, memory in asked.items() if memory == "external")
+    has_external_memory = not device.serial or device.serial.flash is not None
+    if external and not has_external_memory:
+        raise ConfigError("WeightMemory is external, but the board has no flash that a design can read. Choose auto.")
     everywhere = (None, "lut", "ultra") if can_load and device.has_ultra_rams else (None, "lut")
-    free = [name for name, memory in asked.items() if can_load and not memory]
+    free = [name for name, memory in asked.items() if can_load and has_external_memory and not memory]
     in_ddr = [Placement(everywhere, names) for names in _external_layers(graph, external, free, device)]
     return Placements(Placement((None,), external), Placement(everywhere, external), in_ddr)
 

@@ -17,7 +17,15 @@ from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, MatVec, Reduce, Timing
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.board_limits import Feed
-from hls4ml_q.schedule.fetching import Fetch, arrange, loader_cost, most_frames, port_bits
+from hls4ml_q.schedule.fetching import (
+    MOST_PORTS,
+    Fetch,
+    arrange,
+    loader_cost,
+    most_frames,
+    most_frames_from_flash,
+    port_bits,
+)
 from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.technology.devices import Device
 from hls4ml_q.technology.resources import TYPICAL_DEVICE, Resources
@@ -145,7 +153,13 @@ class Layout:
     @cached_property
     def fetches(self) -> list[Fetch]:
         layers, bits = ((stage.layer, stage.folding) for stage in self.stages), port_bits(self.device)
-        return arrange(Fetch(layer, folding, bits) for layer, folding in layers if isinstance(layer, HeldMatVec))
+        fetches = (Fetch(layer, folding, bits) for layer, folding in layers if isinstance(layer, HeldMatVec))
+        return arrange(fetches, 1 if self.device.serial else MOST_PORTS)
+
+    @property
+    def weight_ports(self) -> list[int]:
+        """The width of each AXI4 master."""
+        return list({fetch.port: fetch.beat_bits for fetch in self.fetches}.values())
 
     @property
     def external_bytes(self) -> int:
@@ -156,7 +170,9 @@ class Layout:
     def limits(self) -> dict[str, float]:
         """The frames a second that what lies outside the IP allows."""
         limits, bandwidth = self.feed.limits if self.feed else {}, self.device.board and self.device.board.ddr_bandwidth
-        if self.fetches:
+        if self.fetches and (serial := self.device.serial) and serial.flash:
+            limits["Flash"] = most_frames_from_flash(self.fetches, serial.flash, self.clock_period)
+        elif self.fetches:
             limits["WeightPorts"] = most_frames(self.fetches, self.clock_period)
             limits |= {"DDR": bandwidth / self.external_bytes} if bandwidth and not self.feed else {}
         return limits

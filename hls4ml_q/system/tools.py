@@ -147,7 +147,7 @@ def _started(arguments: list[str], cwd: Path | None, env: Mapping[str, str] | No
         )
     except OSError as error:
         raise ToolError(f"cannot start {arguments[0]}: {error}.") from None
-    with process, _exit_on_termination():
+    with process, exit_on_termination():
         try:
             yield process
         except BaseException:
@@ -156,7 +156,7 @@ def _started(arguments: list[str], cwd: Path | None, env: Mapping[str, str] | No
 
 
 @contextlib.contextmanager
-def _exit_on_termination() -> Iterator[None]:
+def exit_on_termination() -> Iterator[None]:
     """Turn `kill` and a closed terminal into an exception, since neither reaches the tool's own process group."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     numbers = [signal.SIGTERM, signal.SIGHUP] if in_main_thread else []

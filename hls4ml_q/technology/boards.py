@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hls4ml_q.technology.serial_boards import SerialBoard
+
 
 @dataclass(frozen=True)
 class Processor:
@@ -30,6 +32,7 @@ class Board:
     processor: Processor | None
     board_part: str | None
     ddr_bandwidth: float | None = None  # usable bytes a second, of reads and writes together
+    serial: SerialBoard | None = None  # set if the open tools build for it
 
     @property
     def memory_port_bits(self) -> int | None:

@@ -17,6 +17,7 @@ from hls4ml_q.technology.boards import PROCESSORS, Board
 from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.family_file import Entry, amount, inherited, make_family, parse_families
 from hls4ml_q.technology.resources import Resources
+from hls4ml_q.technology.serial_boards import SERIAL_BOARD_KEYS, make_serial_board
 
 DEVICES_FORMAT_VERSION = 3
 DEFAULT_FAMILY = "xcup"
@@ -28,6 +29,7 @@ _parse_board = values.section(
         "DdrBandwidth": values.positive,
         "PllFrequency": values.positive,
         "BoardPart": values.matching(r"[\w.:-]+", "Write a name such as xilinx.com:zcu104:part0:1.1."),
+        **SERIAL_BOARD_KEYS,
     }
 )
 _parse_file = values.section(
@@ -110,13 +112,13 @@ def _board(name: str, written: Any, where: str) -> Board:
             raise ConfigError(f"the board {name} has a PllFrequency, but no Processor. Give both, or neither.")
         processor = replace(processor, pll_mhz=entry["PllFrequency"])
     bandwidth = entry["DdrBandwidth"] * 1e9 if "DdrBandwidth" in entry else None
-    return Board(name, entry["Part"], processor, entry.get("BoardPart"), bandwidth)
+    return Board(name, entry["Part"], processor, entry.get("BoardPart"), bandwidth, make_serial_board(entry, where))
 
 
 @cache
 def _built_in() -> Devices:
     devices = Devices()
-    for name in ("families.yml", "devices.yml"):
+    for name in ("families.yml", "devices.yml", "serial_boards.yml"):
         with resources.as_file(resources.files(__package__) / name) as path:
             devices = devices.with_file(path)
     return devices

@@ -12,6 +12,7 @@ from hls4ml_q.technology.boards import Board
 from hls4ml_q.technology.device_file import DEFAULT_FAMILY, Devices, read_devices
 from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
+from hls4ml_q.technology.serial_boards import TOP_RESOURCES, SerialBoard
 
 DEFAULT_PART = "xcvu13p-flga2577-2-e"
 STORED_DEVICE_FILE = "devices.yml"
@@ -22,13 +23,17 @@ _BOARD_ALIASES = {"kv260som": "kv260", **{card: f"alveo{card}" for card in ("u50
 class Device:
     part: str
     family: Family
-    capacity: Resources | None  # None for a part that no device file has
+    capacity: Resources | None  # less the top of a serial board; None for a part that no device file has
     board: Board | None = None
     family_is_known: bool = True  # else `family` is the default, which stands in for it
 
     @property
     def has_ultra_rams(self) -> bool:
         return self.family.large_ram is not None and (self.capacity is None or self.capacity.uram > 0)
+
+    @property
+    def serial(self) -> SerialBoard | None:
+        return self.board.serial if self.board else None
 
     def lacks(self, used: Resources) -> list[str]:
         """The names of the resources of which it has too little. None is known to lack on an unknown part."""
@@ -57,15 +62,26 @@ def find_device(config: ProjectConfig) -> Device:
     part = part or DEFAULT_PART
     if names := [name for name in devices.parts if part.lower().startswith(name)]:
         listed = devices.parts[max(names, key=len)]
-        return Device(part, devices.families[listed.family], listed.capacity, board)
+        capacity = listed.capacity
+        if capacity and board and board.serial:
+            capacity += TOP_RESOURCES * -1
+        return Device(part, devices.families[listed.family], capacity, board)
     family = devices.family_of(part)
     return Device(part, family or devices.families[DEFAULT_FAMILY], None, board, family_is_known=family is not None)
 
 
-def stored_family(project: Description) -> Family:
-    """That of a written project, which holds a copy of the user's device file."""
+def _stored_devices(project: Description) -> Devices:
+    """A written project holds a copy of the user's device file."""
     own_file = project.folder / STORED_DEVICE_FILE
-    families = read_devices(own_file if own_file.is_file() else None).families
+    return read_devices(own_file if own_file.is_file() else None)
+
+
+def stored_board(project: Description) -> Board | None:
+    return _stored_devices(project).boards.get(project.board or "")
+
+
+def stored_family(project: Description) -> Family:
+    own_file, families = project.folder / STORED_DEVICE_FILE, _stored_devices(project).families
     if project.family not in families:
         raise ProjectError(f"{own_file} no longer describes the family {project.family!r}. {RESTORE}")
     return families[project.family]

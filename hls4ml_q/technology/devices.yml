@@ -42,6 +42,14 @@ Parts:
   LFE5UM5G-25F: {Family: ecp5, LUT: 24288, FF: 24288, EBR: 56, DSP: 28}
   LFE5UM5G-45F: {Family: ecp5, LUT: 43848, FF: 43848, EBR: 108, DSP: 72}
   LFE5UM5G-85F: {Family: ecp5, LUT: 83640, FF: 83640, EBR: 208, DSP: 156}
+  iCE40UP3K: {Family: ice40up, LUT: 2800, FF: 2800, EBR: 20, DSP: 4, SPRAM: 4}
+  iCE40UP5K: {Family: ice40up, LUT: 5280, FF: 5280, EBR: 30, DSP: 8, SPRAM: 4}
+  GW1N-LV9: &gw1n9 {Family: gw1n, LUT: 8640, FF: 6480, BSRAM: 26, DSP: 20}
+  GW1N-UV9: *gw1n9
+  GW1NR-LV9: *gw1n9
+  GW1NR-UV9: *gw1n9
+  GW2A-LV18: &gw2a18 {Family: gw2a, LUT: 20736, FF: 15552, BSRAM: 46, DSP: 48}
+  GW2AR-LV18: *gw2a18
 # Processor is zynq7000 or zynqmp. A board without one gets the IP, but no block design and no driver.
 # DdrBandwidth is the usable GB/s, of reads and writes together. PllFrequency, in MHz, replaces the processor's usual one.
 Boards:

@@ -89,3 +89,50 @@ Families:
         EBR: {DP16KD: 1, PDPW16KD: 1}
         DSP: {MULT18X18D: 1}
       LogicCells: [LUT4, PFUMX, L6MUX21, CCU2C]
+
+  # iCE40 UltraPlus. It has no LUT RAM.
+  ice40up:
+    Like: ecp5
+    PartNames: ["ice40up*"]
+    Dsp: {WideBits: 16, NarrowBits: 16, LeastProductBits: 11, WorthwhileProductBits: 11, WorthLuts: 150}
+    LutRam: false
+    BlockRam: {Shapes: [[2, 2048], [4, 1024], [8, 512], [16, 256]], ByteBits: 1, WorthLuts: 80}
+    LargeRam:
+      {Name: SPRAM, Shapes: [[16, 16384]], ByteBits: 4, Ports: 1, Pairs: false, RoundsDepth: false, WorthLuts: 1000}
+    Delays: {Lut: 1250, Net: 3300, Chain: 1600, Carry: 350, Dsp: 9000, Register: 2600}
+    Attributes:
+      LutRam: ram_style = "logic"
+      LargeRam: ram_style = "huge"
+    Synthesis:
+      Command: synth_ice40 -dsp -device u
+      Cells:
+        LUT: {SB_LUT4: 1}
+        FF: {"SB_DFF*": 1}
+        EBR: {"SB_RAM40_4K*": 1}
+        DSP: {SB_MAC16: 1}
+        SPRAM: {SB_SPRAM256KA: 1}
+      LogicCells: [SB_LUT4, SB_CARRY]
+
+  # Arora
+  gw2a:
+    Like: ecp5
+    Vendor: Gowin
+    PartNames: ["gw2a*"]
+    BlockRam: {Name: BSRAM}
+    Delays: {Lut: 550, Net: 1100, Chain: 600, Carry: 50, Dsp: 4500, Register: 400}
+    Synthesis:
+      Command: synth_gowin -family gw2a -nowidelut
+      # A DSP is one 18 x 18 multiplier. Two of 9 x 9 bits can share one, but count as two.
+      Cells:
+        LUT: {"LUT[1-4]": 1, ALU: 1, "RAM16S*": 6}
+        FF: {"DFF*": 1}
+        BSRAM: {SP: 1, SPX9: 1, "SDP*": 1, "DP*": 1, "pROM*": 1}
+        DSP: {MULT9X9: 1, MULT18X18: 1, MULT36X36: 4}
+      LogicCells: ["LUT[1-4]", "MUX2*", ALU]
+
+  # LittleBee
+  gw1n:
+    Like: gw2a
+    PartNames: ["gw1n*"]
+    Delays: {Lut: 1050, Net: 1900, Chain: 1100, Carry: 60, Dsp: 8000, Register: 800}
+    Synthesis: {Command: synth_gowin -family gw1n -nowidelut}

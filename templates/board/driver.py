@@ -6,7 +6,6 @@ Run it as root in a login shell (`sudo -i`), which enters PYNQ's virtual environ
 
 from __future__ import annotations
 
-import argparse
 import os
 import time
 import warnings
@@ -21,7 +20,7 @@ except ImportError as missing:
     raise ImportError(
         f"{missing}. On a PYNQ image, run `sudo -i` first, or as root `source /etc/profile.d/pynq_venv.sh`."
     ) from None
-from hls4ml_q_host import image
+from hls4ml_q_host import driving, image
 from hls4ml_q_host.checks import flagged
 from hls4ml_q_host.port import Interface
 
@@ -55,7 +54,7 @@ class Accelerator:
             )
         self._bitstream, self._timeout, self._buffer_bytes = bitstreams[0], timeout, buffer_bytes
         self._interface = Interface.from_json((FOLDER / "ports.json").read_text("utf-8"))
-        self._image = _read_image(FOLDER / image.IMAGE_FILE) if self._interface.loads else None
+        self._image = driving.read_image(FOLDER / image.IMAGE_FILE) if self._interface.loads else None
         self._external = None  # the buffer that the IP reads its weights from
         self.clock_mhz = timed_mhz = float((FOLDER / "clock_hz.txt").read_text()) / 1e6
         self._load()
@@ -66,7 +65,7 @@ class Accelerator:
         """Take the weight image that `hls4ml-q weights` wrote. A wrong or damaged one changes nothing."""
         if not self._image:
             raise ValueError("this design's weights are part of its bitstream. Convert with ReloadableWeights.")
-        self._write_image(_read_image(Path(path)), path)
+        self._write_image(driving.read_image(Path(path)), path)
 
     def _write_image(self, weights, path) -> None:
         registers = self._registers
@@ -93,7 +92,7 @@ class Accelerator:
     def predict(self, x):
         """As the model's own `predict`: real values `(N, *shape)`, in a list where there are several ports."""
         interface = self._interface
-        inputs = self._checked(x)
+        inputs = driving.checked_inputs(interface, x)
         sizes = [interface.frame_bytes(ports) for ports in (interface.inputs, interface.outputs)]
         count = len(inputs[0])
         at_once = max(1, min(count, self._frames_per_transfer(max(sizes))))
@@ -101,8 +100,7 @@ class Accelerator:
         with _allocate(at_once * sizes[0]) as sending, _allocate(at_once * sizes[1]) as receiving:
             for start in range(0, count, at_once):
                 part = slice(start, start + at_once)
-                codes = [port.encode(values[part]) for port, values in zip(interface.inputs, inputs)]
-                data, wanted = interface.pack(interface.inputs, codes).ravel(), received[part].size
+                data, wanted = driving.encoded(interface, [values[part] for values in inputs]), received[part].size
                 sending[: data.size] = data
                 self._transfer(sending, data.size, receiving, wanted)
                 if self._overflow():
@@ -110,11 +108,7 @@ class Accelerator:
                 if self._image and self._registers.read(image.STATUS) & image.READ_ERROR:
                     raise RuntimeError("the memory answered a read of the weights with an error.")
                 received[part] = receiving[:wanted].reshape(-1, sizes[1])
-        codes = interface.unpack(interface.outputs, received)
-        outputs = [
-            port.decode(values).astype(port.result_dtype(inputs)) for port, values in zip(interface.outputs, codes)
-        ]
-        return outputs if len(outputs) > 1 else outputs[0]
+        return driving.decoded(interface, received, inputs)
 
     def _load(self) -> None:
         overlay = pynq.Overlay(str(self._bitstream), download=False)
@@ -125,30 +119,6 @@ class Accelerator:
         self._overlay = overlay
         if self._image:
             self._write_image(self._image, FOLDER / image.IMAGE_FILE)
-
-    def _checked(self, x) -> list[np.ndarray]:
-        ports = self._interface.inputs
-        arrays = list(x) if len(ports) > 1 and isinstance(x, (list, tuple)) else [x]
-        if len(arrays) != len(ports):
-            raise ValueError(f"the model takes a list of {len(ports)} arrays, and got {len(arrays)}.")
-        inputs = []
-        for port, values in zip(ports, map(np.asarray, arrays)):
-            if values.shape == port.shape:
-                values = values[None]
-            if values.shape[1:] != port.shape or not values.size:
-                raise ValueError(f"input {port.name!r} has the shape {values.shape}, not N frames of {port.shape}.")
-            if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
-                raise ValueError(f"input {port.name!r} holds values that are not finite real numbers.")
-            if finding := port.misfit(values):
-                raise ValueError(finding)
-            if finding := port.overflow(values):
-                if port.refuses_overflow:
-                    raise ValueError(finding)
-                warnings.warn(finding, stacklevel=3)
-            inputs.append(values)
-        if len({len(values) for values in inputs}) > 1:
-            raise ValueError(f"the inputs differ in their numbers of frames: {[len(values) for values in inputs]}.")
-        return inputs
 
     def _overflow(self) -> str | None:
         if self._interface.has_flag and self._overlay.flag.read(_FLAG_RAISED):
@@ -182,13 +152,6 @@ class Accelerator:
         except BaseException as problem:
             self._restart(problem)  # before the DMA's buffers are freed
             raise
-
-
-def _read_image(path: Path):
-    try:
-        return image.WeightImage.from_bytes(path.read_bytes())
-    except ValueError as problem:
-        raise ValueError(f"{path} {problem}.") from None
 
 
 def _allocate(size: int):
@@ -234,24 +197,8 @@ def _raise_errors(dma) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Run the network on the board.")
-    parser.add_argument("inputs", nargs="+", help="a .npy file for each input")
-    parser.add_argument("-o", "--output", required=True, help=".npy for one output, .npz for several")
-    parser.add_argument("--timeout", type=float, default=10.0, help="seconds for one transfer")
-    parser.add_argument("--weights", help="a weight image to use in place of the one in this folder")
-    arguments = parser.parse_args()
-    try:
-        inputs = [np.load(path) for path in arguments.inputs]
-        accelerator = Accelerator(arguments.timeout)
-        if arguments.weights:
-            accelerator.load_weights(arguments.weights)
-        outputs = accelerator.predict(inputs if len(inputs) > 1 else inputs[0])
-        if isinstance(outputs, list):
-            np.savez(arguments.output, *outputs)
-        else:
-            np.save(arguments.output, outputs)
-    except (OSError, RuntimeError, ValueError) as error:
-        parser.exit(1, f"error: {error}\n")
+    parser = driving.command_parser("seconds for one transfer")
+    driving.run_command(parser, lambda arguments: Accelerator(arguments.timeout))
 
 
 if __name__ == "__main__":

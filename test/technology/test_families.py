@@ -80,7 +80,8 @@ def test_a_file_alone_adds_a_family(tmp_path):
         ("xcu200-fsgd2104-2-e", "xcup"),
         ("LFE5U-45F-8BG554C", "ecp5"),
         ("lfe5um5g-85f", "ecp5"),
-        ("ice40up5k", None),
+        ("ice40up5k", "ice40up"),
+        ("5CEBA4F23C7", None),
         ("xcvc1902-vsva2197-2MP-e-S", None),
         ("xc6slx45", None),
     ],
@@ -101,7 +102,7 @@ def test_an_unknown_family_is_an_error_whose_advice_works(tmp_path):
 def test_work_that_was_stored_for_an_unknown_family_opens(tmp_path, monkeypatch):
     with monkeypatch.context() as as_released:
         as_released.setattr(Device, "check_family_is_known", lambda device: None)
-        model = convert(tmp_path, part="ice40up5k")
+        model = convert(tmp_path, part="5CEBA4F23C7")
     model.write()
     model.save(tmp_path / "saved.fml")
     stored = tmp_path / "project" / "hls4ml_config.yml"
@@ -109,7 +110,7 @@ def test_work_that_was_stored_for_an_unknown_family_opens(tmp_path, monkeypatch)
     np.testing.assert_equal(loaded.estimate(), model.estimate())
     np.testing.assert_equal(hls4ml_q.convert_from_config(stored).estimate(), model.estimate())
 
-    stored.write_text(stored.read_text().replace("ice40up5k", "GW1NR-9C"))
+    stored.write_text(stored.read_text().replace("5CEBA4F23C7", "10M50DAF484"))
     with pytest.raises(ConfigError, match="no family"):
         hls4ml_q.convert_from_config(stored)
 

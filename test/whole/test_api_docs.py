@@ -29,6 +29,7 @@ from hls4ml_q.frontend.handlers.windows import MAX_WINDOWS_SIZE
 from hls4ml_q.host import stages
 from hls4ml_q.host.image import IMAGE_FORMAT_VERSION
 from hls4ml_q.host.port import PORTS_FORMAT_VERSION, Port
+from hls4ml_q.host.serial_link import LINK_FORMAT_VERSION
 from hls4ml_q.ir.types import OVERFLOW_MODES, ROUNDING_MODES
 from hls4ml_q.project.archive import ARCHIVE_FORMAT_VERSION
 from hls4ml_q.project.folder import PROJECT_FORMAT_VERSION, read_manifest
@@ -69,6 +70,7 @@ def test_the_stated_versions_are_current():
     stated = re.findall(r"\| (\d+) \|$", section("formats.md", "File formats"), re.MULTILINE)
     current = [PROJECT_FORMAT_VERSION, ARCHIVE_FORMAT_VERSION, PORTS_FORMAT_VERSION]
     current += [CONFIG_FORMAT_VERSION, DEVICES_FORMAT_VERSION, RECORD_FORMAT_VERSION, IMAGE_FORMAT_VERSION]
+    current.append(LINK_FORMAT_VERSION)
     assert list(map(int, stated)) == current
 
 

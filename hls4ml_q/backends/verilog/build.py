@@ -20,7 +20,7 @@ from hls4ml_q.backends.verilog.cosim import cosimulate
 from hls4ml_q.backends.verilog.packaging import export_ip, ip_folder
 from hls4ml_q.backends.verilog.synthesis import synthesize
 from hls4ml_q.backends.verilog.verilator import find_verilator
-from hls4ml_q.backends.verilog.yosys import find_yosys
+from hls4ml_q.backends.verilog.yosys import yosys_for
 from hls4ml_q.description import Description
 from hls4ml_q.errors import ConfigError, ProjectError, Remedy, ToolError
 from hls4ml_q.system.progress import progress
@@ -85,26 +85,30 @@ def _bitfile(project: Description, options: BuildOptions) -> tuple[str, Report]:
 
 
 @dataclass(frozen=True)
-class _Step:
+class Step:
     run: Callable[[Description, BuildOptions], tuple[str, Report]]  # gives the tool's name, and the sections
     sections: tuple[str, ...]
     find_tool: Callable[[Description], object] = lambda project: None
 
 
 _STEPS = {
-    "csim": _Step(_csim, ("CSimResults",), lambda project: find_compiler()),
-    "cosim": _Step(_cosim, ("CosimReport", "CosimResults"), lambda project: find_verilator()),
-    "synth": _Step(_synth, ("CSynthesisReport",), lambda project: find_yosys()),
-    "export": _Step(_export, ("IP",)),
-    "vsynth": _Step(_vsynth, ("VivadoSynthReport", "VivadoSynthTiming"), _vsynth_command),
-    "bitfile": _Step(_bitfile, ("ImplementationReport", "TimingReport", "BuiltClock", "Deployment"), bitfile_command),
+    "csim": Step(_csim, ("CSimResults",), lambda project: find_compiler()),
+    "cosim": Step(_cosim, ("CosimReport", "CosimResults"), lambda project: find_verilator()),
+    "synth": Step(_synth, ("CSynthesisReport",), lambda project: yosys_for(stored_family(project)).find()),
+    "export": Step(_export, ("IP",)),
+    "vsynth": Step(_vsynth, ("VivadoSynthReport", "VivadoSynthTiming"), _vsynth_command),
+    "bitfile": Step(_bitfile, ("ImplementationReport", "TimingReport", "BuiltClock", "Deployment"), bitfile_command),
 }
 
 
-def build(project: Description, options: BuildOptions) -> Report:
-    """Run the steps on the written project. The report keeps earlier builds' results for the same sources."""
-    options = replace(options, export=options.export or options.bitfile)
-    chosen = {name: step for name, step in _STEPS.items() if getattr(options, name)}
+def build(project: Description, options: BuildOptions, bitfile: Step | None = None) -> Report:
+    """Run the steps on the written project. The report keeps earlier builds' results for the same sources.
+
+    `bitfile` takes the place of Vivado's step, which builds from the exported IP.
+    """
+    options = replace(options, export=options.export or (options.bitfile and not bitfile))
+    steps = _STEPS | {"bitfile": bitfile} if bitfile else _STEPS
+    chosen = {name: step for name, step in steps.items() if getattr(options, name)}
     with changing(project.folder):
         report, sources = {} if options.reset else _current_report(project.folder), sources_digest(project.folder)
 

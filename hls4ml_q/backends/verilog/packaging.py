@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
 from hls4ml_q.backends.vendor.scripts import results_of
 from hls4ml_q.backends.verilog.buses import Bus, Pin, control, memory, stream, with_clock
 from hls4ml_q.backends.verilog.yosys import rtl_sources
@@ -59,6 +61,23 @@ def ip_files(
     return files | {"component.xml": component.encode(), dialog: render("verilog/ip/xgui.tcl.j2", top=top).encode()}
 
 
+def _fusesoc_core(top: str, version: str, description: str, data: Sequence[str], names: Sequence[str]) -> str:
+    """The RTL reads its memory files from the tool's working folder, so they are copied there."""
+    files: list[dict[str, dict[str, object]]] = []
+    for name in names:
+        if name.endswith(".mem"):
+            files.append({f"src/{name}": {"file_type": "user", "copyto": name}})
+        else:
+            files.append({f"src/{name}": {"file_type": "systemVerilogSource", "is_include_file": name in data}})
+    core = {
+        "name": f"hls4ml_q:ip:{top}:{version}",
+        "description": description,
+        "filesets": {"rtl": {"files": files}},
+        "targets": {"default": {"filesets": ["rtl"], "toplevel": top}},
+    }
+    return "CAPI=2:\n" + yaml.safe_dump(core, sort_keys=False)
+
+
 def ip_folder(project: Description) -> Path:
     return results_of(project)["ip_archive"].with_suffix("")
 
@@ -83,6 +102,7 @@ def export_ip(project: Description) -> Path:
     try:
         sources = {name: (rtl / name).read_bytes() for name in names}
         files = ip_files(top, project.ip_version, int(time.time()) // 60, description, with_clock(buses), sources, pins)
+        files[f"{top}.core"] = _fusesoc_core(top, project.ip_version, description, data, names).encode()
         if folder.exists():
             shutil.rmtree(folder)
         for name, content in files.items():

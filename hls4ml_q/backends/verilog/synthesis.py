@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hls4ml_q.backends.verilog.yosys import run_yosys
+from hls4ml_q.backends.verilog.yosys import run_yosys, yosys_for
 from hls4ml_q.technology.family import Family, Synthesis
 
 SYNTHESIS_FOLDER = "synth"
@@ -37,7 +37,8 @@ def synthesize(folder: Path, top: str, family: Family, echo: bool = False) -> di
     """
     logic = " ".join(f"t:{pattern}" for pattern in family.synthesis.logic_cells)
     measure_depth = f"tee -q -o ../{SYNTHESIS_FOLDER}/{_PATH_FILE} ltp w:* {logic}"
-    mapped = run_yosys(Path(folder), SYNTHESIS_FOLDER, [*mapping_script(family.synthesis, top), measure_depth], echo)
+    script = [*mapping_script(family.synthesis, top), measure_depth]
+    mapped = run_yosys(Path(folder), SYNTHESIS_FOLDER, script, echo, yosys_for(family))
     path = re.search(r"length=(-?\d+)", (Path(folder) / SYNTHESIS_FOLDER / _PATH_FILE).read_text("utf-8", "replace"))
     depth = max(int(path[1]), 0) if path else 0
     return {**count_resources(mapped.cells, family), "LogicDepth": depth, "Tool": mapped.tool, "Cells": mapped.cells}

@@ -70,15 +70,23 @@ def _bench(description: Description) -> str:
 
 
 def compile_bench(description: Description, trace: bool) -> Path:
-    """The program for the current sources, compiled unless it is there. It reads the memory files as it starts."""
-    verilator, project, has_axi = find_verilator(), description.folder.resolve(), bool(description.interface.beat_bits)
+    project, has_axi = description.folder, bool(description.interface.beat_bits)
     sources, bench = rtl_sources(project) + [f"../{PLAIN_BENCH}"] * (not has_axi), _bench(description)
     top = f"{description.name}_{'axi' if has_axi else 'bench'}"
+    return compile_simulation(project, "traced" if trace else "bench", top, sources, bench, trace)
+
+
+def compile_simulation(project: Path, name: str, top: str, sources: list[str], bench: str, trace: bool = False) -> Path:
+    """The program for the current sources, compiled unless it is there. It reads the memory files as it starts.
+
+    `sources` are relative to the project's `rtl` folder, and `bench` is the C++ that drives `top`.
+    """
+    verilator, project = find_verilator(), project.resolve()
     try:
         texts = [(project / "rtl" / source).read_bytes() for source in sources]
     except OSError as error:
         raise ProjectError(f"cannot read {error.filename}: {error.strerror}.", RESTORE) from None
-    folder, name = project / SIMULATION_FOLDER, "traced" if trace else "bench"
+    folder = project / SIMULATION_FOLDER
     program = folder / f"{name}_{_digest([verilator.version, *_OPTIONS, *users_flags(), bench, *texts])}"
     if program.is_file():
         return program
