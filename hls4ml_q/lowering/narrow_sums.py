@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -49,18 +51,27 @@ def _narrowed(total: Binary, quantizer: Rescale) -> Rescale | None:
     if floor == ceiling or quantizer.range.width > 24:
         return None
 
-    for shift in range(32):
-        nearest = [(gain * quantizer.multiplier.item() << shift) >> quantizer.shift for gain in total.gains]
-        if max(map(abs, nearest)) >= min(max(map(abs, total.gains)), 1 << 32):
-            break
-        for gains in itertools.product(*((gain, gain + 1) for gain in nearest)):
-            room = (y << shift) - gains[0] * a - gains[1] * b
-            above, below = room[y > floor], room[y < ceiling]
-            if above.size and below.size and above.max() < below.min() + (1 << shift):
-                tables = {"multiplier": 1, "bias": int(above.max()), "tie": 0}
-                summed = replace(total, gains=(gains[0], gains[1]))
-                fields = {
-                    name: np.full((1, 1, 1), value) for name, value in {**tables, "starts": summed.type.low}.items()
-                }
-                return replace(quantizer, inputs=(summed,), shift=shift, **fields)  # type: ignore[arg-type]
+    for shift, gains in _shorter_gains(total, quantizer):
+        # Any bias from the largest of `above` up to the least of `below`, plus a step, gives every pair its result.
+        room = (y << shift) - gains[0] * a - gains[1] * b
+        above, below = room[y > floor], room[y < ceiling]
+        if above.size and below.size and above.max() < below.min() + (1 << shift):
+            return _only_shifting(quantizer, replace(total, gains=gains), shift, bias=int(above.max()))
     return None
+
+
+def _shorter_gains(total: Binary, quantizer: Rescale) -> Iterator[tuple[int, tuple[int, int]]]:
+    """For each shift, the whole numbers next to the sum's gains times the quantizer's, while those are shorter."""
+    too_long = min(max(map(abs, total.gains)), 1 << 32)
+    for shift in range(32):
+        first, second = ((gain * quantizer.multiplier.item() << shift) >> quantizer.shift for gain in total.gains)
+        if max(abs(first), abs(second)) >= too_long:
+            return
+        for gains in itertools.product((first, first + 1), (second, second + 1)):
+            yield shift, gains
+
+
+def _only_shifting(quantizer: Rescale, total: Binary, shift: int, bias: int) -> Rescale:
+    entries = {"multiplier": 1, "bias": bias, "tie": 0, "starts": total.type.low}
+    tables: dict[str, Any] = {name: np.full((1, 1, 1), value) for name, value in entries.items()}
+    return replace(quantizer, inputs=(total,), shift=shift, **tables)

@@ -152,24 +152,45 @@ def _same_in_every_step(builder: Builder, x: Value) -> Value:
     return builder.on_grid([x], [0, 1])[0] if x.meaning.varies(-2) or x.meaning.varies(-3) else x
 
 
-@lower_op.register
-def _recurrence(op: Recurrence, builder: Builder, *inputs: Value) -> Value:
-    name, values = builder.name(origin_of(op)), dict[Op, Value]()
-    outer = [_same_in_every_step(builder, x) for x in inputs[: len(op.feeds)]]
+def _add_feeds(op: Recurrence, builder: Builder, sequences: Sequence[Value], values: dict[Op, Value]) -> list[Value]:
+    """Puts a step of each sequence into the cell's `values`. Gives the sequences as the layer reads them."""
+    outer = [_same_in_every_step(builder, x) for x in sequences]
     for feed, x in zip(op.feeds, outer):
         meaning = Palette(x.meaning.entries, x.meaning.aligned(3)[0])
         values[feed] = Value(_cell_input(feed, builder, x.type), feed.shape, meaning, unquantized=x.unquantized)
+    return outer
 
-    initial = dict(zip((state.previous for state in op.states if state.given), inputs[len(op.feeds) :]))
+
+def _add_states(
+    op: Recurrence, builder: Builder, given: Sequence[Value], values: dict[Op, Value]
+) -> tuple[list[Value], dict[Op, _StateType]]:
+    """Puts each previous state into the cell's `values`. Gives the initial states, and each next state's type."""
+    initial = dict(zip((state.previous for state in op.states if state.given), given))
     by_previous = _state_types(op, values | initial, builder)
-    types = {state.next: by_previous[state.previous] for state in op.states}
+    outer, types = [], {}
     for state in op.states:
-        kind = types[state.next]
+        kind = types[state.next] = by_previous[state.previous]
         if state.given:
             origin = Composer(op.node, f"initial_{state.previous.role}")
             outer.append(kind.start(builder, initial[state.previous], origin))
         layer = _cell_input(state.previous, builder, kind.grid.codes)
         values[state.previous] = Value(layer, layer.shape, unquantized=not kind.quantized).meaning_lines(kind.meaning)
+    return outer, types
+
+
+def _value_of(recurrent: layers.Recurrent, results: Sequence[Value]) -> Value:
+    reason = next((layer.approximation for layer in reversed(recurrent.cell) if layer.approximation), None)
+    meaning = Palette.concatenate([result.meaning for result in results], [result.shape for result in results], 1)
+    unquantized = any(result.unquantized for result in results)
+    return Value(replace(recurrent, approximation=reason), recurrent.shape, meaning, unquantized=unquantized)
+
+
+@lower_op.register
+def _recurrence(op: Recurrence, builder: Builder, *inputs: Value) -> Value:
+    name, values = builder.name(origin_of(op)), dict[Op, Value]()
+    outer = _add_feeds(op, builder, inputs[: len(op.feeds)], values)
+    initial, types = _add_states(op, builder, inputs[len(op.feeds) :], values)
+    outer += initial
 
     cell = _CellBuilder(builder, _step(builder, op.node))
     for inner in op.cell:
@@ -190,10 +211,7 @@ def _recurrence(op: Recurrence, builder: Builder, *inputs: Value) -> Value:
         results=tuple(result.layer for result in results),
         continuous=op.continuous,
     )
-    reason = next((layer.approximation for layer in reversed(recurrent.cell) if layer.approximation), None)
-    meaning = Palette.concatenate([result.meaning for result in results], [result.shape for result in results], 1)
-    unquantized = any(result.unquantized for result in results)
-    y = builder.remember(Value(replace(recurrent, approximation=reason), shape, meaning, unquantized=unquantized))
+    y = builder.remember(_value_of(recurrent, results))
     for number, meaning_of_failure in enumerate(cell.alarms.tests.values(), len(op.results)):
         failed = _picked(op, builder, y, [number])
         failed = builder.quantize(failed, Palette.uniform(POSITIVE), Composer(op.node, "test"))

@@ -81,12 +81,7 @@ def with_values_of(built: LayerGraph, new: LayerGraph) -> LayerGraph:
     loaded: dict[Layer, Layer] = {}
     for old, layer in zip_longest(built.layers, new.layers):
         try:
-            if type(old) is not type(layer) or old.shape != layer.shape:
-                raise MisfitError(f"was built as {_described(old)}, and the new model has {_described(layer)} there")
-            inputs = tuple(loaded[source] for source in layer.inputs)
-            if [source.name for source in inputs] != [source.name for source in old.inputs]:
-                raise MisfitError("reads other layers in the new model")
-            loaded[layer] = replace(old, inputs=inputs, approximation=layer.approximation, **_values(old, layer))
+            loaded[layer] = _reloaded(old, layer, loaded)
         except MisfitError as misfit:
             raise _refusal((old or layer).name, misfit) from None
     names = {layer.name: old.name for layer, old in loaded.items()}
@@ -99,6 +94,16 @@ def with_values_of(built: LayerGraph, new: LayerGraph) -> LayerGraph:
         homes={node: names[home] for node, home in new.homes.items() if home in names},
         checks=tuple(replace(check, tensor=names[check.tensor]) for check in new.checks),
     )
+
+
+def _reloaded(old: Layer | None, new: Layer | None, loaded: Mapping[Layer, Layer]) -> Layer:
+    """`loaded` has the result for each earlier layer of the new model."""
+    if old is None or new is None or type(old) is not type(new) or old.shape != new.shape:
+        raise MisfitError(f"was built as {_described(old)}, and the new model has {_described(new)} there")
+    inputs = tuple(loaded[source] for source in new.inputs)
+    if [source.name for source in inputs] != [source.name for source in old.inputs]:
+        raise MisfitError("reads other layers in the new model")
+    return replace(old, inputs=inputs, approximation=new.approximation, **_values(old, new))
 
 
 def _described(layer: Layer | None) -> str:

@@ -97,6 +97,21 @@ class Reference:
             raise ModelError(f"the model has no tensor named {unknown[0]!r}.")
         return {name: as_float(found[name], self.dtype) for name in wanted if name}
 
+    def _results(
+        self, node: SourceNode, values: Mapping[str, Array], stacked: list[bool], tie_width: float
+    ) -> Sequence[Array]:
+        inputs = [values[name] if name else None for name in node.inputs]
+        # Arithmetic on shapes has to wait for a sample, but must round as that on constants does.
+        constant = not self.graph.varies(node)
+        continues = node.domain == CONTINUOUS_DOMAIN
+        plain = replace(node, domain="", outputs=("y", "h", "c")) if continues else node
+        run = partial(run_node, plain, opset=self.graph.opset, constant=constant, dtype=self.dtype, tie_width=tie_width)
+        if not any(stacked):
+            return run(inputs)
+        if node.step:
+            return run_loop(node.step, inputs, stacked, self.graph.opset, partial(self._body, tie_width), continues)
+        return (run_in_turn if continues else run_stacked)(node, inputs, stacked, run)
+
     def _evaluate(
         self, nodes: list[SourceNode], values: dict[str, Array], stacked: set[str], tie_width: float
     ) -> Iterator[tuple[str, Array]]:
@@ -105,26 +120,10 @@ class Reference:
         for node in nodes:
             if missing := [name for name in node.inputs if name and name not in values]:
                 raise ModelError(f"node {node.name!r} ({node.op}) reads {missing[0]!r}, which nothing before it makes.")
-            inputs = [values[name] if name else None for name in node.inputs]
-            # Arithmetic on shapes has to wait for a sample, but must round as that on constants does.
-            constant = not self.graph.varies(node)
-            continues = node.domain == CONTINUOUS_DOMAIN
-            plain = replace(node, domain="", outputs=("y", "h", "c")) if continues else node
-            run = partial(
-                run_node, plain, opset=self.graph.opset, constant=constant, dtype=self.dtype, tie_width=tie_width
-            )
-            if any(flags := [name in stacked for name in node.inputs]):
-                if node.step:
-                    prepare = partial(self._body, tie_width)
-                    results = run_loop(node.step, inputs, flags, self.graph.opset, prepare, continues)
-                else:
-                    results = (run_in_turn if continues else run_stacked)(node, inputs, flags, run)
-                values.update(zip(node.outputs, results))
-                del results
+            flags = [name in stacked for name in node.inputs]
+            values.update(zip(node.outputs, self._results(node, values, flags, tie_width)))
+            if any(flags):
                 stacked.update(filter(None, node.outputs))
-            else:
-                values.update(zip(node.outputs, run(inputs)))
-            del inputs
             yield from ((name, values[name]) for name in node.outputs if name in values)
             for name in (*node.inputs, *node.outputs):
                 if last_use[name] is node:

@@ -105,13 +105,19 @@ def _choose_keys(arrays: Mapping[str, np.ndarray], ports: Sequence[Port], side: 
             return names
     if set(unnamed) == set(keys):
         return unnamed
-    if len(ports) == 1:
-        if usual := [key for key in keys if key.lower() == _USUAL_KEYS[side] or len(keys) == 1]:
-            return usual[:1]
-        if len(fitting := [key for key in keys if _fits(arrays[key], ports)]) == 1:
-            return fitting
+    if len(ports) == 1 and (key := _only_candidate(arrays, ports, side)) is not None:
+        return [key]
     wanted = ", ".join(repr(port.tensor) for port in ports)
     raise DataError(f"it holds the arrays {keys}. Name those that are meant after the model's {side}s: {wanted}.")
+
+
+def _only_candidate(arrays: Mapping[str, np.ndarray], ports: Sequence[Port], side: str) -> str | None:
+    """For a single port: the array that is called x or y, or is alone, or alone has the right shape."""
+    for key in arrays:
+        if key.lower() == _USUAL_KEYS[side] or len(arrays) == 1:
+            return key
+    fitting = [key for key in arrays if _fits(arrays[key], ports)]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _fits(array: np.ndarray, ports: Sequence[Port]) -> bool:

@@ -190,11 +190,7 @@ def _sample(row: _Row, width: int, separator: str, mark: str) -> np.ndarray:
     while len(cells) > width and not cells[-1]:
         cells.pop()
     if len(cells) != width:
-        advice = " Remove any column of labels or row numbers." if len(cells) == width + 1 else ""
-        if not all(cells):
-            advice = f" Its column {cells.index('') + 1} is empty."
-        elif separator == "," and width < len(cells) <= 2 * width and all(c.lstrip("-").isdigit() for c in cells):
-            advice += " Write decimal points, not decimal commas."
+        advice = _advice_on_count(cells, width, separator)
         raise DataError(
             f"line {row.line} has {len(cells)} values, but a sample has {width}. Give a sample a line.{advice}"
         )
@@ -203,15 +199,25 @@ def _sample(row: _Row, width: int, separator: str, mark: str) -> np.ndarray:
         return np.array(numbers, dtype=np.float64)
     except ValueError:
         column = next(column for column, number in enumerate(numbers) if not _is_number(number))
-    advice = (
-        "Write decimal points, and no thousands separators."
-        if _is_value(cells[column])
-        else "Write, for example, -1.5e-3."
-    )
-    found = (
-        f"{cells[column][:40]!r} is not a number. {advice}" if cells[column] else "the value is missing. Fill it in."
-    )
-    raise DataError(f"line {row.line}, column {column + 1}: {found}")
+    raise DataError(f"line {row.line}, column {column + 1}: {_why_no_number(cells[column])}")
+
+
+def _advice_on_count(cells: list[str], width: int, separator: str) -> str:
+    if not all(cells):
+        return f" Its column {cells.index('') + 1} is empty."
+    advice = " Remove any column of labels or row numbers." if len(cells) == width + 1 else ""
+    are_integers = all(cell.lstrip("-").isdigit() for cell in cells)
+    if separator == "," and width < len(cells) <= 2 * width and are_integers:
+        advice += " Write decimal points, not decimal commas."
+    return advice
+
+
+def _why_no_number(cell: str) -> str:
+    if not cell:
+        return "the value is missing. Fill it in."
+    if _is_value(cell):
+        return f"{cell[:40]!r} is not a number. Write decimal points, and no thousands separators."
+    return f"{cell[:40]!r} is not a number. Write, for example, -1.5e-3."
 
 
 def _refuse_column_numbers(rows: Iterator[_Row], width: int) -> None:

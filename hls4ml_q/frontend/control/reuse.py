@@ -8,7 +8,7 @@ import numpy as np
 
 from hls4ml_q.errors import ModelError
 from hls4ml_q.frontend.composites import Definition
-from hls4ml_q.frontend.control.loop_form import Loop
+from hls4ml_q.frontend.control.loop_form import Carried, Loop
 from hls4ml_q.frontend.control.scope import Scope, TensorList, moved_axis
 from hls4ml_q.frontend.control.sequences import stacked
 from hls4ml_q.frontend.control.trip_count import TripCount
@@ -23,12 +23,10 @@ def reuse_body(scope: Scope, loop: Loop, trips: TripCount) -> list[str | TensorL
     states = [each for each in loop.carried if each.previous not in trips.known]
     results = [*(each.next for each in states), *(each.value for each in loop.collected)]
     nodes, sequences = _without_sequences(scope, own, loop, trips)
-    read = list(dict.fromkeys([*(tensor for node in nodes for tensor in node.inputs if tensor), *results]))
-    for tensor in (tensor for tensor in read if tensor in trips.known):
-        values = [step[tensor] for step in trips.values]
-        if len({value.shape for value in values}) > 1:
-            return None
-        sequences[tensor] = own.add("Identity", np.stack(values), role="steps")
+    read = _read_by(nodes, results)
+    if (counted := _counters_as_sequences(own, trips, read)) is None:
+        return None
+    sequences |= counted
     scope.take(own)
 
     inner = loop.own_tensors
@@ -37,20 +35,49 @@ def reuse_body(scope: Scope, loop: Loop, trips: TripCount) -> list[str | TensorL
     if not all(tensor in scope.values for tensor in operands.values()):
         return None
     step = LoopStep(Body((*operands,), (*nodes,), {}, (*results,)), len(states), len(sequences), trips.steps)
-    outputs = [f"{loop.node.name}:output:{number}" for number in range(len(results))]
+    if (outputs := _as_one_node(scope, loop.node, step, [*operands.values()])) is None:
+        return None
+    return [*_last_values(scope, loop, trips, dict(zip(states, outputs))), *outputs[len(states) :]]
+
+
+def _read_by(nodes: list[SourceNode], results: list[str]) -> list[str]:
+    inputs = (tensor for node in nodes for tensor in node.inputs if tensor)
+    return list(dict.fromkeys([*inputs, *results]))
+
+
+def _counters_as_sequences(own: Definition, trips: TripCount, read: list[str]) -> dict[str, str] | None:
+    """For each tensor that depends only on the step, its values in all steps. None if a shape changes."""
+    sequences = {}
+    for tensor in filter(trips.known.__contains__, read):
+        values = [step[tensor] for step in trips.values]
+        if len({value.shape for value in values}) > 1:
+            return None
+        sequences[tensor] = own.add("Identity", np.stack(values), role="steps")
+    return sequences
+
+
+def _as_one_node(scope: Scope, node: SourceNode, step: LoopStep, operands: list[str]) -> list[str] | None:
+    """Adds the node and gives its outputs, if it converts."""
+    outputs = [f"{node.name}:output:{number}" for number in range(len(step.body.outputs))]
     try:
-        step = _simplified(scope, step, [*operands.values()])
+        step = _simplified(scope, step, operands)
     except ModelError:  # unrolled, it may still convert, and else the error names the node
         return None
-    if not scope.accepts(
-        replace(loop.node, inputs=(*operands.values(),), outputs=(*outputs,), attributes={"step": step})
-    ):
-        return None
-    last = dict(zip(states, outputs))
-    for counter in (each for each in loop.carried if each not in last):
-        value = trips.values[-1].get(counter.next)
-        last[counter] = counter.next if value is None else scope.add_constant(f"{counter.previous}:last", value)
-    return [*(last[each] for each in loop.carried), *outputs[len(states) :]]
+    accepted = scope.accepts(replace(node, inputs=(*operands,), outputs=(*outputs,), attributes={"step": step}))
+    return outputs if accepted else None
+
+
+def _last_values(scope: Scope, loop: Loop, trips: TripCount, of_states: dict[Carried, str]) -> list[str]:
+    """Of each carried value. A counter's is a constant."""
+    last = []
+    for each in loop.carried:
+        if each in of_states:
+            last.append(of_states[each])
+        elif (value := trips.values[-1].get(each.next)) is not None:
+            last.append(scope.add_constant(f"{each.previous}:last", value))
+        else:
+            last.append(each.next)
+    return last
 
 
 def _simplified(scope: Scope, step: LoopStep, operands: list[str]) -> LoopStep:

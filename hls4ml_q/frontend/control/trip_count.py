@@ -31,15 +31,16 @@ class TripCount:
 
 def count_steps(scope: Scope, loop: Loop) -> TripCount:
     counters, nodes, known = _known_part(scope, loop)
-    ends = [tensor for tensor in (loop.limit, loop.starts, loop.continues) if tensor]
-    conditions = [tensor for tensor in ends if tensor not in known and scope.constant(tensor) is None]
-    tests = [x for x in _conjuncts(loop, loop.continues) if x in known or scope.constant(x) is not None]
+
+    def is_known(tensor: str) -> bool:
+        return tensor in known or scope.constant(tensor) is not None
+
+    conditions = [tensor for tensor in (loop.limit, loop.starts, loop.continues) if tensor and not is_known(tensor)]
+    tests = list(filter(is_known, _conjuncts(loop, loop.continues)))
     # Where the data end a loop, they must do so before an index leaves its tensor.
     lengths = _indexed_lengths(scope, loop, known) if conditions else {}
-    most = _largest(scope, loop.limit)
-    if (starts := scope.constant(loop.starts)) is not None and not starts.all():
-        most = 0
-    if most > MAX_STEPS and not lengths and all(x not in known and np.all(scope.constant(x)) for x in tests):
+    most = _most_steps(scope, loop)
+    if most > MAX_STEPS and not lengths and _always_hold(scope, tests, known):
         raise _unbounded(loop, bool(conditions))
 
     steps: list[dict[str, np.ndarray]] = []
@@ -49,14 +50,32 @@ def count_steps(scope: Scope, loop: Loop) -> TripCount:
             raise _unbounded(loop, bool(conditions))
         values = ChainMap({loop.iteration: Constant(np.array(len(steps))), **carried}, scope.values)
         _evaluate(scope, nodes, values)
-        arrays = {name: value.value for name in (*known, *tests) if isinstance(value := values.get(name), Constant)}
-        if any(np.max(arrays[index]) >= length or np.min(arrays[index]) < -length for index, length in lengths.items()):
+        arrays = _arrays([*known, *tests], values)
+        if _leaves_a_tensor(arrays, lengths):
             break
         steps.append(arrays)
         if not all(arrays[test].all() for test in tests):
             break
         carried = {each.previous: values[each.next] for each in counters}
     return TripCount(known, steps, conditions)
+
+
+def _most_steps(scope: Scope, loop: Loop) -> float:
+    starts = scope.constant(loop.starts)
+    return 0 if starts is not None and not starts.all() else _largest(scope, loop.limit)
+
+
+def _always_hold(scope: Scope, tests: list[str], known: set[str]) -> bool:
+    """Whether they are all constants that are true, so that none can end the loop."""
+    return all(test not in known and np.all(scope.constant(test)) for test in tests)
+
+
+def _arrays(names: list[str], values: ChainMap[str, Op | Constant]) -> dict[str, np.ndarray]:
+    return {name: value.value for name in names if isinstance(value := values.get(name), Constant)}
+
+
+def _leaves_a_tensor(arrays: dict[str, np.ndarray], lengths: dict[str, int]) -> bool:
+    return any(np.max(arrays[index]) >= length or np.min(arrays[index]) < -length for index, length in lengths.items())
 
 
 def _unbounded(loop: Loop, depends_on_data: bool) -> Exception:
