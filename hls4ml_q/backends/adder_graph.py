@@ -7,15 +7,13 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from hls4ml_q.backends.units import Target
-from hls4ml_q.circuit.elaboration import matrix_circuit
-from hls4ml_q.circuit.pipeline import Pipeline
-from hls4ml_q.circuit.timing import Timing
+from hls4ml_q.circuit.elaboration import matrix_lane
+from hls4ml_q.circuit.lane import Lane
 from hls4ml_q.ir.layers import Folding, MatVec
 from hls4ml_q.schedule.offers import Implementation
-from hls4ml_q.technology.resources import Resources
 
 _USABLE_CLOCK = 0.6  # between streams a cycle more hardly counts, and the clock enable needs room
-_PIPELINES: WeakKeyDictionary[MatVec, dict[Target, Pipeline]] = WeakKeyDictionary()
+_LANES: WeakKeyDictionary[MatVec, dict[Target, Lane]] = WeakKeyDictionary()
 
 
 class AdderGraph:
@@ -36,16 +34,9 @@ class AdderGraph:
         return ("adders",) if self.layer.is_one_matrix_at(self.folding) and not self.wired else ()
 
     @cached_property
-    def pipeline(self) -> Pipeline:
+    def lane(self) -> Lane:
         """For one vector."""
-        known = _PIPELINES.setdefault(self.layer, {})
+        known = _LANES.setdefault(self.layer, {})
         if self.target not in known:
-            fabric = self.target.fabric(_USABLE_CLOCK)
-            known[self.target] = Pipeline.of(Timing(*matrix_circuit(self.layer, fabric)), fabric.period, 1)
+            known[self.target] = matrix_lane(self.layer, self.target.fabric(_USABLE_CLOCK))
         return known[self.target]
-
-    @property
-    def adders(self) -> Resources:
-        """For one vector."""
-        costs = self.pipeline.costs.values()
-        return Resources(lut=sum(cost["lut"] for cost in costs), ff=sum(cost["ff"] for cost in costs))

@@ -23,6 +23,7 @@ class Cell:
     layer: Recurrent
     folding: Folding
     implementation: Implementation
+    first_start = 0  # the earliest cycle for a layer that is no matrix
 
     @abstractmethod
     def is_wired(self, layer: Layer) -> bool: ...
@@ -79,7 +80,8 @@ class Cell:
         """When each layer starts and when each tensor is there, in cycles from a group's last iteration."""
         starts, ready = {}, dict.fromkeys([*sweep.vectors, *sweep.operands, *self.layer.feeds], 0)
         for layer in (layer for layer in sweep.layers if layer in self.units):
-            starts[layer] = max(ready[source] for source in layer.inputs)
+            earliest = 0 if isinstance(layer, MatVec) else self.first_start
+            starts[layer] = max(earliest, *(ready[source] for source in layer.inputs))
             ready[layer] = starts[layer] + self.cycles_of(layer)
         return starts, ready
 

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from itertools import product, starmap
 from typing import Any, ClassVar, Generic, TypeVar, cast
@@ -18,6 +18,7 @@ from hls4ml_q.ir.layers import Folding, Layer
 from hls4ml_q.schedule.limits import Limits
 from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.schedule.stages import Stage
+from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.devices import Device
 from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
@@ -41,6 +42,11 @@ class Target:
     def fabric(self, usable: float = 1) -> Fabric:
         """`usable` is the share of the clock period that logic may take."""
         return Fabric(self.family, round(1000 * self.clock_period * usable))
+
+    @cached_property
+    def stream_fabric(self) -> Fabric:
+        """For the lanes of RTL stages between streams."""
+        return Fabric(self.family, self.family.delays.usable(self.clock_period), streamed=True)
 
 
 class Unit(ABC, Generic[AnyLayer]):
@@ -107,6 +113,11 @@ class Unit(ABC, Generic[AnyLayer]):
     @property
     @abstractmethod
     def latency(self) -> int: ...
+
+    @property
+    def longest_path(self) -> TimedPath | None:
+        """None if the backend leaves timing to another compiler."""
+        return None
 
     @property
     def obstacle(self) -> str | None:

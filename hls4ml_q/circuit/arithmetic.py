@@ -5,17 +5,36 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations
 
-from hls4ml_q.circuit.bits import HIGH, LOW, Word, constant, fields, first_phase, later, resized
+from hls4ml_q.circuit.bits import HIGH, Bit, Word, constant, fields, first_phase, inverted, later, resized
 from hls4ml_q.circuit.netlist import Circuit
-from hls4ml_q.circuit.operations import Accumulate, Multiply, TakeTurns
-from hls4ml_q.circuit.values import Value, aligned, is_negative, low_bits, settled, signed_bits
+from hls4ml_q.circuit.operations import Accumulate, TakeTurns
+from hls4ml_q.circuit.trees import total
+from hls4ml_q.circuit.values import Value, aligned, is_negative, low_bits, settled
 from hls4ml_q.ir.types import IntType
-
-_MOST_DSP_REGISTERS = 3
 
 
 def _hull(values: Sequence[Value]) -> IntType:
     return IntType(min(value.range.low for value in values), max(value.range.high for value in values))
+
+
+def word_exceeds(circuit: Circuit, a: Word, b: Word) -> Bit:
+    """For unsigned words of one width: `a > b`, which is the carry of `a + ~b`."""
+    most = (1 << len(a)) - 1
+    return total(circuit, [(a, most), (inverted(b), most)], len(a) + 1)[-1]
+
+
+def exceeds(circuit: Circuit, a: Value, b: Value) -> Bit:
+    if not (a.terms and b.terms):
+        return is_negative(circuit, Value.sum([b, a * -1]))
+    codes = a.range | b.range
+    words = (low_bits(circuit, value, codes.width) for value in (a, b))
+    return word_exceeds(circuit, *((*word[:-1], word[-1] ^ codes.signed) for word in words))
+
+
+def extreme(circuit: Circuit, operation: str, values: Sequence[Value], at_once: int = 2) -> Value:
+    """Their `max` or their `min`."""
+    sign = 1 if operation == "max" else -1
+    return largest(circuit, [value * sign for value in values], at_once) * sign
 
 
 def largest(circuit: Circuit, values: Sequence[Value], at_once: int = 2) -> Value:
@@ -31,45 +50,13 @@ def largest(circuit: Circuit, values: Sequence[Value], at_once: int = 2) -> Valu
         return largest(circuit, [largest(circuit, group, at_once) for group in groups], at_once)
     words, base, step = aligned(circuit, values)
     codes = IntType(least, _hull(values).high)
-    rivals = [Value.above(0, word, IntType.of_width(len(word), False)) for word in words]
     wins: list[list[Word]] = [[] for _ in values]
     for i, j in combinations(range(len(values)), 2):
-        less = is_negative(circuit, Value.sum([rivals[i], rivals[j] * -1]))
+        less = word_exceeds(circuit, words[j], words[i])
         wins[i].append((less ^ 1,))
         wins[j].append((less,))
     chosen = [circuit.logic(conditions) for conditions in wins]
     return Value.above(base, circuit.logic(*zip(chosen, words)), codes, step)
-
-
-def _product_in_luts(circuit: Circuit, a: Word, b: Word, width: int, addend: Word) -> Word:
-    """A row for each bit of the narrower factor."""
-    narrow, wide = sorted((a, b), key=len)
-    wide = resized(wide, max(len(wide), 2), True)
-    rows = [Value.above(0, addend, IntType.of_width(len(addend), False))] if addend else []
-    for place, bit in enumerate(narrow):
-        if bit != LOW:
-            row = Value.of(circuit.logic([wide, (bit,)]), IntType.of_width(len(wide), True))
-            rows.append(row * ((-1 if place == len(narrow) - 1 else 1) << place))
-    return low_bits(circuit, Value.sum(rows), width)
-
-
-def product_bits(circuit: Circuit, a: Word, b: Word, width: int, addend: Word = ()) -> Word:
-    """Of signed words. At a clock that is too fast for a bare DSP, it gets registers of its own."""
-    if not circuit.takes_dsps or width < circuit.fabric.family.dsp.least_product_bits:
-        return _product_in_luts(circuit, a, b, width, addend)
-    fabric, operands = circuit.fabric, [resized(word, max(len(word), 2), True) for word in (a, b)]
-    operands += [addend] if any(addend) else []
-    forms = [Multiply(fabric.family.dsp, registers) for registers in (0, *range(2, _MOST_DSP_REGISTERS + 1))]
-    time = fabric.period - fabric.delays.register
-    form = next((each for each in forms if each.delay(operands, width, fabric.delays) <= time), forms[-1])
-    return circuit.add(form, operands, width)
-
-
-def product(circuit: Circuit, a: Value, b: Value) -> Value:
-    if not (a.terms and b.terms):
-        return settled(circuit, a) * b.offset if a.terms else settled(circuit, b) * a.offset
-    codes = a.range * b.range
-    return Value.of(product_bits(circuit, signed_bits(circuit, a), signed_bits(circuit, b), codes.width), codes)
 
 
 def wrapped(circuit: Circuit, value: Value, codes: IntType) -> Value:
@@ -116,8 +103,8 @@ def accumulated(circuit: Circuit, value: Value, turns: int, rounds: int = 1) -> 
     ((word, high, factor),) = value.terms
     width = (high * turns).bit_length()
     running = circuit.add(Accumulate(turns, rounds), [resized(word, width)], width)
-    total = Value.above(0, later(running, turns - 1), IntType(0, high * turns))
-    return (total * factor + value.offset * turns).within(value.range * turns)
+    whole = Value.above(0, later(running, turns - 1), IntType(0, high * turns))
+    return (whole * factor + value.offset * turns).within(value.range * turns)
 
 
 def sum_over_turns(circuit: Circuit, value: Value) -> Value:

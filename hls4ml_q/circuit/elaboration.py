@@ -9,8 +9,9 @@ from functools import singledispatchmethod
 
 import numpy as np
 
-from hls4ml_q.circuit import arithmetic, indexing, products, ranking
+from hls4ml_q.circuit import arithmetic, indexing, multipliers, products, ranking
 from hls4ml_q.circuit.bits import Word, first_phase
+from hls4ml_q.circuit.lane import Lane, LaneBuilder
 from hls4ml_q.circuit.netlist import Circuit, Fabric
 from hls4ml_q.circuit.operations import Instance, Receive
 from hls4ml_q.circuit.requantizers import MAX_ADDRESS_BITS, Interpolated, Line, Steps, Tabulated, interpolated
@@ -24,6 +25,7 @@ from hls4ml_q.ir.layers import (
     Input,
     Layer,
     Lookup,
+    MatMul,
     MatVec,
     Output,
     Reduce,
@@ -96,12 +98,13 @@ def port_values(circuit: Circuit, name: str, codes: Sequence[IntType]) -> Tensor
     ]
 
 
-def matrix_circuit(layer: MatVec, fabric: Fabric) -> tuple[Circuit, dict[str, list[Word]]]:
+def matrix_lane(layer: MatVec, fabric: Fabric) -> Lane:
     """One vector times the layer's one matrix, from the port `x` to the port `y`."""
-    circuit = Circuit(fabric)
-    circuit.owner, x = layer.name, port_values(circuit, "x", [layer.operand] * layer.n_in)
+    circuit = LaneBuilder(fabric)
+    x = circuit.port("x", layer.operand, layer.n_in)
+    circuit.owner = "sum"
     sums = products.by_adders(circuit, products.sparse_rows(layer.weights[0]), x)
-    return circuit, {"y": [low_bits(circuit, value, layer.type.width) for value in sums]}
+    return circuit.finish("adders", y=[low_bits(circuit, value, layer.type.width) for value in sums])
 
 
 def _rows(tensor: Tensor, length: int) -> list[Tensor]:
@@ -188,13 +191,21 @@ class _Builder:
     def _binary(self, layer: Binary, sharing: Sharing, a: Tensor, b: Tensor) -> Tensor:
         circuit, (first, second) = self.circuit, layer.gains
         if layer.operation == "mul":
-            return [arithmetic.product(circuit, x, y) * (first * second) for x, y in zip(a, b)]
+            return [multipliers.product(circuit, x, y) * (first * second) for x, y in zip(a, b)]
         pairs = [[products.times(circuit, *each, dsp=False) for each in zip(xy, layer.gains)] for xy in zip(a, b)]
-        return [Value.sum(pair) if layer.operation == "add" else self._extreme(layer.operation, pair) for pair in pairs]
+        return [products.combined(circuit, layer.operation, *pair) for pair in pairs]
 
-    def _extreme(self, operation: str, values: Tensor, at_once: int = 2) -> Value:
-        sign = 1 if operation == "max" else -1
-        return arithmetic.largest(self.circuit, [value * sign for value in values], at_once) * sign
+    @build.register
+    def _matmul(self, layer: MatMul, sharing: Sharing, x: Tensor, stored: Tensor) -> Tensor:
+        circuit, results = self.circuit, []
+        circuit.takes_dsps &= products.suits_dsp(circuit.fabric.family.dsp, *(source.type for source in layer.inputs))
+        matrices = _rows(self.settled(stored), layer.n_in * layer.n_out)
+        for number, vector in enumerate(_rows(self.settled(x), layer.n_in)):
+            matrix = matrices[number // layer.vectors]
+            columns = [matrix[output :: layer.n_out] for output in range(layer.n_out)]
+            for row in columns if layer.by_columns else _rows(matrix, layer.n_in):
+                results.append(Value.sum(multipliers.product(circuit, a, b) for a, b in zip(vector, row)))
+        return results
 
     @build.register
     def _matvec(self, layer: MatVec, sharing: Sharing, x: Tensor) -> Tensor:
@@ -231,7 +242,7 @@ class _Builder:
         def reduced(taps: Tensor) -> Value:
             if layer.operation == "sum":
                 return arithmetic.sum_over_turns(self.circuit, Value.sum(self.settled(taps)))
-            return self._extreme(layer.operation, taps, at_once)
+            return arithmetic.extreme(self.circuit, layer.operation, taps, at_once)
 
         return self._in_turns(
             _rows(x, length), sharing.turns, lambda x: [reduced(x[c :: len(channels)]) for c in channels]

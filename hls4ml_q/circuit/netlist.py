@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hls4ml_q.circuit.bits import HIGH, LOW, Bit, Word, constant, fields, first_phase, later, result_of
-from hls4ml_q.circuit.operations import Logic, Operation, Table
+from hls4ml_q.circuit.operations import Gate, Logic, Operation, Table
 from hls4ml_q.technology.delays import Delays
 from hls4ml_q.technology.family import Family
 
@@ -25,10 +25,17 @@ class Fabric:
     family: Family
     period: int  # in picoseconds
     nesting: int = 3  # of the sums that outputs share: more saves area, and less saves time
+    streamed: bool = False  # it is the datapath of a stage between streams, where area counts for more than latency
 
     @property
     def delays(self) -> Delays:
         return self.family.delays
+
+    @property
+    def registers_blocks(self) -> bool:
+        """Whether block RAM needs its output register, as a multiplier would not fit the rest of its cycle."""
+        delays = self.delays
+        return delays.register + delays.block_read + delays.dsp + delays.net > self.period
 
 
 class Circuit:
@@ -66,6 +73,10 @@ class Circuit:
         if len(kept) == len(kept[0]) == 1:
             return kept[0][0] * (width // len(kept[0][0]))
         return self.add(Logic(tuple(map(len, kept))), [word for product in kept for word in product], width)
+
+    def gate(self, name: str, *words: Word) -> Word:
+        """One of `GATES`, bit by bit."""
+        return self.add(Gate(name), words, len(words[0]))
 
     def any_of(self, bits: Sequence[Bit]) -> Bit:
         return self.logic(*([(bit,)] for bit in dict.fromkeys(bits)))[0]

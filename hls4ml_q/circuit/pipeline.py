@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from hls4ml_q.circuit.operations import Cost, TakeTurns
+from hls4ml_q.circuit.operations import Cost, ReadTable, TakeTurns
 from hls4ml_q.circuit.timing import Cycles, Read, Timing
 
-_SHIFT_REGISTER_FROM, _SHIFT_REGISTER_LENGTH = 3, 32  # synthesis packs such a delay into a LUT
+_SHIFT_REGISTER_FROM = 3  # synthesis packs such a delay into a LUT
 
 
 class Tap(NamedTuple):
@@ -32,10 +32,12 @@ class Pipeline:
 
     @classmethod
     def of(cls, timing: Timing, period: int, interval: int) -> Pipeline:
-        """With the fewest cycles at this period, each filled as evenly as can be."""
-        latency = timing.earliest(period)[1]
-        period = timing.shortest_period(latency, period)
-        early, late = timing.earliest(period)[0], timing.latest(period, latency)
+        """With the fewest cycles at this period. In an unrolled design, each is filled as evenly as can be."""
+        early, latency = timing.earliest(period)
+        if not timing.fabric.streamed:
+            period = timing.shortest_period(latency, period)
+            early = timing.earliest(period)[0]
+        late = timing.latest(period, latency)
         # Early nodes leave results to delay, and late ones operands. Either can be the cheaper.
         plans = [_with_late_constants(timing, early), *([late] if min(late.values(), default=0) >= 0 else [])]
         return min((cls(timing, cycles, latency, interval) for cycles in plans), key=lambda each: each._register_bits)
@@ -70,7 +72,18 @@ class Pipeline:
     def ends_shift_register(self, tap: Tap) -> bool:
         """A shift register's output is slow, so one plain register stands between it and any logic."""
         last = tap._replace(depth=tap.depth + 1)
-        return tap.loaded is None and last.depth >= _SHIFT_REGISTER_FROM and last in self._tapped
+        return (
+            self._shift_length > 0
+            and tap.loaded is None
+            and last.depth >= _SHIFT_REGISTER_FROM
+            and last in self._tapped
+        )
+
+    @property
+    def _shift_length(self) -> int:
+        """The registers that one LUT can stand for."""
+        shift_register = self.timing.fabric.family.shift_register
+        return shift_register.depth if shift_register else 0
 
     @property
     def _register_bits(self) -> int:
@@ -88,7 +101,7 @@ class Pipeline:
     @cached_property
     def period(self) -> int:
         """The shortest clock period that the delay model allows it, in picoseconds."""
-        return self.timing.slowest_cycle(self.cycles)
+        return self.timing.cycle_times(self.cycles, self.latency)[0]
 
     @cached_property
     def costs(self) -> dict[str, Cost]:
@@ -96,7 +109,7 @@ class Pipeline:
         timing, costs = self.timing, defaultdict[str, Cost](Cost)
         inverters = {}
         for number, (operation, operands, width) in timing.nodes.items():
-            costs[timing.owners[number]].update(operation.cost(operands, width))
+            costs[timing.owners[number]].update(operation.cost(operands, width, timing.fabric.family))
             inverters.update({(bit, self.cycles[number]): number for bit in operation.inverters(operands)})
         for number in inverters.values():
             costs[timing.owners[number]]["lut"] += 1
@@ -104,8 +117,8 @@ class Pipeline:
             costs[timing.owners[number]].update(lut=(turns - 1).bit_length(), ff=(turns - 1).bit_length())
         for tap, mask in self.registers.items():
             costs[timing.owners[tap.node]]["ff"] += mask.bit_count()
-        for node, length in self._unbroken_delays():
-            costs[timing.owners[node]].update(lut=-(-length // _SHIFT_REGISTER_LENGTH), ff=-length)
+        for node, length in self._unbroken_delays() if self._shift_length else ():
+            costs[timing.owners[node]].update(lut=-(-length // self._shift_length), ff=-length)
         return costs
 
     def _unbroken_delays(self) -> list[tuple[int, int]]:
@@ -125,11 +138,17 @@ class Pipeline:
 
 
 def _with_late_constants(timing: Timing, cycles: Cycles) -> Cycles:
-    """Constants that take turns are picked one cycle before they are read."""
+    """Tables, and constants that take turns, are read as late as leaves them in a register for their first reader."""
     due: Cycles = {}
     for number, reads in timing.reads.items():
         for source, phase, turn, _ in reads:
-            if isinstance(timing.nodes[source].operation, TakeTurns) and not timing.reads[source]:
-                cycle = max(cycles[number] + turn - phase - 1, 0)
-                due[source] = min(due.get(source, cycle), cycle)
+            operation = timing.nodes[source].operation
+            if isinstance(operation, ReadTable):
+                lead = operation.latency + bool(operation.settling)
+            elif isinstance(operation, TakeTurns) and not timing.reads[source]:
+                lead = 1
+            else:
+                continue
+            cycle = max(cycles[number] + turn - phase - lead, cycles[source])
+            due[source] = min(due.get(source, cycle), cycle)
     return cycles | due

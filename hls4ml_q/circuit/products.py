@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hls4ml_q.circuit.arithmetic import accumulated, product, product_bits, words_in_turns
+from hls4ml_q.circuit.arithmetic import accumulated, extreme, words_in_turns
+from hls4ml_q.circuit.multipliers import fits_one_dsp, multiplied, product, product_bits
 from hls4ml_q.circuit.netlist import Circuit
 from hls4ml_q.circuit.shift_add import Digit, SparseRows, signed_digits, solve
-from hls4ml_q.circuit.values import Value, low_bits, settled, signed_bits
+from hls4ml_q.circuit.trees import total
+from hls4ml_q.circuit.values import Value, low_bits, settled, signed_bits, summands_of
 from hls4ml_q.ir.types import IntType
+from hls4ml_q.technology.family import Dsp
 
 _SUMMED_BITS_PER_DSP = 80  # a product that has more of them is the smaller in a DSP
+_DIGITS_WORTH_A_DSP = 4
+_DSP_ADDER_BITS = 48
 
 
 def sparse_rows(matrix: np.ndarray) -> SparseRows:
@@ -67,13 +72,44 @@ def times(circuit: Circuit, value: Value, weight: int, dsp: bool) -> Value:
         return by_adders(circuit, (((0, weight),),), [value])[0]
     ((word, high, factor),) = value.terms
     zeros = (weight & -weight).bit_length() - 1
-    codes = IntType(0, high) * abs(weight >> zeros)
-    a, b = (
-        signed_bits(circuit, each)
-        for each in (Value.above(0, word, IntType(0, high)), Value.constant(abs(weight >> zeros)))
-    )
-    whole = Value.of(product_bits(circuit, a, b, codes.width), codes) * (factor * (1 if weight > 0 else -1) << zeros)
+    odd = multiplied(circuit, Value.above(0, word, IntType(0, high)), Value.constant(abs(weight >> zeros)))
+    whole = odd * (factor * (1 if weight > 0 else -1) << zeros)
     return (whole + value.offset * weight).within(value.range * weight)
+
+
+def suits_dsp(dsp: Dsp, x: IntType, factor: IntType) -> bool:
+    """For a lone product. A constant factor with few digits is better made of adders."""
+    if factor.low == factor.high and len(list(signed_digits(factor.low))) < _DIGITS_WORTH_A_DSP:
+        return False
+    return dsp.is_worthwhile(x.width, factor.width)
+
+
+def combined(circuit: Circuit, operation: str, a: Value, b: Value) -> Value:
+    """Their `add`, `mul`, `max` or `min`."""
+    if operation == "mul":
+        return product(circuit, a, b)
+    return Value.sum([a, b]) if operation == "add" else extreme(circuit, operation, [a, b])
+
+
+def multiply_add(circuit: Circuit, x: Value, factor: Value, addend: Callable[[int], Value], codes: IntType) -> Value:
+    """`x * factor + addend(0)`, which lies within `codes`.
+
+    `addend(n)` is `n` more than that. A table can hold this sum, so the product's own constant takes no adder.
+    """
+    width = codes.width
+    if circuit.takes_dsps and circuit.fabric.family.dsp.adds and x.terms:
+        a, b = signed_bits(circuit, x), signed_bits(circuit, factor)
+        if fits_one_dsp(circuit, a, b) and width <= _DSP_ADDER_BITS:
+            return Value.of(product_bits(circuit, a, b, width, low_bits(circuit, addend(0), width)), codes)
+    scaled = product(circuit, x, factor) if factor.terms else times(circuit, x, factor.offset, circuit.takes_dsps)
+    return added_to(circuit, scaled, addend, codes)
+
+
+def added_to(circuit: Circuit, value: Value, addend: Callable[[int], Value], codes: IntType) -> Value:
+    """As `multiply_add`, for a product that is there already."""
+    width, (summands, constant) = codes.width, summands_of(value)
+    rest = low_bits(circuit, addend(constant), width)
+    return Value.of(total(circuit, [*summands, (rest, (1 << width) - 1)], width), codes)
 
 
 def by_multipliers(circuit: Circuit, rows: SparseRows, x: Sequence[Value]) -> list[Value]:
@@ -95,9 +131,9 @@ def by_shared_multipliers(
         a = _each_in_turn(circuit, [x[column] for x in vectors for column in columns + columns[-1:] * idle])
         b = _each_in_turn(circuit, list(map(Value.constant, weights + (0,) * idle)) * len(vectors))
         products.append(product(circuit, a, b))
-    total = accumulated(circuit, Value.sum(products), reuse, len(vectors))
+    sums = accumulated(circuit, Value.sum(products), reuse, len(vectors))
     return [
-        Value.sum([total.later(turn * reuse), *(x[i] * weight for i, weight in wired)]).within(_range_of(row, x))
+        Value.sum([sums.later(turn * reuse), *(x[i] * weight for i, weight in wired)]).within(_range_of(row, x))
         for turn, x in enumerate(vectors)
     ]
 

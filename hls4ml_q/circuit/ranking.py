@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations
 
+from hls4ml_q.circuit.arithmetic import word_exceeds
 from hls4ml_q.circuit.bits import Bit
 from hls4ml_q.circuit.netlist import Circuit
-from hls4ml_q.circuit.values import Value, aligned, is_negative, low_bits
+from hls4ml_q.circuit.values import Value, aligned, low_bits
 from hls4ml_q.ir.layers import TopK
 from hls4ml_q.ir.types import IntType
 
@@ -30,10 +31,9 @@ def _ranked(circuit: Circuit, entries: Sequence[Entry], count: int) -> list[Entr
         return list(entries)
     codes, indices = zip(*entries)
     words, _, _ = aligned(circuit, codes)
-    rivals = [Value.above(0, word, IntType.of_width(len(word), False)) for word in words]
     defeats: list[list[Bit]] = [[] for _ in entries]
     for i, j in combinations(range(len(entries)), 2):
-        less = is_negative(circuit, Value.sum([rivals[i], rivals[j] * -1]))
+        less = word_exceeds(circuit, words[j], words[i])
         defeats[i].append(less)
         defeats[j].append(less ^ 1)
     places = zip(*(_has_place(circuit, own, count) for own in defeats))

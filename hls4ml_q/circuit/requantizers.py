@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 
-from hls4ml_q.circuit.arithmetic import clamped_bits, product_bits, wrapped
-from hls4ml_q.circuit.bits import HIGH, LOW, Word, resized
+from hls4ml_q.circuit.arithmetic import clamped_bits, exceeds, wrapped
+from hls4ml_q.circuit.bits import HIGH, LOW, Bit, Word, resized
+from hls4ml_q.circuit.multipliers import product_bits
 from hls4ml_q.circuit.netlist import Circuit
 from hls4ml_q.circuit.products import times
 from hls4ml_q.circuit.values import Value, is_negative, low_bits, settled
@@ -16,6 +19,78 @@ from hls4ml_q.ir.types import IntType
 
 MAX_ADDRESS_BITS = 10  # of a table in LUTs
 _MAX_SEARCHED_CODES = 1 << 21
+
+
+Ties = TypeVar("Ties", int, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """What a `Rescale` does to its sum: the shift, the move of half-even ties, and the limits."""
+
+    sums: IntType  # holds each sum, and each sum less its tie
+    shift: int
+    tie_parity: int
+    limits: IntType
+
+    @property
+    def _unlimited(self) -> IntType:
+        return IntType(self.sums.low >> self.shift, self.sums.high >> self.shift)
+
+    @property
+    def _clamps(self) -> bool:
+        return self._unlimited | self.limits != self.limits
+
+    @property
+    def _base(self) -> int:
+        """Counted from here, the limits are all zeros and, if their distance allows it, all ones."""
+        if not self._clamps:
+            return 0
+        if self._unlimited.low < self.limits.low:
+            return self.limits.low
+        return self.limits.high + 1 - (1 << (self.limits.high - self._unlimited.low).bit_length())
+
+    @property
+    def _parity(self) -> int:
+        return self.tie_parity ^ self._base & 1
+
+    def addend(self, tie: Ties) -> Ties:
+        """What the sum must hold besides its bias."""
+        return (-self._base << self.shift) - tie * self._parity
+
+    @property
+    def totals(self) -> IntType:
+        """Holds each sum with its addend."""
+        return self.sums + IntType(self.addend(0), self.addend(0))
+
+    def build(self, circuit: Circuit, total: Value, tie: Value) -> Value:
+        """`total` is the sum with its addend."""
+        floor, ceiling = self.limits.low, self.limits.high
+        codes = IntType(*(min(max(end, floor), ceiling) for end in (self._unlimited.low, self._unlimited.high)))
+        if codes.low == codes.high:
+            return Value.constant(codes.low)
+        if not (self._clamps or self.shift or tie.range.high):
+            return total.within(codes)
+        word, reach = self._quotient(circuit, total, tie)
+        if not self._clamps:
+            return Value.of(word, reach).within(codes)
+        return Value.above(self._base, clamped_bits(circuit, word, reach, ceiling - self._base), codes)
+
+    def _quotient(self, circuit: Circuit, total: Value, tie: Value) -> tuple[Word, IntType]:
+        """A tie never needs a carry: it clears the lowest bit or, from a little further down, sets it."""
+        parity, low, high = self._parity, total.range.low >> self.shift, total.range.high >> self.shift
+        reach = IntType(low & ~1, high | 1) if tie.range.high else IntType(low, high)
+        word = low_bits(circuit, total, self.shift + reach.width)
+        rest, quotient = word[: self.shift], word[self.shift :]
+        if not tie.range.high:
+            return quotient, reach
+        rest = tuple(bit ^ parity for bit in rest)
+        if not tie.terms and tie.offset.bit_count() == 1:
+            beyond = rest[tie.offset.bit_length() - 1 :]
+        else:
+            beyond = (exceeds(circuit, tie, Value.above(0, rest, IntType(0, (1 << self.shift) - 1))) ^ 1,)
+        (lowest,) = circuit.logic(*([(quotient[0] ^ parity,), (bit,)] for bit in beyond))
+        return (lowest ^ parity, *quotient[1:]), reach
 
 
 @dataclass(frozen=True)
@@ -32,46 +107,30 @@ class Line:
 
     def build(self, circuit: Circuit, x: Value, dsp: bool) -> Value:
         total = times(circuit, x, self.multiplier, dsp) + self.bias
-        y = self._rounded(circuit, total)
+        rounding = Rounding(total.range + IntType(-self.tie, 0), self.shift, self.tie_parity, self.limits)
+        y = rounding.build(circuit, total + rounding.addend(self.tie), Value.constant(self.tie))
         return wrapped(circuit, y, self.wrap) if self.wrap else y
 
-    def _rounded(self, circuit: Circuit, total: Value) -> Value:
-        floor, ceiling = self.limits.low, self.limits.high
-        low, high = (total.range.low - self.tie) >> self.shift, total.range.high >> self.shift
-        codes = IntType(*(min(max(end, floor), ceiling) for end in (low, high)))
-        clamps = low < floor or high > ceiling
-        if codes.low == codes.high or not (clamps or self.shift or self.tie):
-            return total.within(codes) if codes.low < codes.high else Value.constant(codes.low)
-        # Counted from this base, the limits are all zeros and, if their distance allows it, all ones.
-        base = floor if low < floor else ceiling + 1 - (1 << (ceiling - low).bit_length()) if clamps else 0
-        word, reach = self._quotient(circuit, total + (-base << self.shift), self.tie_parity ^ base & 1)
-        if not clamps:
-            return Value.of(word, reach).within(codes)
-        return Value.above(base, clamped_bits(circuit, word, reach, ceiling - base), codes)
 
-    def _quotient(self, circuit: Circuit, total: Value, parity: int) -> tuple[Word, IntType]:
-        """A tie never needs a carry: it clears the lowest bit or, from a little further down, sets it."""
-        total += -self.tie * parity
-        low, high = total.range.low >> self.shift, total.range.high >> self.shift
-        reach = IntType(low & ~1, high | 1) if self.tie else IntType(low, high)
-        word = low_bits(circuit, total, self.shift + reach.width)
-        rest, quotient = word[: self.shift], word[self.shift :]
-        if not self.tie:
-            return quotient, reach
-        rest = tuple(bit ^ parity for bit in rest)
-        if self.tie.bit_count() == 1:
-            beyond = rest[self.tie.bit_length() - 1 :]
-        else:
-            beyond = (is_negative(circuit, Value.above(0, rest, IntType(0, (1 << self.shift) - 1)) + -self.tie) ^ 1,)
-        (lowest,) = circuit.logic(*([(quotient[0] ^ parity,), (bit,)] for bit in beyond))
-        return (lowest ^ parity, *quotient[1:]), reach
+def distance_within(circuit: Circuit, x: Value, first: int, last: int) -> Word:
+    """How far a code is from `first`, once it is kept from `first` to `last`."""
+    x += -first
+    word = clamped_bits(circuit, low_bits(circuit, x, x.range.width), x.range, last - first)
+    return resized(word, (last - first).bit_length())
 
 
 def _clamped(circuit: Circuit, x: Value, first: int, last: int) -> Word:
     """Its distance from `first`. A code beyond `last` gives some distance that is no less than that of `last`."""
-    width = (last - first).bit_length()
-    x += -first
-    return resized(clamped_bits(circuit, low_bits(circuit, x, x.range.width), x.range, (1 << width) - 1), width)
+    return distance_within(circuit, x, first, first + (1 << (last - first).bit_length()) - 1)
+
+
+def count_of_leading(circuit: Circuit, passed: Sequence[Bit]) -> Word:
+    """How many of the bits are set, if those all come first."""
+    steps, bits = len(passed), [HIGH, *passed, *[LOW] * (len(passed) + 1)]
+    return tuple(
+        circuit.logic(*([(bits[k],), (bits[k + size] ^ 1,)] for k in range(size, steps + 1, 2 * size)))[0]
+        for size in (1 << place for place in range(steps.bit_length()))
+    )
 
 
 @dataclass(frozen=True)
@@ -112,13 +171,7 @@ class Steps:
             word = circuit.table(address, counts, len(self.thresholds).bit_length())
             return Value.above(self.low, word, IntType(min(counts) + self.low, max(counts) + self.low))
         ordered = sorted(self.thresholds, reverse=self.falling)
-        passed = [HIGH, *(is_negative(circuit, x + -each) ^ (not self.falling) for each in ordered)]
-        steps = len(ordered)
-        passed += [LOW] * len(passed)
-        word = tuple(
-            circuit.logic(*([(passed[k],), (passed[k + size] ^ 1,)] for k in range(size, steps + 1, 2 * size)))[0]
-            for size in (1 << place for place in range(steps.bit_length()))
-        )
+        word = count_of_leading(circuit, [is_negative(circuit, x + -each) ^ (not self.falling) for each in ordered])
         ends = sorted(self.low + self._count(code) for code in (x.range.low, x.range.high))
         return Value.above(self.low, word, IntType(*ends))
 

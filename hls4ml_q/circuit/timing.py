@@ -37,8 +37,9 @@ def _reads_of(words: Sequence[Word], in_turns: bool) -> list[Read]:
 class Timing:
     """What of a circuit its outputs need: the nodes, without their unread high bits, and the paths through them."""
 
-    def __init__(self, circuit: Circuit, outputs: Mapping[str, Sequence[Word]]) -> None:
-        self.fabric, self.owners, self.outputs = circuit.fabric, circuit.owners, outputs
+    def __init__(self, circuit: Circuit, outputs: Mapping[str, Sequence[Word]], tail: int | None = None) -> None:
+        """The outputs leave `tail` picoseconds of their cycle to other logic. With None they come from registers."""
+        self.fabric, self.owners, self.outputs, self._tail = circuit.fabric, circuit.owners, outputs, tail
         self.results = _reads_of([word for words in outputs.values() for word in words], False)
         self.nodes: dict[int, Node] = {}
         self.reads: dict[int, list[Read]] = {}
@@ -69,17 +70,25 @@ class Timing:
     def _ready(self, read: Read, cycles: Cycles) -> int:
         return cycles[read.source] + self._latencies[read.source] + read.phase - read.turn
 
+    def _needs_own_cycle(self, number: int) -> bool:
+        return bool(self._latencies[number]) and self.nodes[number].operation.reads_registers
+
+    def _end(self, number: int, start: int) -> int:
+        """When its result is there, within the cycle in which it is."""
+        return self.nodes[number].operation.settling if self._latencies[number] else start + self._delays[number]
+
     def earliest(self, period: int) -> tuple[Cycles, int]:
-        """And the latency. The outputs come straight from registers."""
+        """And the latency."""
         budget = period - self.fabric.delays.register
         cycles: Cycles = {}
         ends: dict[int, int] = {}
         for number, reads in self.reads_in_order:
             cycle, start = max([(0, 0), *((self._ready(read, cycles), ends[read.source]) for read in reads)])
-            if start and (start + self._delays[number] > budget or self._latencies[number]):
+            if start and (start + self._delays[number] > budget or self._needs_own_cycle(number)):
                 cycle, start = cycle + 1, 0
-            cycles[number], ends[number] = cycle, 0 if self._latencies[number] else start + self._delays[number]
-        return cycles, max([1, *(self._ready(read, cycles) + bool(ends[read.source]) for read in self.results)])
+            cycles[number], ends[number] = cycle, self._end(number, start)
+        least, last_end = (1, 0) if self._tail is None else (0, max(budget - self._tail, 0))
+        return cycles, max([least, *(self._ready(r, cycles) + (ends[r.source] > last_end) for r in self.results)])
 
     @property
     def reads_in_order(self) -> list[tuple[int, list[Read]]]:
@@ -95,16 +104,18 @@ class Timing:
                 wanted = cycle + read.turn - read.phase, -remaining
                 due[read.source] = min(due.get(read.source, wanted), wanted)
 
-        demand(self.results, latency, budget)
+        demand(self.results, latency, budget if self._tail is None else self._tail)
         for number, reads in self.reads.items():
             (cycle, remaining), delay = due[number], self._delays[number]
             if self._latencies[number]:
-                cycle, after = cycle - self._latencies[number], budget
+                settling = self._end(number, 0)
+                cycle -= self._latencies[number] + bool(remaining and settling and settling - remaining > budget)
+                after = budget if self._needs_own_cycle(number) else delay
             elif remaining and delay and delay - remaining > budget:
                 cycle, after = cycle - 1, delay
             else:
                 after = delay - remaining
-            cycles[number] = 0 if isinstance(self.nodes[number].operation, Receive) else cycle
+            cycles[number] = min(cycle, 0) if isinstance(self.nodes[number].operation, Receive) else cycle
             demand(reads, cycle, after)
         return cycles
 
@@ -113,14 +124,20 @@ class Timing:
         periods = range(longest % _PERIOD_STEP, longest + 1, _PERIOD_STEP)
         return periods[bisect_left(periods, True, key=lambda period: self.earliest(period)[1] <= latency)]
 
-    def slowest_cycle(self, cycles: Cycles) -> int:
-        """The longest time from a register to the next."""
+    def cycle_times(self, cycles: Cycles, latency: int) -> tuple[int, int]:
+        """The longest time from a register to the next, and when in their cycle the outputs are there."""
         ends: dict[int, int] = {}
+
+        def start_of(reads: list[Read], cycle: int) -> int:
+            return max((ends[read.source] for read in reads if self._ready(read, cycles) == cycle), default=0)
+
+        longest = 0
         for number, reads in self.reads_in_order:
-            chained = (read for read in reads if self._ready(read, cycles) == cycles[number])
-            start = max((ends[read.source] for read in chained if not self._latencies[read.source]), default=0)
-            ends[number] = start + self._delays[number]
-        return max(ends.values(), default=0) + self.fabric.delays.register
+            start = start_of(reads, cycles[number])
+            ends[number] = self._end(number, start)
+            longest = max(longest, start + self._delays[number], ends[number])
+        settled = start_of(self.results, latency)
+        return max(longest, settled + (self._tail or 0)) + self.fabric.delays.register, settled
 
     def longest_path(self) -> list[tuple[str, int]]:
         """The layers between an input and an output, each with its time. Waiting for a turn counts too."""

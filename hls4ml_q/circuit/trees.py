@@ -1,12 +1,13 @@
 """The sum of many unsigned words, in few LUTs and few levels.
 
 Nothing is sign-extended, so an adder has LUTs only where its operands overlap. Wherever it pays, three words become
-their parity and their majority inside the LUTs of two adders, which then do the work of three.
+their parity and their majority inside the LUTs of two adders, which then do the work of three. Between
+streams, summands of a single bit enter through the adders' carry inputs, where they cost nothing.
 """
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -52,8 +53,11 @@ def total(circuit: Circuit, summands: Sequence[tuple[Word, int]], width: int) ->
         for number, ((word, high), time) in enumerate(zip(summands, arrivals))
     ]
     tree = _Tree(circuit, [high for _, high in summands], width)
+    rows = tree.without_single_bits(rows) if circuit.fabric.streamed else rows
     while len(rows) > 1:
         rows = tree.next_level(rows)
+        if len(rows) == 1:
+            rows += tree.leftovers()
     return resized(rows[0].word if rows else (), width)
 
 
@@ -85,11 +89,39 @@ def _waste_of_gates(three: Sequence[_Row], first: _Row, second: _Row | None = No
 class _Tree:
     def __init__(self, circuit: Circuit, highs: list[int], width: int) -> None:
         self._circuit, self._highs, self._width = circuit, highs, width
+        self._ternary = circuit.fabric.family.lut.ternary_adders
+        self._single_bits: dict[int, list[_Row]] = defaultdict(list)  # by place; the earliest last
+
+    def without_single_bits(self, rows: list[_Row]) -> list[_Row]:
+        """It keeps back as many of those as the adders of the other rows can take."""
+        singles = [row for row in rows if row.used.bit_count() == 1 and max(row.word) > HIGH]
+        kept = sorted(singles, key=lambda row: -row.level)[: (len(rows) - 1) // 2]
+        for row in kept:
+            self._single_bits[row.used.bit_length() - 1].append(row)
+        taken = {row.sources for row in kept}
+        return [row for row in rows if row.sources not in taken]
+
+    def leftovers(self) -> list[_Row]:
+        """A row of single bits that no adder took, one from each place."""
+        bits = {place: rows.pop() for place, rows in self._single_bits.items() if rows}
+        if not bits:
+            return []
+        word = tuple(bits[place].word[place] if place in bits else LOW for place in range(max(bits) + 1))
+        sources = frozenset[int]().union(*(row.sources for row in bits.values()))
+        return [_Row(word, sum(1 << place for place in bits), max(row.level for row in bits.values()), sources)]
+
+    def _single_bit(self, highest: int, lowest: int = 0) -> _Row | None:
+        """Takes one from as high a place as it can."""
+        places = (place for place in range(highest, lowest - 1, -1) if self._single_bits.get(place))
+        return None if (place := next(places, None)) is None else self._single_bits[place].pop()
 
     def next_level(self, rows: list[_Row]) -> list[_Row]:
         level = sorted(row.level for row in rows)[1]
         ready = sorted((replace(row, level=level) for row in rows if row.level <= level), key=lambda row: row.position)
         result = [row for row in rows if row.level > level]
+        if not self._ternary:
+            pairs = (ready[start : start + 2] for start in range(0, len(ready), 2))
+            return result + [replace(row, level=level + 1) for pair in pairs for row in self._pairs(pair)]
         while len(ready) >= 5:
             result += self._five(ready[:5])
             ready = ready[5:]
@@ -111,16 +143,16 @@ class _Tree:
             for pair in permutations(range(5), 2)
         ]
         three, first, second = min(ways, key=lambda way: _waste_of_gates(*way))
-        parity, majority = self._gates(three)
-        return [self._sum(first, three, parity, "parity"), self._sum(second, three, majority, "majority")]
+        parity, majority, filling = self._gates(three)
+        return [self._sum(first, three, parity, "parity"), self._sum(second, three + filling, majority, "majority")]
 
     def _four(self, rows: list[_Row]) -> list[_Row]:
         ways = [(rows[:place] + rows[place + 1 :], rows[place]) for place in range(4)]
         three, first = min(ways, key=lambda way: _waste_of_gates(*way))
         if _waste_of_gates(three, first) > sum(map(_waste_of_pair, rows, rows[1:])):
             return self._pairs(rows)
-        parity, majority = self._gates(three)
-        return [self._sum(self._sum(first, three, parity, "parity"), three, majority, "majority")]
+        parity, majority, filling = self._gates(three)
+        return [self._sum(self._sum(first, three, parity, "parity"), three + filling, majority, "majority")]
 
     def _pairs(self, rows: list[_Row]) -> list[_Row]:
         if len(rows) < 2:
@@ -129,26 +161,47 @@ class _Tree:
         rest = [row for place, row in enumerate(rows) if place not in (i, j)]
         return [self._sum(rows[i], [rows[j]], [rows[j].word], None), *self._pairs(rest)]
 
-    def _gates(self, three: Sequence[_Row]) -> tuple[list[Word], list[Word]]:
-        """The inputs of the parity and of the majority. Below the first full column, bits pass as they are."""
+    def _gates(self, three: Sequence[_Row]) -> tuple[list[Word], list[Word], list[_Row]]:
+        """The inputs of the parity and of the majority, and any single bit that fills the majority's empty column.
+
+        Below the first full column, bits pass as they are.
+        """
         width = max(len(row.word) for row in three)
         columns = list(zip(*(resized(row.word, width) for row in three)))
         start = next((place for place, column in enumerate(columns) if all(column)), width)
         sparse = [sorted(column) for column in columns[:start]]
         parity = [*((bit, LOW, LOW) for _, _, bit in sparse), *columns[start:]]
-        majority = [*((bit, bit, LOW) for _, bit, _ in sparse), (LOW,) * 3, *columns[start:]]
-        return list(zip(*parity)), list(zip(*majority))
+        single = self._single_bit(start, start)
+        filler = single.word[start] if single else LOW
+        majority = [*((bit, bit, LOW) for _, bit, _ in sparse), (filler, filler, LOW), *columns[start:]]
+        return list(zip(*parity)), list(zip(*majority)), [single] if single else []
 
     def _sum(self, a: _Row, parts: Sequence[_Row], inputs: list[Word], gate: str | None) -> _Row:
         b = [gated(gate, column) for column in zip(*inputs)] if gate else list(inputs[0])
         b_high = min(sum(1 << place for place, bit in enumerate(b) if bit != LOW), sum(row.high for row in parts))
         sources = a.sources.union(*(row.sources for row in parts))
+        overlaps = (place for place, (x, y) in enumerate(zip(a.word, b)) if x != LOW and y != LOW)
+        single = self._single_bit(min(next(overlaps, max(len(a.word), len(b))), self._width - 1))
+        if single:
+            sources, b_high = sources | single.sources, b_high + single.used
         high = min(a.high + b_high, sum(self._highs[source] for source in sources))
         width = min(high.bit_length(), self._width)
         if None not in b:
             gate, inputs = None, [tuple(bit or LOW for bit in b)]
-        word = _added(self._circuit, [resized(each, width) for each in (a.word, *inputs)], gate)
+        operands = [resized(each, width) for each in (a.word, *inputs)]
+        if single:
+            word = _added_with_carry(self._circuit, operands, gate, single)
+        else:
+            word = _added(self._circuit, operands, gate)
         return _Row(word, high, a.level + 1, sources)
+
+
+def _added_with_carry(circuit: Circuit, operands: list[Word], gate: str | None, carry: _Row) -> Word:
+    """The adder starts at the place of the single bit `carry`."""
+    place = carry.used.bit_length() - 1
+    low = _added(circuit, [word[:place] for word in operands], gate)  # only one operand has each of these bits
+    rest = _direct_first([word[place:] for word in operands])
+    return (*low, *circuit.add(Add(gate, carries_in=True), [*rest, (carry.word[place],)], len(rest[0])))
 
 
 def _added(circuit: Circuit, operands: list[Word], gate: str | None) -> Word:

@@ -88,7 +88,7 @@ class Value:
         return Value(terms, self.offset // step, IntType(-(-self.range.low // step), self.range.high // step))
 
 
-def _summands(value: Value) -> tuple[list[tuple[Word, int]], int]:
+def summands_of(value: Value) -> tuple[list[tuple[Word, int]], int]:
     """Unsigned words with their largest values, and the constant that completes the sum."""
     summands, offset = [], value.offset
     for word, high, factor in value.terms:
@@ -104,7 +104,7 @@ def _summands(value: Value) -> tuple[list[tuple[Word, int]], int]:
 def low_bits(circuit: Circuit, value: Value, width: int) -> Word:
     """In two's complement."""
     own = min(value.range.width, width)
-    summands, offset = _summands(value)
+    summands, offset = summands_of(value)
     word = total(circuit, [*summands, (constant(offset, own), offset % (1 << own))], own)
     return resized(word, width, value.range.signed)
 
@@ -125,7 +125,7 @@ def settled(circuit: Circuit, value: Value) -> Value:
     if max(value.terms, key=lambda term: abs(term.factor) << len(term.word)).factor < 0:
         return settled(circuit, value * -1) * -1  # bits above all others would each need an inverter
     step = _common_step(term.factor for term in value.terms)
-    summands, offset = _summands((value + -value.offset) // step)
+    summands, offset = summands_of((value + -value.offset) // step)
     base = value.offset + step * offset
     word = total(circuit, summands, ((value.range.high - base) // step).bit_length())
     return Value.above(base, word, value.range, step)

@@ -19,7 +19,9 @@ Families:
        ByteBits: 9, Ports: 2, Pairs: true, RoundsDepth: false, WorthLuts: 128}
     LargeRam:
       {Name: URAM, Shapes: [[72, 4096]], ByteBits: 9, Ports: 2, Pairs: false, RoundsDepth: false, WorthLuts: 768}
-    Delays: {Lut: 120, Net: 350, Chain: 280, Carry: 5, Dsp: 2600, Register: 200, EnabledAdder: 1200}
+    Delays:
+      {Lut: 120, Net: 350, Chain: 280, Carry: 5, Register: 200, BlockRead: 1200,
+       Dsp: 2600, DspStage: 1000, Cascade: 800, WireMargin: 15}
     Attributes:
       LutRam: ram_style = "distributed"
       BlockRam: ram_style = "block"
@@ -49,7 +51,9 @@ Families:
     Like: xcup
     PartNames: ["x[acq]*[kv]u[0-9][0-9][0-9]*"]
     LargeRam: false
-    Delays: {Lut: 150, Net: 430, Chain: 350, Carry: 7, Dsp: 3300, Register: 250, EnabledAdder: 1500}
+    Delays:
+      {Lut: 150, Net: 430, Chain: 350, Carry: 7, Register: 250, BlockRead: 1600,
+       Dsp: 3300, DspStage: 1300, Cascade: 1000}
     Synthesis: {Command: synth_xilinx -family xcu -flatten -noiopad -noclkbuf}
 
   # 7 series
@@ -59,7 +63,9 @@ Families:
     Dsp: {WideBits: 25, Adds: true}
     LutRam: {Luts: 4, Bits: 3, SinglePortBits: 4}
     BlockRam: {RoundsDepth: true}  # AMD's answer record 61995
-    Delays: {Lut: 250, Net: 600, Chain: 480, Carry: 18, Dsp: 3900, Register: 450, EnabledAdder: 2400}
+    Delays:
+      {Lut: 250, Net: 600, Chain: 480, Carry: 18, Register: 450, BlockRead: 2600,
+       Dsp: 3900, DspStage: 1600, Cascade: 1500}
     Synthesis: {Command: synth_xilinx -family xc7 -flatten -noiopad -noclkbuf}
 
   ecp5:
@@ -75,7 +81,7 @@ Families:
       {Name: EBR, Shapes: [[1, 16384], [2, 8192], [4, 4096], [9, 2048], [18, 1024], [36, 512]],
        ByteBits: 9, Ports: 2, Pairs: false, RoundsDepth: false, WorthLuts: 160}
     # Of speed grade 8.
-    Delays: {Lut: 200, Net: 1200, Chain: 550, Carry: 28, Dsp: 3900, Register: 400, EnabledAdder: 2800}
+    Delays: {Lut: 200, Net: 1200, Chain: 550, Carry: 28, Register: 400, BlockRead: 4800, Dsp: 3900, WireMargin: 15}
     Attributes:
       LutRam: ram_style = "distributed"
       BlockRam: ram_style = "block"

@@ -14,6 +14,7 @@ from hls4ml_q.technology.family import Dsp, Family, Lut, LutRam, Ram, ShiftRegis
 Entry = dict[str, Any]
 
 _ATTRIBUTE = r'\w+( = "[\w, ]+")?'
+_USUAL_WIRE_MARGIN = 15  # percent
 _OPTIONAL_RECORDS = ("LutRam", "ShiftRegister", "LargeRam")
 
 
@@ -83,8 +84,8 @@ _RECORD_KEYS: dict[str, Mapping[str, values.Parser]] = {
     "BlockRam": _RAM_KEYS,
     "LargeRam": _RAM_KEYS,
     "Delays": {
-        **dict.fromkeys(["Lut", "Chain", "Dsp", "Register", "EnabledAdder"], values.count),
-        **dict.fromkeys(["Net", "Carry"], amount),
+        **dict.fromkeys(["Lut", "Chain", "Dsp", "Register", "BlockRead", "Cascade", "DspStage"], values.count),
+        **dict.fromkeys(["Net", "Carry", "WireMargin"], amount),
     },
     "Attributes": dict.fromkeys(["LutRam", "BlockRam", "LargeRam", "LutRom", "BlockRom", "Dsp", "NoDsp"], _attributes),
     "Synthesis": {
@@ -130,7 +131,8 @@ def make_family(name: str, entry: Entry, where: str) -> Family:
             raise ConfigError(f"{where}.{key} lacks {', '.join(missing)}. Give them, or name a similar family in Like.")
         return found
 
-    lut = Lut(**record("Lut"))
+    lut, dsp_delay = Lut(**record("Lut")), entry.get("Delays", {}).get("Dsp")
+    usual_delays = {"cascade": dsp_delay, "dsp_stage": dsp_delay, "wire_margin": _USUAL_WIRE_MARGIN}
     family = Family(
         name=name,
         vendor=entry.get("Vendor", "unknown"),
@@ -141,7 +143,7 @@ def make_family(name: str, entry: Entry, where: str) -> Family:
         shift_register=ShiftRegister(**record("ShiftRegister")) if entry.get("ShiftRegister") else None,
         block_ram=Ram(**record("BlockRam")),
         large_ram=Ram(**record("LargeRam")) if entry.get("LargeRam") else None,
-        delays=Delays(**record("Delays", lut_inputs=lut.inputs)),
+        delays=Delays(**record("Delays", lut_inputs=lut.inputs, **usual_delays)),
         attributes=entry.get("Attributes", {}),
         synthesis=Synthesis(**record("Synthesis", lut_costs=None)),
     )

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import pyslang
 import pytest
 from graphs import random_inputs
 
@@ -22,6 +23,16 @@ def assert_lint_clean(model):
     command = ["verilator", "--lint-only", "-Wall", "-f", "files.txt"]
     run = subprocess.run(command, cwd=model._design.folder / "rtl", capture_output=True, text=True)
     assert (run.returncode, run.stderr[:3000]) == (0, "")
+    assert_slang_accepts(model._design.folder / "rtl")
+
+
+def assert_slang_accepts(rtl):
+    """A strict front end, which refuses much that Verilator and Yosys let pass."""
+    compilation, sources = pyslang.ast.Compilation(), pyslang.SourceManager()
+    for name in (rtl / "files.txt").read_text().split():
+        compilation.addSyntaxTree(pyslang.syntax.SyntaxTree.fromFile(str(rtl / name), sources))
+    errors = [each for each in compilation.getAllDiagnostics() if each.isError()]
+    assert pyslang.DiagnosticEngine.reportAll(sources, errors)[:3000] == ""
 
 
 def checked_run(model, frames, **options):

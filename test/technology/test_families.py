@@ -26,7 +26,7 @@ Families:
                ByteBits: 1, Ports: 2, Pairs: false, RoundsDepth: false, WorthLuts: 64}
     LargeRam: {Name: SLAB, Shapes: [[16, 16384]],
                ByteBits: 4, Ports: 1, Pairs: false, RoundsDepth: false, WorthLuts: 900}
-    Delays: {Lut: 1300, Net: 2500, Chain: 1200, Carry: 280, Dsp: 9000, Register: 2500, EnabledAdder: 9000}
+    Delays: {Lut: 1300, Net: 2500, Chain: 1200, Carry: 280, Dsp: 9000, Register: 2500, BlockRead: 3000}
     Attributes: {BlockRam: ram_style = "block", BlockRom: rom_style = "block", LargeRam: ram_style = "huge"}
     Synthesis:
       Command: synth_ice40 -dsp -spram

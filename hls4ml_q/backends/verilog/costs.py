@@ -1,24 +1,30 @@
-"""What memories and multipliers cost.
+"""What memories cost.
 
 The factors here and in the units are fitted to Yosys, on the models that benchmarks/verilog_estimates.py marks so.
 """
 
 from __future__ import annotations
 
-import itertools
 import math
 from functools import cache
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.parts import Memory, Multiplier, Rom, luts_for_a_bit
+from hls4ml_q.backends.verilog.parts import Memory, Rom, luts_for_a_bit
 from hls4ml_q.host.image import RECORD_BITS
 from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
 
 _SMOOTH_TABLE = 0.6  # the samples of a function minimize better than weights do
 _SMALL_TABLE = 512  # values; a larger one is not searched for bits that repeat
+_SHORTEST_SHIFT_REGISTER = 3
 _BLOCK_PRICE = 256  # in inputs of a multiplexer
+
+
+def delay_cost(bits: int, cycles: int, family: Family) -> Resources:
+    if family.shift_register and cycles >= _SHORTEST_SHIFT_REGISTER:
+        return Resources(lut=bits * math.ceil(cycles / family.shift_register.depth))
+    return Resources(ff=bits * cycles)
 
 
 def logic(bits: float) -> Resources:
@@ -46,9 +52,9 @@ def _loaded_cost(table: Rom) -> Resources:
     """Each column is a memory, with a comparison of the address."""
     memory, rows = table.memory, math.ceil(table.memory.depth / table.fold)
     whole, rest = divmod(memory.bits * table.fold, RECORD_BITS)
-    cost = Resources(
-        lut=memory.bits * table.family.lut.multiplexer(table.fold) + 3, ff=memory.bits * (table.time > memory.block)
-    )
+    registers = table.reading - memory.block
+    words_held = max(registers - 1, 0) * table.fold + min(registers, 1)  # only the last follows the multiplexer
+    cost = Resources(lut=memory.bits * table.family.lut.multiplexer(table.fold) + 3, ff=memory.bits * words_held)
     for bits, count in ((RECORD_BITS, whole), (rest, bool(rest))):
         column = Memory(table.family, bits, rows, style=memory.style or ("block" if memory.block else "lut"))
         cost += (
@@ -70,7 +76,7 @@ def rom_cost(table: Rom) -> Resources:
     if table.loaded:
         return _loaded_cost(table)
     if memory.block:
-        held = Resources(ff=memory.bits * (table.time > 1))
+        held = Resources(ff=memory.bits * (table.reading - 1))
         return (_blocks(family, memory.bits, memory.depth, False) + held) * memory.copies
     columns = min(memory.bits, 2 ** min(memory.depth, 16) - 2)  # a shallow table has few that differ
     if memory.depth > 2 and not table.index_bits and table.values.size <= _SMALL_TABLE:
@@ -80,7 +86,7 @@ def rom_cost(table: Rom) -> Resources:
     else:
         each = luts_for_a_bit(family, memory.depth)
     luts = columns * each if memory.depth > 2 else 0
-    return Resources(lut=luts, ff=columns * bool(table.time)) * memory.copies
+    return Resources(lut=luts, ff=columns * table.reading) * memory.copies
 
 
 def lut_ram_cost(bits: int, depth: int, family: Family, one_address: bool = False) -> Resources:
@@ -104,23 +110,3 @@ def ram_cost(ram: Memory, one_address: bool = False) -> Resources:
     if ram.block:
         return _blocks(family, ram.bits, ram.depth, True) * ram.copies
     return lut_ram_cost(ram.bits, ram.depth, family, one_address) * ram.copies
-
-
-def multiplier_cost(each: Multiplier) -> Resources:
-    """Of one product."""
-    dsp = each.family.dsp
-    narrow, wide = sorted((each.a.width + (not each.a.signed), each.b.width + (not each.b.signed)))
-    if each.shifts:
-        return Resources(lut=each.bits * each.family.lut.multiplexer(each.rows), ff=each.bits * each.registers)
-    if not each.dsp:
-        one_adder = max(each.a.width, each.b.width) * each.registers
-        return Resources(
-            lut=wide * (each.rows - 1) * 1.45 if each.rows > 2 else one_adder, ff=each.bits * each.registers
-        )
-    offsets = itertools.product(*dsp.pieces(wide, narrow))
-    dsps = sum(each.bits - a - b >= dsp.least_product_bits for a, b in offsets)
-    return Resources(lut=max(dsps - 1, 0) * dsp.piece_bits, ff=each.bits * (dsps > 1 or not dsp.adds), dsp=dsps)
-
-
-def adds_in_dsp(multiplier: Multiplier | None) -> bool:
-    return multiplier is not None and multiplier.family.dsp.adds and multiplier_cost(multiplier).dsp == 1

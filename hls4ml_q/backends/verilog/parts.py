@@ -1,4 +1,4 @@
-"""Memories and multipliers. How each is built is decided here, for the templates and the cost model alike."""
+"""Memories. How each is built is decided here, for the templates and the cost model alike."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from hls4ml_q.ir.constants import Constants
-from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.family import Family
 
-_DSP_FROM_ROWS = 4  # of a single constant: its bits that are set
+_ULTRA_RAMS_PER_REGISTER = 4  # along a cascade
 
 
 def levels(count: int) -> int:
@@ -50,6 +49,22 @@ class Memory:
         luts, blocks = self.bits * luts_for_a_bit(family, self.depth), family.block_ram.count(self.bits, self.depth)
         return self.depth > family.lut.depth and luts >= family.block_ram.worth_luts * blocks
 
+    @property
+    def fold(self) -> int:
+        """The words of a table that lie side by side in a row of UltraRAM, which has only one shape."""
+        ram = self.family.large_ram
+        if not (self.ultra and ram):
+            return 1
+        folds = [1 << power for power in range(levels(-(-self.depth // ram.deepest)) + 1)]
+        return min(folds, key=lambda fold: ram.count(self.bits * fold, -(-self.depth // fold)))
+
+    def read_cycles(self, registers_blocks: bool, fold: int = 1) -> int:
+        """From an address to its word. Synthesis moves the registers behind UltraRAMs into their cascade."""
+        cycles = 1 + (self.block and registers_blocks)
+        if self.ultra and self.family.large_ram:
+            cycles += (self.depth - 1) // (fold * self.family.large_ram.deepest * _ULTRA_RAMS_PER_REGISTER)
+        return cycles + (fold > 1)
+
 
 @dataclass(frozen=True)
 class Index:
@@ -73,6 +88,12 @@ class Rom(Constants):
     index: Index | None = None
     merged: int = 1  # how many axes the first signal counts through, so that large tables can stay views
     family: Family = field(kw_only=True)
+    read_cycles: int = field(default=1, kw_only=True)  # that its memory may take, if there is time for them
+
+    @property
+    def reading(self) -> int:
+        """The registers between its address and its word."""
+        return min(self.read_cycles, self.time - (self.index.time if self.index else 0))
 
     @property
     def _sizes(self) -> tuple[int, ...]:
@@ -110,14 +131,9 @@ class Rom(Constants):
         )
         return Memory(self.family, bits, depth, copies, self.loaded, self.storage)
 
-    @cached_property
+    @property
     def fold(self) -> int:
-        """The words that lie side by side in a row of UltraRAM, which has only one shape."""
-        memory, ram = self.memory, self.family.large_ram
-        if not (memory.ultra and ram):
-            return 1
-        folds = [1 << power for power in range(levels(-(-memory.depth // ram.deepest)) + 1)]
-        return min(folds, key=lambda fold: ram.count(memory.bits * fold, -(-memory.depth // fold)))
+        return self.memory.fold
 
     @cached_property
     def words(self) -> np.ndarray:
@@ -126,44 +142,6 @@ class Rom(Constants):
         for axis, size in enumerate(self._padded_sizes):
             values = values.take(np.arange(size), axis, mode="clip")
         return values.reshape(-1, self.lanes)
-
-
-@dataclass(frozen=True)
-class Multiplier:
-    """`count` products, of which the low `bits` are used. `b` may be the range of a single constant."""
-
-    family: Family
-    a: IntType
-    b: IntType
-    bits: int
-    count: int
-    fixed: bool = False  # `b` is wired to constants
-    style: str | None = None  # dsp or lut; None if its size decides
-    shifts: int = 0  # if `b` has at most one bit set: in how many places that can be
-
-    @property
-    def rows_of_a(self) -> bool:
-        return not self.fixed and not self.shifts and self.a.width < self.b.width
-
-    @property
-    def rows(self) -> int:
-        """How many shifted operands it adds if built from LUTs."""
-        if self.shifts:
-            return 1 if self.fixed else self.shifts
-        if self.b.low == self.b.high:
-            return (self.b.low % (1 << self.b.width)).bit_count()
-        return self.a.width if self.rows_of_a else self.b.width
-
-    @property
-    def dsp(self) -> bool:
-        if self.style:
-            return self.style == "dsp"
-        return self.family.dsp.is_worthwhile(self.a.width, self.b.width) and self.rows >= _DSP_FROM_ROWS
-
-    @property
-    def registers(self) -> int:
-        """A single row is too little logic for a cycle of its own."""
-        return int(self.dsp or self.rows > 1)
 
 
 @dataclass(frozen=True, eq=False)

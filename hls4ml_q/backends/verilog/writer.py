@@ -12,7 +12,7 @@ from hls4ml_q.backends.loading import ImageBuilder, padded, word_bits
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog import literals
 from hls4ml_q.backends.verilog.catalog import VerilogCatalog
-from hls4ml_q.backends.verilog.datapath import datapath_module
+from hls4ml_q.backends.verilog.datapath import datapath_module, lane_modules
 from hls4ml_q.backends.verilog.fifo import Fifo
 from hls4ml_q.backends.verilog.frames import PLAIN_BENCH, plain_beat_bits
 from hls4ml_q.backends.verilog.library import library_for, with_attributes_of
@@ -85,8 +85,8 @@ class _Writer:
             self._image.add_external(fetch, unit.stored_weights.words)
         for inner in unit.inner:
             self.add_stage(inner, lockstep=True)
-        submodules = unit.submodules(lambda role: self._module_name(role, stage))
-        self.modules |= {f"{name}.sv": text for name, text in submodules.values()}
+        lanes = lane_modules(unit.lane, lambda name: self._module_name(name, stage)) if unit.lane else {}
+        self.modules |= {f"{name}.sv": text for name, text in lanes.items()}
         try:
             self.modules[f"{module}.sv"] = self._render(
                 f"layers/{unit.template}",
@@ -97,7 +97,7 @@ class _Writer:
                 lockstep=lockstep,
                 tables={table.name: table for table in unit.tables},
                 files=lambda table: self._memory_files(stage, table),
-                **{role: name for role, (name, _) in submodules.items()},
+                lane_module=next(reversed(lanes), None),
             )
         except jinja2.TemplateNotFound as missing:
             raise ConfigError(

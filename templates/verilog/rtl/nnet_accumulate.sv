@@ -1,8 +1,8 @@
 // Running sums, maxima or minima of LANES codes, for GROUPS groups that take turns.
 //
 // step, first and group describe an iteration as it starts. Its x, with the `start` and `carry` of a sum, comes DELAY
-// enabled cycles later (at least one), and y has its result after one more. A "mac" is a sum without carries, written
-// so that the DSP which makes x can take it.
+// enabled cycles later, and y has its result after one more. A "mac" is a sum without carries, written so that
+// the DSP which makes x can take it.
 module nnet_accumulate #(
     parameter     OPERATION  = "sum",  // or "mac", "max" or "min"
     parameter int LANES      = 1,
@@ -11,6 +11,8 @@ module nnet_accumulate #(
     parameter int GROUPS     = 1,
     parameter bit BLOCK      = 0,
     parameter bit ULTRA      = 0,
+    parameter int READING    = GROUPS > 1 ? 1 : 0,  // cycles to read a group's result so far, at most DELAY
+    parameter bit BYPASS     = 1,  // a group can come again in the next iteration
     parameter int DELAY      = 1,
     parameter int GROUP_BITS = GROUPS > 1 ? $clog2(GROUPS) : 1
 ) (
@@ -27,15 +29,17 @@ module nnet_accumulate #(
     output logic [LANES*BITS-1:0] y
 );
   // These need no reset: whatever they do to a group is forgotten in its first iteration.
-  logic [GROUP_BITS+1:0] coming;
-  logic [GROUP_BITS-1:0] turn;
   logic valid, starts;
-  nnet_delay #(.BITS(GROUP_BITS + 2), .CYCLES(DELAY - 1)) waiting (.clk, .en, .x({step, first, group}), .y(coming));
-  always_ff @(posedge clk) if (en) {valid, starts, turn} <= coming;
+  nnet_delay #(.BITS(2), .CYCLES(DELAY)) waiting (.clk, .en, .x({step, first}), .y({valid, starts}));
 
   logic [LANES*BITS-1:0] so_far, updated;
   if (OPERATION == "sum") begin : summing
-    nnet_adders #(.LANES(LANES), .BITS(BITS)) adder (.a(x), .b(starts ? start : so_far), .carry, .y(updated));
+    for (genvar i = 0; i < LANES; i++) begin : lane
+      nnet_add #(.BITS(BITS)) adder (
+          .a(x[i*BITS+:BITS]), .b(starts ? start[i*BITS+:BITS] : so_far[i*BITS+:BITS]), .carry(carry[i]),
+          .y(updated[i*BITS+:BITS])
+      );
+    end
   end else begin : other
     function automatic logic [BITS-1:0] better(input logic [BITS-1:0] a, input logic [BITS-1:0] b);
       logic above;
@@ -53,12 +57,17 @@ module nnet_accumulate #(
 
   if (GROUPS == 1) begin : one_group
     assign so_far = y;
-    wire unused_turn = |turn;
+    wire unused_group = |group;
   end else begin : by_turns
-    nnet_ram #(.BITS(LANES * BITS), .DEPTH(GROUPS), .BLOCK(BLOCK), .ULTRA(ULTRA), .BYPASS(1)) groups (
+    logic [GROUP_BITS-1:0] coming, turn;
+    nnet_delay #(.BITS(GROUP_BITS), .CYCLES(DELAY - READING)) until_read (.clk, .en, .x(group), .y(coming));
+    nnet_delay #(.BITS(GROUP_BITS), .CYCLES(READING)) until_written (.clk, .en, .x(coming), .y(turn));
+    nnet_ram #(
+        .BITS(LANES * BITS), .DEPTH(GROUPS), .BLOCK(BLOCK), .ULTRA(ULTRA), .BYPASS(BYPASS), .LATENCY(READING)
+    ) groups (
         .clk,
         .write(en && valid), .write_address(turn), .write_data(updated),
-        .read(en), .read_address(coming[GROUP_BITS-1:0]), .read_data(so_far)
+        .read(en), .read_address(coming), .read_data(so_far)
     );
   end
 endmodule

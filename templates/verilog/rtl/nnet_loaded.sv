@@ -8,6 +8,7 @@ module nnet_loaded #(
     parameter int DEPTH        = 2,
     parameter int FOLD         = 1,
     parameter int LATENCY      = 1,
+    parameter int READING      = LATENCY > 0 ? 1 : 0,  // of those cycles. The others delay the address
     parameter bit BLOCK        = 0,
     parameter bit ULTRA        = 0,
     parameter int FIRST        = 0,
@@ -21,7 +22,6 @@ module nnet_loaded #(
 );
   localparam int ROWS = (DEPTH - 1) / FOLD + 1;
   localparam int ROW_BITS = $clog2(ROWS), FOLD_BITS = $clog2(FOLD);
-  localparam int READING = BLOCK && LATENCY > 1 ? 2 : LATENCY > 0 ? 1 : 0;
 
   logic [ADDRESS_BITS-1:0] due;
   nnet_delay #(.BITS(ADDRESS_BITS), .CYCLES(LATENCY - READING)) waiting (.clk, .en, .x(address), .y(due));
@@ -53,14 +53,19 @@ module nnet_loaded #(
     end
   end
 
-  logic [BITS-1:0] word;
+  // Registers that directly follow a memory become its output register, and those within a cascade of UltraRAMs.
+  localparam int AFTER_PICK = FOLD > 1 && READING > 1 ? 1 : 0;
+  localparam int AFTER_MEMORY = READING > 1 ? READING - 1 - AFTER_PICK : 0;
+  logic [FOLD*BITS-1:0] read_row;
+  nnet_delay #(.BITS(FOLD * BITS), .CYCLES(AFTER_MEMORY)) reading (.clk, .en, .x(row), .y(read_row));
   if (FOLD > 1) begin : folded
     logic [FOLD_BITS-1:0] part;
-    always_ff @(posedge clk) if (en) part <= due[FOLD_BITS-1:0];
-    nnet_pick #(.BITS(BITS), .WORDS(FOLD)) parts (.x(row), .choice(part), .y(word));
+    logic [BITS-1:0] word;
+    nnet_delay #(.BITS(FOLD_BITS), .CYCLES(1 + AFTER_MEMORY)) choosing (.clk, .en, .x(due[FOLD_BITS-1:0]), .y(part));
+    nnet_pick #(.BITS(BITS), .WORDS(FOLD)) parts (.x(read_row), .choice(part), .y(word));
+    nnet_delay #(.BITS(BITS), .CYCLES(AFTER_PICK)) picking (.clk, .en, .x(word), .y(data));
   end else begin : plain
-    assign word = row;
+    assign data = read_row;
   end
-  nnet_delay #(.BITS(BITS), .CYCLES(READING > 1 ? 1 : 0)) reading (.clk, .en, .x(word), .y(data));
 endmodule
 /* verilator lint_on UNUSEDSIGNAL */

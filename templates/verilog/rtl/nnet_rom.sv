@@ -3,6 +3,7 @@ module nnet_rom #(
     parameter int BITS         = 8,
     parameter int DEPTH        = 2,
     parameter int LATENCY      = 1,
+    parameter int READING      = LATENCY > 0 ? 1 : 0,  // of those cycles. A second is a block's output register
     parameter bit BLOCK        = 0,
     parameter     FILE         = "",
     parameter int ADDRESS_BITS = DEPTH > 1 ? $clog2(DEPTH) : 1
@@ -12,9 +13,6 @@ module nnet_rom #(
     input  logic [ADDRESS_BITS-1:0] address,
     output logic [        BITS-1:0] data
 );
-  // A block is slow to read, so it gets its output register if there is a cycle for that.
-  localparam int READING = BLOCK && LATENCY > 1 ? 2 : LATENCY > 0 ? 1 : 0;
-
   logic [ADDRESS_BITS-1:0] due;
   nnet_delay #(.BITS(ADDRESS_BITS), .CYCLES(LATENCY - READING)) waiting (.clk, .en, .x(address), .y(due));
 

@@ -32,4 +32,4 @@ class AdderGraphUnit(AdderGraph, HlsUnit[MatVec]):
 
     @property
     def datapath(self) -> Resources:
-        return self.adders * _PLAIN_ADDERS
+        return self.lane.resources * _PLAIN_ADDERS

@@ -12,7 +12,7 @@ import numpy as np
 from hls4ml_q.backends.cpp.accessors import Accessor
 from hls4ml_q.backends.cpp.costs import Cells, levels, logic, memory, memory_cells, multiplier
 from hls4ml_q.backends.cpp.units.base import HlsUnit
-from hls4ml_q.backends.packing import Packing, densest
+from hls4ml_q.circuit.packing import Packing, densest
 from hls4ml_q.ir.layers import (
     MatVec,
     Reduce,

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from operator import itemgetter
 
 from hls4ml_q.backends.units import UNCOUNTED, AnyLayer, Unit
-from hls4ml_q.backends.verilog.costs import multiplier_cost, rom_cost
-from hls4ml_q.backends.verilog.parts import Memory, Multiplier, Rom
-from hls4ml_q.backends.verilog.sums import adders_per_cycle
+from hls4ml_q.backends.verilog.costs import rom_cost
+from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
+from hls4ml_q.circuit.lane import Lane
+from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.ir.layers import Layer
+from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.resources import Resources
 
-_HANDSHAKE = Resources(lut=4, ff=3)
+_HANDSHAKE = Resources(lut=4)
+_CONTROL_LEVELS = 3  # of LUTs
 
 
 class RtlUnit(Unit[AnyLayer]):
@@ -24,13 +28,14 @@ class RtlUnit(Unit[AnyLayer]):
         """Its name in templates/verilog/layers."""
         return self.layer.kind
 
-    def submodules(self, name_for: Callable[[str], str]) -> dict[str, tuple[str, str]]:
-        """Generated modules inside its own, by role: the name and the text. The template sees the name as the role."""
-        return {}
+    @property
+    def fabric(self) -> Fabric:
+        return self.target.stream_fabric
 
     @property
-    def adders_per_cycle(self) -> int:
-        return adders_per_cycle(self.target.family, self.target.clock_period)
+    def lane(self) -> Lane | None:
+        """The arithmetic that its template instantiates, as `lane_module`."""
+        return None
 
     @property
     def registers(self) -> int:
@@ -43,9 +48,9 @@ class RtlUnit(Unit[AnyLayer]):
         return self.registers + (not self.wired)
 
     @property
-    def fetch(self) -> int:
-        """Cycles before any arithmetic: a FIFO's output is slow, and tables are read meanwhile."""
-        return 0 if self.wired else 1
+    def input_time(self) -> int:
+        """Picoseconds into their cycle at which its inputs are there."""
+        return 0 if self.wired else self.fabric.delays.fifo_read
 
     @property
     def tables(self) -> Sequence[Rom]:
@@ -59,25 +64,37 @@ class RtlUnit(Unit[AnyLayer]):
     def rams(self) -> Sequence[Memory]:
         return ()
 
-    @property
-    def multipliers(self) -> Sequence[Multiplier]:
-        return ()
-
-    @property
-    def multiplier_choices(self) -> Sequence[str | None]:
-        """Lone multipliers that would take DSPs can be asked to stay in LUTs."""
-        return (None, "lut") if any(each.dsp for each in self.multipliers) else (None,)
+    def read_cycles(self, memory: Memory) -> int:
+        return memory.read_cycles(self.fabric.registers_blocks)
 
     @property
     @abstractmethod
     def datapath(self) -> Resources:
-        """The cost of all but its tables, its multipliers and its handshake."""
+        """The cost of all but its tables and its handshake."""
 
     @cached_property
     def resources(self) -> Resources:
-        products = (multiplier_cost(each) * each.count for each in self.multipliers)
-        handshake = Resources() if self.wired else _HANDSHAKE
-        return sum([*(rom_cost(table) for table in self.tables), *products], self.datapath + handshake)
+        handshake = Resources() if self.wired else _HANDSHAKE + Resources(ff=self.registers)
+        return sum(map(rom_cost, self.tables), self.datapath + handshake)
+
+    @property
+    def paths(self) -> dict[str, int]:
+        """The picoseconds from a register to the next, by what lies between them."""
+        delays = self.fabric.delays
+        paths = {"its handshake and counters": delays.register + _CONTROL_LEVELS * delays.logic(1)}
+        for table in self.tables:
+            if table.reading and not table.memory.block:
+                paths[f"its table of {table.name}"] = delays.register + delays.table(levels(table.memory.depth))
+        if any(memory.block for memory in [*self.rams, *(table.memory for table in self.tables)]):
+            paths["reading block RAM"] = delays.register + delays.block_read
+        if lane := self.lane:
+            paths["a multiplier" if lane.is_limited_by_dsp else "its arithmetic"] = lane.pipeline.period
+        return paths
+
+    @cached_property
+    def longest_path(self) -> TimedPath:
+        description, time = max(self.paths.items(), key=itemgetter(1))
+        return self.fabric.delays.timed(time, description)
 
 
 class UsersUnit(RtlUnit[Layer]):

@@ -5,27 +5,17 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from hls4ml_q.backends.packing import Packing, densest, unsigned
-from hls4ml_q.backends.verilog.costs import adds_in_dsp, ram_cost
-from hls4ml_q.backends.verilog.dots import (
-    BIPOLAR,
-    Dot,
-    DspChain,
-    DspDot,
-    LutDot,
-    PlainSum,
-    XnorDot,
-    best_variant,
-    row_share,
-)
-from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
-from hls4ml_q.backends.verilog.units.base import RtlUnit
+from hls4ml_q.backends.verilog.costs import delay_cost, ram_cost
+from hls4ml_q.backends.verilog.parts import Memory, Rom
+from hls4ml_q.backends.verilog.units.accumulating import AccumulatingUnit, PartialSums
+from hls4ml_q.circuit.dots import Dot, DspDot, Extreme, LutDot, PlainSum, XnorDot
+from hls4ml_q.circuit.packing import Packing, densest, unsigned
 from hls4ml_q.ir.layers import MatVec, Reduce
 from hls4ml_q.ir.layers.matvec import exact_sums
 from hls4ml_q.ir.types import IntType
@@ -33,10 +23,26 @@ from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.technology.resources import Resources
 
 _BIT = IntType(0, 1)
-# In a row between two registers of a folded layer, whatever the clock. Its latency hardly counts.
-_MOST_ADDERS, _MOST_COUNTERS = 2, 3
-_DEEPEST_LUT_ROM = 4096
+_DEEPEST_LUT_ROM = 64  # in LUTs for each bit
 _FEW_WORDS = 4  # of weights: among more, hardly a digit is the same in all
+_BOOTH_DIGITS = np.array([0, 1, 1, 2, -2, -1, -1, 0])
+_CONSTANT_ROW, _TWO_DIGIT_ROW = 0.6, 0.73  # of the cost of a row whose digit takes any value
+
+
+def _row_share(words: np.ndarray, codes: IntType) -> float:
+    """What is left of the rows' logic for the weights `[word, lane]`, some of whose digits hardly change.
+
+    A constant digit makes its row of wires, and a zero takes the row's adder with it.
+    """
+    doubled, places = words.astype((codes * 2).dtype) * 2, range(0, codes.width + (not codes.signed), 2)
+    digits = _BOOTH_DIGITS[np.array([doubled >> place & 7 for place in places], int)]
+    taken = sum((digits == digit).any(axis=1).astype(int) for digit in range(-2, 3))
+    return float(np.select([taken == 1, taken == 2], [_CONSTANT_ROW * (digits[:, 0] != 0), _TWO_DIGIT_ROW], 1).mean())
+
+
+def _whole_width(codes: IntType) -> IntType:
+    """Layers of like widths share a lane. Only factors from -1 to 1 make a smaller one."""
+    return codes if codes.magnitude == 1 and codes.low < codes.high else IntType.of_width(codes.width, codes.signed)
 
 
 # The search prices one layer at many foldings in a row.
@@ -52,7 +58,7 @@ def _row_sums(layer: MatVec) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _PackedRom(Rom):
-    """Weights whose last axes are `[output, term]`, as `nnet_dsp_dot` takes them."""
+    """Weights whose last axes are `[output, term]`, as a `DspDot` takes them."""
 
     packing: Packing
 
@@ -62,12 +68,8 @@ class _PackedRom(Rom):
         return lent.reshape(-1, self.lanes)
 
 
-class DotUnit(RtlUnit[MatVec | Reduce]):
-    """For each output lane: a dot product of SIMD terms, and an accumulator over `turns` iterations."""
-
-    @property
-    @abstractmethod
-    def turns(self) -> int: ...
+class DotUnit(AccumulatingUnit[MatVec | Reduce]):
+    """Its weights, if it has any, are constants."""
 
     @property
     @abstractmethod
@@ -80,29 +82,44 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
         """`[group, lane of weights]`: the sum of each output's weights."""
 
     @property
-    @abstractmethod
-    def sharing(self) -> int:
-        """How many neighbouring lanes take the same codes."""
-
-    @property
     def bipolar(self) -> bool:
         return False
 
     @property
-    def width(self) -> int:
-        """Lanes."""
-        return self.lanes.outputs[0]
-
-    @property
     def x(self) -> IntType:
         return self.layer.operand
+
+    def _weight_table(self, values: np.ndarray, merged: int) -> Rom:
+        """Its time is set once its memory is known."""
+        codes, place = self.layer.weight_type, self.weight_place
+        return Rom("weights", values, codes, rows=("row",), merged=merged, family=self.family, **place)
+
+    @cached_property
+    def _weight_cycles(self) -> int:
+        if not self.weights:
+            return 1
+        memory = self.weights.memory
+        return memory.read_cycles(self.fabric.registers_blocks, memory.fold)
+
+    @property
+    def fetch(self) -> int:
+        return 0 if self.wired else self._weight_cycles
+
+    @property
+    def _operand_time(self) -> int:
+        memories = [*self.rams, *([self.weights.memory] if self.weights else [])]
+        if not self.fabric.registers_blocks and any(memory.block for memory in memories):
+            return self.fabric.delays.block_read
+        return self.fabric.delays.logic(1) if self.wired else 0
 
     @property
     def memory_choices(self) -> Sequence[str | None]:
         if self.layer.weights is None or self.wired:
             return (None,)
         depth = self.layer.weights.size // self.folding.parallelism
-        in_luts = depth <= (self.family.deepest_lut_ram if self.layer.declared else _DEEPEST_LUT_ROM)
+        in_luts = depth <= (
+            self.family.deepest_lut_ram if self.layer.declared else _DEEPEST_LUT_ROM * self.family.lut.depth
+        )
         return (None, *["lut"] * in_luts, *["block", "ultra"][: (depth > 1) * (1 + self.target.has_ultra_rams)])
 
     @property
@@ -124,8 +141,11 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
         return min(shares, key=shares.__getitem__)
 
     @property
+    def run(self) -> int:
+        return self._packings[self.packed][1] if self.packed else 1
+
+    @property
     def packed(self) -> str | None:
-        """Which operands share DSPs: the weights of several outputs, or the codes of several pixels."""
         in_dsps = self.implementation.multiplier == "dsp"
         return self._densest if in_dsps and self._packings[self._densest][0].lanes > 1 else None
 
@@ -137,118 +157,59 @@ class DotUnit(RtlUnit[MatVec | Reduce]):
         trivial = self.bipolar or min(self.x.width, self.layer.weight_type.width) == 1
         return ("lut",) if trivial or packing.product_bits < self.family.dsp.least_product_bits else ("dsp", "lut")
 
-    def _dsp_dot(self, **sizes: Any) -> DspDot:
-        packing, count = self._packings[self._densest]
-        if self.family.dsp.adds:
-            packing = packing.chained(min(self.folding.simd, self.adders_per_cycle + 1), self.family.dsp)
-        kind = DspChain if packing.lanes == 1 and packing.chain == self.folding.simd else DspDot
-        return kind(packing=packing, target=self.target, outputs=count if self.packed else 1, **sizes)
-
-    @property
-    def _counts(self) -> bool:
-        return self.bipolar and self.x | _BIT == _BIT
-
     @cached_property
     def dot(self) -> Dot:
-        sizes: dict[str, Any] = {
-            "terms": self.folding.simd,
-            "y_bits": self.layer.type.width,  # a sum is right in its low bits, whatever wraps on the way
-            "adders_per_cycle": self.adders_per_cycle,
-        }
-        if not self.wired:
-            sizes["adders_per_cycle"] = min(self.adders_per_cycle, _MOST_COUNTERS if self._counts else _MOST_ADDERS)
-        dot: Dot
-        if not self.weights:
-            dot = PlainSum(x=self.x, **sizes)
-        elif self.implementation.multiplier == "dsp":
-            dot = self._dsp_dot(**sizes)
-        elif self._counts:
-            dot = XnorDot(**sizes)
-        else:
-            weight = BIPOLAR if self.bipolar else self.layer.weight_type
-            shallow = self.weights.memory.depth <= _FEW_WORDS and not (self.bipolar or self.weights.loaded)
-            share = row_share(self.weights.words, weight) if shallow else 1
-            fixed = not (self.weights.address or self.weights.loaded)
-            dot = LutDot(a=self.x, b=weight, bipolar=self.bipolar, fixed=fixed, row_share=share, **sizes)
-        return best_variant(dot, self.wired)
+        sizes, weights = self._dot_fields, self.weights
+        if self.operation != "sum":
+            return Extreme(x=self.x, operation=self.operation, **sizes)
+        if not weights:
+            return PlainSum(x=self.x, **sizes)
+        if self.implementation.multiplier == "dsp":
+            return self._dsp_dot(self._packings[self._densest][0], "x" if self.packed == "codes" else "w")
+        if self.bipolar and self.x | _BIT == _BIT:
+            return XnorDot(**sizes)
+        w = None if self.bipolar else _whole_width(self.layer.weight_type)
+        return LutDot(x=_whole_width(self.x), w=w, fixed=not (weights.address or weights.loaded), **sizes)
 
     @property
     def lifts_codes(self) -> bool:
         """Whether it inverts the codes' sign bits, which makes them unsigned."""
-        return self.x.signed and (self.packed == "codes" or not self.weights)
+        return self.x.signed and self.packed == "codes"
 
     @cached_property
     def offsets(self) -> Rom:
-        """What each sum starts from, so that it ends without the constants that its parts add."""
-        values = np.array([[-self.dot.constant * self.turns]], object)
-        follows_weights = isinstance(self.dot, XnorDot) or (self.weights is not None and self.lifts_codes)
+        loaded = bool(self.layer.declared)
         if isinstance(self.dot, XnorDot):  # a weight of -1 counts 1 - x
-            values = values + (self.weight_sums - self.turns * self.folding.simd) // 2
-        elif follows_weights:
-            values = values - (self.weight_sums << self.x.width - 1)
-        loaded = follows_weights and bool(self.layer.declared)
-        codes = IntType.of_width(self.layer.type.width, False) if loaded else IntType.of(values)
-        return Rom("offsets", values, codes, self.sum_time, ("offset_row",), loaded=loaded, family=self.family)
+            return self._offsets((self.weight_sums - self.turns * self.folding.simd) // 2, loaded)
+        if self.lifts_codes:
+            return self._offsets(-(self.weight_sums.astype(object) << self.x.width - 1), loaded)
+        return super().offsets
 
-    @property
+    @cached_property
     def stored_weights(self) -> Rom | None:
-        if (weights := self.weights) and isinstance(self.dot, DspDot) and self.packed == "weights":
-            layout = (weights.name, weights.values, weights.type, weights.time, weights.rows)
-            return _PackedRom(
-                *layout, merged=weights.merged, packing=self.dot.packing, family=self.family, **self.weight_place
-            )
-        return weights
+        if not (weights := self.weights):
+            return None
+        layout: dict[str, Any] = {each.name: getattr(weights, each.name) for each in fields(weights)}
+        layout |= {"time": self.fetch, "read_cycles": self._weight_cycles}
+        if isinstance(self.dot, DspDot) and self.packed == "weights":
+            return _PackedRom(**layout, packing=self.dot.packing)
+        return Rom(**layout)
 
     @property
     def tables(self) -> Sequence[Rom]:
-        return [weights, self.offsets] if (weights := self.stored_weights) else [self.offsets]
+        return [weights, *super().tables] if (weights := self.stored_weights) else super().tables
 
     @property
-    def sum_time(self) -> int:
-        """When an iteration's results reach the accumulator."""
-        return self.fetch + self.dot.cycles
+    def _lane_cost(self) -> Resources:
+        weights, dot = self.weights, self.dot
+        if not (weights and isinstance(dot, LutDot) and dot.w) or weights.loaded or weights.memory.depth > _FEW_WORDS:
+            return self.lane.resources
+        recoding = self.lane.resources_of("digit")  # of constants, so it takes no logic
+        return (self.lane.resources + recoding * -1) * _row_share(weights.words, self.layer.weight_type)
 
     @property
-    def registers(self) -> int:
-        return self.sum_time + 1
-
-    @property
-    def accumulates_in_dsp(self) -> bool:
-        return (
-            isinstance(self.dot, DspChain)
-            and self.folding.simd == 1
-            and not (self.offsets.address or self.offsets.loaded)
-        )
-
-    @property
-    def _accumulator(self) -> Resources:
-        y = self.layer.type.width
-        if isinstance(self.dot, DspChain) and self.accumulates_in_dsp and adds_in_dsp(self.dot.multiplier):
-            return Resources()
-        if self.turns > 1 or self.offsets.address or self.offsets.loaded:
-            return Resources(lut=y, ff=y)
-        return Resources(lut=(int(self.offsets.values.flat[0]) % (1 << y)).bit_count(), ff=y)
-
-    @property
-    def _arithmetic(self) -> Resources:
-        return self.dot.resources * (self.width // self.dot.outputs) + self._accumulator * self.width
-
-    @property
-    def datapath(self) -> Resources:
-        if self.wired:
-            return self._arithmetic
-        counters = [self.turns, self.groups, *(table.memory.depth for table in self.tables)]
-        control = sum(levels(count) + 1 for count in counters if count > 1)
-        held = Resources(lut=control, ff=control + 3 * self.registers + self.lanes.inputs[0] * self.x.width)
-        return self._arithmetic + held + self._memory
-
-    @property
-    @abstractmethod
-    def groups(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def _memory(self) -> Resources: ...
+    def _operands(self) -> Resources:
+        return delay_cost(self.lanes.inputs[0] * self.x.width, self.fetch, self.family)
 
 
 class MatVecUnit(DotUnit):
@@ -268,26 +229,13 @@ class MatVecUnit(DotUnit):
         return self.layer.n_out // self.folding.pe
 
     @property
-    def sharing(self) -> int:
-        return self.folding.pe
-
-    @property
     def bipolar(self) -> bool:
         return self.layer.bipolar
 
     @property
     def fetch(self) -> int:
-        """A vector that it replays is written in one cycle, and read in the next. Block RAM takes two as well."""
-        word = self.folding.pe * self.folding.simd
-        stored = Memory(
-            self.family,
-            word * self.layer.weight_type.width,
-            self.layer.weights.size // word,
-            1,
-            self.weight_place["loaded"],
-            self.implementation.memory,
-        )
-        return super().fetch + (not self.wired and (stored.block or (self.groups > 1 and self.turns > 1)))
+        """A vector that it replays is written in one cycle, and read from the next on."""
+        return max([super().fetch, *(1 + self.read_cycles(ram) for ram in self.rams if ram.depth > 1)])
 
     def _by_word(self, rows: np.ndarray) -> np.ndarray:
         """From `[matrix, output, ...]` to `[word of vectors, group, vector, lane, ...]`, without what repeats."""
@@ -301,16 +249,7 @@ class MatVecUnit(DotUnit):
     def weights(self) -> Rom:
         by_turn = _stored(self.layer).reshape(*self.layer.weights.shape[:2], self.turns, self.folding.simd)
         values = np.moveaxis(self._by_word(by_turn), 4, 2)
-        return Rom(
-            "weights",
-            values,
-            self.layer.weight_type,
-            self.fetch,
-            ("row",),
-            merged=3,
-            family=self.family,
-            **self.weight_place,
-        )
+        return self._weight_table(values, merged=3)
 
     @property
     def weight_sums(self) -> np.ndarray:
@@ -322,8 +261,11 @@ class MatVecUnit(DotUnit):
         return [Memory(self.family, self.lanes.inputs[0] * self.x.width, self.turns)] if self.groups > 1 else []
 
     @property
-    def _memory(self) -> Resources:
-        return sum((ram_cost(ram) for ram in self.rams if ram.depth > 1), Resources())
+    def _operands(self) -> Resources:
+        for ram in self.rams:
+            if ram.depth > 1:
+                return ram_cost(ram) + Resources(ff=ram.bits * (self.fetch - 1 - ram.block))
+        return super()._operands
 
 
 class ReduceUnit(DotUnit):
@@ -344,16 +286,7 @@ class ReduceUnit(DotUnit):
         if self.layer.weights is None:
             return None
         values = self.layer.weights.reshape(self.turns, self.folding.simd, self.groups, -1).transpose(0, 2, 3, 1)
-        return Rom(
-            "weights",
-            values,
-            self.layer.weight_type,
-            self.fetch,
-            ("row",),
-            merged=2,
-            family=self.family,
-            **self.weight_place,
-        )
+        return self._weight_table(values, merged=2)
 
     @property
     def weight_sums(self) -> np.ndarray:
@@ -361,42 +294,11 @@ class ReduceUnit(DotUnit):
         return exact_sums(self.layer.weights.T).reshape(self.groups, -1)
 
     @property
-    def compares(self) -> bool:
-        return self.layer.operation != "sum"
+    def operation(self) -> str:
+        return self.layer.operation
 
     @property
-    def lifts_codes(self) -> bool:
-        return not self.compares and super().lifts_codes
-
-    @property
-    def tables(self) -> Sequence[Rom]:
-        return () if self.compares else super().tables
-
-    @property
-    def sum_time(self) -> int:
-        if not self.compares:
-            return super().sum_time
-        return self.fetch + math.ceil(levels(self.folding.simd) / self.adders_per_cycle)
-
-    @property
-    def registers(self) -> int:
-        return self.sum_time + (self.turns > 1 or not self.compares)
-
-    @property
-    def _arithmetic(self) -> Resources:
-        if not self.compares:
-            return super()._arithmetic
-        simd, y = self.folding.simd, self.layer.type.width
-        comparisons = simd - 1 + (self.turns > 1)
-        held = (simd > 1) * (1 + simd // 16) + (self.turns > 1)
-        return Resources(lut=comparisons * (1.7 * y if y > 1 else 1), ff=held * y) * self.width
-
-    @property
-    def rams(self) -> Sequence[Memory]:
-        """Each group's result so far."""
-        by_turns = self.turns > 1 and self.groups > 1
-        return [Memory(self.family, self.width * self.layer.type.width, self.groups)] if by_turns else []
-
-    @property
-    def _memory(self) -> Resources:
-        return sum((ram_cost(ram) + Resources(lut=ram.bits, ff=ram.bits) for ram in self.rams), Resources())
+    def partial_sums(self) -> PartialSums | None:
+        if self.turns == 1 or self.groups == 1:
+            return None
+        return PartialSums(Memory(self.family, self.width * self.layer.type.width, self.groups), self.groups)

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import logic, ram_cost
+from hls4ml_q.backends.verilog.costs import delay_cost, logic, ram_cost
 from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
+from hls4ml_q.backends.verilog.units.accumulating import PartialSums
 from hls4ml_q.backends.verilog.units.dot import MatVecUnit
 from hls4ml_q.ir.geometry import FILL, Axis
 from hls4ml_q.ir.layers import HeldMatVec
@@ -17,13 +18,20 @@ from hls4ml_q.technology.resources import Resources
 
 
 class HeldUnit(MatVecUnit):
-    """An address takes a cycle, the image's word another, and the fill a third."""
+    """An address takes a cycle, then the image is read, and the fill takes a last cycle."""
 
     kinds = ("held_matvec",)
     layer: HeldMatVec
-    fetch = 3
     memory_choices = ("external",)
-    accumulates_in_dsp = False
+    _operand_time = 0
+
+    @property
+    def fetch(self) -> int:
+        return 2 + self.read_cycles(self.rams[0])
+
+    @property
+    def partial_sums(self) -> PartialSums:
+        return PartialSums(self.rams[1], self.rams[1].depth // self.groups)
 
     @property
     def parts(self) -> int:
@@ -60,8 +68,9 @@ class HeldUnit(MatVecUnit):
         return [*places, self.offsets]
 
     @property
-    def _memory(self) -> Resources:
+    def _operands(self) -> Resources:
         (image, sums), word = self.rams, self.folding.parallelism * self.layer.weight_type.width
-        steering = image.bits * self.layer.geometry.fills + sums.bits * sums.block / 2
-        registers = Resources(lut=steering, ff=3 * (word + image.bits) + sums.bits)
-        return ram_cost(image, one_address=True) + ram_cost(sums) + registers + logic(levels(image.depth * sums.depth))
+        steering = image.bits * self.layer.geometry.fills + self.width * self.dot.built.codes.width
+        registers = Resources(lut=steering, ff=word + image.bits * (self.fetch - image.block))
+        registers += delay_cost(word, self.fetch - 1, self.family)
+        return ram_cost(image, one_address=True) + registers + logic(levels(image.depth * sums.depth))

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 
-from hls4ml_q.backends.verilog.costs import ram_cost
-from hls4ml_q.backends.verilog.parts import Memory, Multiplier, levels
-from hls4ml_q.backends.verilog.units.base import RtlUnit
+from hls4ml_q.backends.verilog.costs import logic, ram_cost
+from hls4ml_q.backends.verilog.parts import Memory, levels
+from hls4ml_q.backends.verilog.units.accumulating import AccumulatingUnit
+from hls4ml_q.circuit.dots import Dot, LutDot
+from hls4ml_q.circuit.packing import Packing
+from hls4ml_q.circuit.products import suits_dsp
 from hls4ml_q.ir.layers import MatMul
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.resources import Resources
 
+_COUNTER_BITS = 16  # of those that store the matrix and count its vectors
 
-class MatMulUnit(RtlUnit[MatMul]):
+
+class MatMulUnit(AccumulatingUnit[MatMul]):
     """Its matrix lies in `banks` memories, in blocks of PE x SIMD codes at the address `{outer, inner}`."""
 
     kinds = ("matmul",)
@@ -57,36 +61,40 @@ class MatMulUnit(RtlUnit[MatMul]):
 
     @property
     def rams(self) -> Sequence[Memory]:
-        return [] if self.wired else [self.bank] * self.banks + ([self.replay] if self.replay else [])
+        return [self.bank] * self.banks + ([self.replay] if self.replay else [])
+
+    @property
+    def x(self) -> IntType:
+        return self.layer.inputs[0].type
+
+    @property
+    def _suits_dsp(self) -> bool:
+        return suits_dsp(self.family.dsp, self.x, self.layer.inputs[1].type)
+
+    @property
+    def multiplier_choices(self) -> Sequence[str | None]:
+        return (None, "lut") if self._suits_dsp else (None,)
 
     @cached_property
-    def multiplier(self) -> Multiplier:
-        x, w = (source.type for source in self.layer.inputs)
-        return Multiplier(self.family, x, w, (x * w).width, self.lanes.outputs[0] * self.folding.simd)
+    def fetch(self) -> int:
+        return max(map(self.read_cycles, self.rams))
 
     @property
-    def multipliers(self) -> Sequence[Multiplier]:
-        return [self.multiplier]
+    def _operand_time(self) -> int:
+        delays = self.fabric.delays
+        bypass = delays.logic(1) if self.replay and self.replay.block else 0
+        return bypass + (delays.block_read if self.fetch == 1 and any(ram.block for ram in self.rams) else 0)
+
+    @cached_property
+    def dot(self) -> Dot:
+        w = self.layer.inputs[1].type
+        if self._suits_dsp and self.implementation.multiplier != "lut":
+            return self._dsp_dot(Packing(w, self.x))
+        return LutDot(x=self.x, w=w, **self._dot_fields)
 
     @property
-    def term(self) -> IntType:
-        return self.multiplier.a * self.multiplier.b
-
-    @property
-    def sum_time(self) -> int:
-        """When the tree's result is there."""
-        return self.fetch + self.multiplier.registers + math.ceil(levels(self.folding.simd) / self.adders_per_cycle)
-
-    @property
-    def registers(self) -> int:
-        return self.sum_time + (self.turns > 1)
-
-    @property
-    def datapath(self) -> Resources:
-        simd, x, y = self.folding.simd, self.layer.inputs[0].type.width, self.layer.type.width
-        tree = Resources(lut=(simd - 1) * (self.term.width + 0.5), ff=(simd > 1) * (1 + simd // 16) * y)
-        total = (tree + Resources(lut=1.5 * y, ff=y) * (self.turns > 1)) * self.lanes.outputs[0]
-        if self.wired:
-            return total
-        memories = (ram_cost(ram) if ram.depth > 1 else Resources(ff=ram.bits) for ram in self.rams)
-        return sum(memories, total + Resources(lut=24 + self.banks, ff=24 + simd * x))
+    def _operands(self) -> Resources:
+        codes = self.folding.simd * self.x.width
+        cost = logic(_COUNTER_BITS) + Resources(lut=self.banks + codes * bool(self.replay), ff=codes * self.fetch)
+        cost += Resources(ff=self.banks * self.bank.bits * (self.fetch - self.bank.block))
+        return sum((ram_cost(ram) for ram in self.rams if ram.depth > 1), cost)

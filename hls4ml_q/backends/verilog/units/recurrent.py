@@ -7,7 +7,7 @@ from functools import cached_property
 
 from hls4ml_q.backends.cells import Cell
 from hls4ml_q.backends.units import Target
-from hls4ml_q.backends.verilog.costs import ram_cost
+from hls4ml_q.backends.verilog.costs import delay_cost, ram_cost
 from hls4ml_q.backends.verilog.parts import Memory
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Layer, MatVec, Recurrent
@@ -16,11 +16,11 @@ from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.technology.resources import Resources
 
 _CONTROL = Resources(lut=30, ff=24)
-_SHIFTS_IN_A_LUT = 32
 
 
 class RecurrentUnit(Cell, RtlUnit[Recurrent]):
     kinds = ("recurrent",)
+    first_start = 1  # memories and FIFOs are slow to read
 
     def __init__(self, layer: Recurrent, implementation: Implementation, target: Target) -> None:
         super().__init__(layer, implementation, target)
@@ -63,6 +63,10 @@ class RecurrentUnit(Cell, RtlUnit[Recurrent]):
         for sweep in self.layer.sweeps:
             total += Resources(ff=self.registers)
             for x, _, wait in self.waits(sweep):
-                bit = Resources(ff=wait) if wait < 3 else Resources(lut=math.ceil(wait / _SHIFTS_IN_A_LUT))
-                total += bit * (pe * x.type.width)
+                total += delay_cost(pe * x.type.width, wait, self.family)
         return total
+
+    @property
+    def paths(self) -> dict[str, int]:
+        inner = {f"{what} in {x.name}": time for x, unit in self.units.items() for what, time in unit.paths.items()}
+        return super().paths | inner

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
-from string import digits
-from typing import TypeVar
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import adds_in_dsp
-from hls4ml_q.backends.verilog.parts import Index, Multiplier, Rom, Runs, levels
+from hls4ml_q.backends.verilog.costs import delay_cost, logic
+from hls4ml_q.backends.verilog.parts import Index, Rom, Runs, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
+from hls4ml_q.circuit.elementwise import LookingUp, Rescaling, Thresholding
+from hls4ml_q.circuit.lane import Lane, TablePort
+from hls4ml_q.circuit.products import suits_dsp
+from hls4ml_q.circuit.requantizers import Rounding
 from hls4ml_q.ir.layers import Lookup, Requantize, Rescale, Thresholds
-from hls4ml_q.ir.types import ZERO, IntType
+from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.resources import Resources
 
 AnyForm = TypeVar("AnyForm", bound=Requantize, covariant=True)
-_SIGNED = IntType(-1, 0)
+# What synthesis leaves of a lane's LUTs where a table's ports are wired to constants.
+_FIXED_COMPARISON, _FIXED_PRODUCT = 0.4, 0.6
 
 
 class RequantizeUnit(RtlUnit[AnyForm]):
     """Its tables are addressed by the pixel's class and the group of channels, or wired to each lane if wired."""
+
+    template = "requantize"
 
     @property
     def width(self) -> int:
@@ -59,181 +67,191 @@ class RequantizeUnit(RtlUnit[AnyForm]):
             return spread.swapaxes(0, 1).reshape(1, 1, entries, -1)
         return table.reshape(classes, entries, self.groups if channels > 1 else 1, -1).swapaxes(1, 2)
 
-    def _table(self, name: str, table: np.ndarray, time: int, index: Index | None = None) -> Rom:
-        """With an `index` a lane gets one entry, and else all of them."""
-        values, declared = self._by_lane(table), self.layer.declared.get(name.rstrip(digits))
-        values, rows = values if index else values.swapaxes(2, 3), ("pixel_class", "group")
-        return Rom(
-            name, values, declared or IntType.of(table), time, rows, index, loaded=bool(declared), family=self.family
-        )
+    def _table(self, name: str, table: np.ndarray, declared: IntType | None, indexed: bool = True) -> Rom:
+        """A lane gets the one entry that it asks for if the table is `indexed`, and else all of them."""
+        values, rows, codes = self._by_lane(table), ("pixel_class", "group"), declared or IntType.of(table)
+        index = Index(f"{name}_index", self.width, 0) if indexed and table.shape[1] > 1 else None
+        values = values if index else values.swapaxes(2, 3)
+        return Rom(name, values, codes, 0, rows, index, loaded=bool(declared), family=self.family)
+
+    @property
+    @abstractmethod
+    def stored(self) -> dict[str, Rom]:
+        """The tables that its lane may read, before the lane has said when."""
+
+    def _port(self, name: str, **fields: Any) -> TablePort:
+        table = self.stored[name]
+        memory = table.memory
+        wires, address_bits = memory.depth == 1 and not table.loaded, levels(memory.depth) if table.index else 0
+        return TablePort(name, table.type, address_bits=address_bits, block=memory.block, wires=wires, **fields)
+
+    @property
+    def _ends(self) -> dict[str, Any]:
+        x, y = self.layer.inputs[0].type, self.layer.type
+        return {"fabric": self.fabric, "ready": self.input_time, "x": x, "y_bits": y.width}
+
+    @property
+    @abstractmethod
+    def lane(self) -> Lane: ...
+
+    @cached_property
+    def lane_tables(self) -> list[Rom]:
+        tables = []
+        for name, (start, end, offset) in self.lane.tables.items():
+            table = self.stored[name]
+            codes, index = table.type + IntType(offset, offset), table.index and replace(table.index, time=start)
+            values = table.values.astype((codes | table.type).dtype) + offset if offset else table.values
+            tables.append(replace(table, values=values, declared=codes, time=end, index=index, read_cycles=end - start))
+        return tables
+
+    @property
+    def tables(self) -> Sequence[Rom]:
+        return [*self.class_tables, *self.lane_tables]
+
+    @property
+    def registers(self) -> int:
+        return self.lane.latency
+
+    @property
+    def _lane_cost(self) -> Resources:
+        return self.lane.resources
+
+    @property
+    def datapath(self) -> Resources:
+        """The tables share the counters, and the registers that delay their addresses."""
+        address_bits = max((table.address_bits for table in self.lane_tables), default=0)
+        waiting = max((table.time - table.reading for table in self.lane_tables if table.address), default=0)
+        return self._lane_cost * self.width + logic(address_bits) + delay_cost(address_bits, waiting, self.family)
 
 
 class ThresholdsUnit(RequantizeUnit[Thresholds]):
     kinds = ("thresholds",)
 
     @cached_property
-    def tables(self) -> Sequence[Rom]:
-        own = {"thresholds": self.layer.thresholds, "falling": self.layer.falling.astype(np.uint8)}
-        return [*self.class_tables, *(self._table(name, table, self.fetch) for name, table in own.items())]
+    def stored(self) -> dict[str, Rom]:
+        layer, rising = self.layer, np.sort(self.layer.thresholds, axis=1)
+        ordered = np.where(layer.falling, rising[:, ::-1], rising)
+        own = {"thresholds": ordered, "falling": layer.falling.astype(np.uint8)}
+        return {name: self._table(name, table, layer.declared.get(name), indexed=False) for name, table in own.items()}
+
+    @cached_property
+    def lane(self) -> Lane:
+        thresholds, falling = self._port("thresholds", count=self.layer.steps), self._port("falling")
+        return Thresholding(thresholds=thresholds, falling=falling, lowest=self.layer.type.low, **self._ends).lane
 
     @property
-    def compared(self) -> IntType:
-        return self.layer.inputs[0].type | self.layer.constants["thresholds"].type
-
-    @property
-    def compare_cycles(self) -> int:
-        return int(levels(self.layer.steps) >= self.adders_per_cycle)
-
-    @property
-    def registers(self) -> int:
-        return self.fetch + self.compare_cycles + 1
-
-    @property
-    def datapath(self) -> Resources:
-        x, steps = self.layer.inputs[0].type.width, self.layer.steps
-        registers = x * self.fetch + steps * self.compare_cycles + self.layer.type.width
-        return Resources(lut=(0.8 * x + 1) * steps, ff=registers) * self.width
+    def _lane_cost(self) -> Resources:
+        if not self._port("thresholds").wires:
+            return self.lane.resources
+        return self.lane.resources + Resources(lut=self.lane.resources_of("compare").lut * (_FIXED_COMPARISON - 1))
 
 
 class LookupUnit(RequantizeUnit[Lookup]):
     kinds = ("lookup",)
 
     @property
-    def direct(self) -> bool:
+    def _direct(self) -> bool:
         """The code's own bits are the index, as a table for all of them is no deeper."""
         return self.layer.inputs[0].type.width <= levels(self.layer.values.shape[1])
 
-    @property
-    def offset(self) -> IntType:
-        """Holds a code's distance from the first entry's, and the last index."""
-        layer, last = self.layer, IntType(-1, self.layer.values.shape[1] - 1)
-        return (layer.inputs[0].type + IntType(-layer.first, -layer.first)) | last
-
     @cached_property
-    def values(self) -> Rom:
+    def stored(self) -> dict[str, Rom]:
         layer, x, values = self.layer, self.layer.inputs[0].type, self.layer.values
-        if self.direct:
+        if self._direct:
             codes = np.roll(np.arange(1 << x.width) - (x.signed << (x.width - 1)), x.signed << (x.width - 1))
             values = values.take(codes - layer.first, axis=1, mode="clip")
-        return self._table("values", values, self.registers, Index("entry", self.width, self.registers - 1))
+        return {"values": self._table("values", values, layer.declared.get("values"))}
 
-    @property
-    def tables(self) -> Sequence[Rom]:
-        return [*self.class_tables, self.values]
+    @cached_property
+    def lane(self) -> Lane:
+        covered = IntType(self.layer.first, self.layer.first + self.layer.values.shape[1] - 1)
+        return LookingUp(values=self._port("values"), covered=None if self._direct else covered, **self._ends).lane
 
-    @property
-    def registers(self) -> int:
-        return 1 if self.direct else 2
 
-    @property
-    def datapath(self) -> Resources:
-        index = Resources(lut=self.layer.inputs[0].type.width, ff=self.values.index_bits)
-        return index * (0 if self.direct else self.width)
+@lru_cache(maxsize=8)  # the search prices one layer at many foldings in a row
+def _rounding_of(layer: Rescale) -> tuple[Rounding, list[str]]:
+    """With the names of the limits that differ between channels, and that a sum can pass."""
+    x, types = layer.inputs[0].type, {name: table.type for name, table in layer.constants.items()}
+    if layer.declared:
+        total = x * types["multiplier"] + types["bias"]
+        least, greatest = np.array([total.low - types["tie"].high], object), np.array([total.high], object)
+    else:
+        starts = layer.starts[:, 1:].astype(object)
+        firsts = np.concatenate([np.full_like(layer.starts[:, :1], x.low, object), starts], axis=1)
+        lasts = np.concatenate([starts - 1, np.full_like(layer.starts[:, :1], x.high, object)], axis=1)
+        ends = [layer.multiplier * np.clip(codes, x.low, x.high) + layer.bias for codes in (firsts, lasts)]
+        least, greatest = np.minimum(*ends) - layer.tie, np.maximum(*ends)
+    passed = {"floor": least >> layer.shift < layer.floor, "ceiling": greatest >> layer.shift > layer.ceiling}
+    varying = [
+        name for name, where in passed.items() if types[name].low < types[name].high and (layer.declared or where.any())
+    ]
+    sums, limits = IntType(int(least.min()), int(greatest.max())), IntType(types["floor"].low, types["ceiling"].high)
+    return Rounding(sums, layer.shift, layer.tie_parity, limits), varying
 
 
 class RescaleUnit(RequantizeUnit[Rescale]):
-    """A binary search for the code's segment, a level a cycle, and then the segment's arithmetic.
-
-    The last segment repeats up to a power of two.
-    """
+    """The last segment repeats up to a power of two."""
 
     kinds = ("rescale",)
 
     @property
-    def search_levels(self) -> int:
+    def _search_levels(self) -> int:
         return levels(self.layer.segments)
 
     @property
-    def fetch(self) -> int:
-        return self.search_levels + 1 if self.search_levels else super().fetch
-
-    @cached_property
-    def _sums(self) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the greatest sum of each segment's parameters."""
-        layer, x = self.layer, self.layer.inputs[0].type
-        if layer.declared:
-            multiplier, bias, tie = (layer.constants[name].type for name in ("multiplier", "bias", "tie"))
-            total = x * multiplier + bias
-            return np.array([total.low - tie.high], object), np.array([total.high], object)
-        ends = [layer.multiplier.astype(object) * end + layer.bias for end in (x.low, x.high)]
-        return np.minimum(*ends) - layer.tie, np.maximum(*ends)
-
-    @cached_property
-    def sum(self) -> IntType:
-        return IntType(int(self._sums[0].min()), int(self._sums[1].max())) | IntType(-1 << self.layer.shift, 0)
-
-    @cached_property
-    def limits(self) -> dict[str, np.ndarray]:
-        """Those that a sum can pass."""
-        layer, (least, greatest) = self.layer, self._sums
-        passed = {"floor": least >> layer.shift < layer.floor, "ceiling": greatest >> layer.shift > layer.ceiling}
-        return {name: layer.tables[name] for name, where in passed.items() if where.any() or name in layer.declared}
+    def _suits_dsp(self) -> bool:
+        factor = self.layer.constants["multiplier"].type
+        return not self.layer.only_shifts and suits_dsp(self.family.dsp, self.layer.inputs[0].type, factor)
 
     @property
-    def limit_bits(self) -> int:
-        widths = ((self.layer.constants[name].type | _SIGNED).width for name in self.limits)
-        return max([self.sum.width - self.layer.shift, *widths])
-
-    @cached_property
-    def multiplier(self) -> Multiplier:
-        x, table = self.layer.inputs[0].type, self._parameter("multiplier", self.fetch)
-        bits = min((x * table.type).width, self.sum.width)
-        shifts = len(np.unique(self.layer.multiplier)) if self.layer.only_shifts and not table.type.signed else 0
-        style = "lut" if self.layer.only_shifts else self.implementation.multiplier
-        return Multiplier(
-            self.family, x, table.type, bits, self.width, table.memory.depth == 1 and not table.loaded, style, shifts
-        )
-
-    @property
-    def multipliers(self) -> Sequence[Multiplier]:
-        return [self.multiplier]
-
-    @property
-    def product(self) -> IntType:
-        return IntType.of_width(self.multiplier.bits, (self.multiplier.a * self.multiplier.b).signed)
-
-    @property
-    def sum_cycles(self) -> int:
-        """The sum, the tie and the limits are a carry chain each."""
-        return int(1 + self.layer.has_ties + bool(self.limits) > self.adders_per_cycle)
-
-    @property
-    def tie_cycles(self) -> int:
-        return int(self.layer.has_ties and self.adders_per_cycle == 1)
-
-    def _parameter(self, name: str, time: int) -> Rom:
-        index = Index(f"segment{self.search_levels}", self.width, self.search_levels)
-        table = self.layer.tables[name]
-        if table.shape[1] > 1:
-            table = table.take(np.arange(1 << self.search_levels), axis=1, mode="clip")
-        return self._table(name, table, time, index)
+    def multiplier_choices(self) -> Sequence[str | None]:
+        return (None, "lut") if self._suits_dsp else (None,)
 
     def _starts(self, level: int) -> Rom:
         """For each result of the levels before, the start that this one probes."""
-        probes = (2 * np.arange(1 << level) + 1) << (self.search_levels - 1 - level)
+        probes = (2 * np.arange(1 << level) + 1) << (self._search_levels - 1 - level)
         starts = self.layer.starts.take(probes, axis=1, mode="clip")
-        return self._table(f"starts{level}", starts, level + 1, Index(f"segment{level}", self.width, level))
+        return self._table(f"starts{level}", starts, self.layer.declared.get("starts"))
+
+    def _parameter(self, name: str) -> Rom:
+        layer, table, declared = self.layer, self.layer.tables[name], self.layer.declared.get(name)
+        if name == "bias":
+            rounding, ties = _rounding_of(layer)[0], layer.constants["tie"].type
+            table = table.astype(object) + rounding.addend(layer.tie.astype(object))
+            if declared or "tie" in layer.declared:
+                addends = sorted(map(rounding.addend, (ties.low, ties.high)))
+                declared = layer.constants["bias"].type + IntType(*addends)
+            table = table.astype((declared or IntType.of(table)).dtype)
+        if table.shape[1] > 1:
+            table = table.take(np.arange(1 << self._search_levels), axis=1, mode="clip")
+        return self._table(name, table, declared)
 
     @cached_property
-    def tables(self) -> Sequence[Rom]:
-        added = self.fetch + self.multiplier.registers
-        times = {"multiplier": self.fetch, "bias": added, "tie": added + self.sum_cycles}
-        times |= dict.fromkeys(self.limits, self.registers - 1)
-        parameters = [self._parameter(name, time) for name, time in times.items()]
-        return [*self.class_tables, *map(self._starts, range(self.search_levels)), *parameters]
+    def stored(self) -> dict[str, Rom]:
+        parameters = map(self._parameter, ["multiplier", "bias", "tie", *_rounding_of(self.layer)[1]])
+        return {table.name: table for table in (*map(self._starts, range(self._search_levels)), *parameters)}
+
+    @cached_property
+    def lane(self) -> Lane:
+        layer, ports = self.layer, {name: self._port(name) for name in self.stored}
+        one_hot = layer.only_shifts and not ports["multiplier"].codes.signed
+        return Rescaling(
+            starts=tuple(ports[f"starts{level}"] for level in range(self._search_levels)),
+            multiplier=self._port("multiplier", used_bits=sum(np.unique(layer.multiplier).tolist()) if one_hot else -1),
+            bias=ports["bias"],
+            tie=ports["tie"],
+            floor=ports.get("floor"),
+            ceiling=ports.get("ceiling"),
+            rounding=_rounding_of(layer)[0],
+            takes_dsps=self._suits_dsp and self.implementation.multiplier != "lut",
+            one_hot=one_hot,
+            **self._ends,
+        ).lane
 
     @property
-    def registers(self) -> int:
-        return self.fetch + self.multiplier.registers + self.sum_cycles + self.tie_cycles + 1
-
-    @property
-    def datapath(self) -> Resources:
-        layer, bits = self.layer, self.sum.width
-        x, y = layer.inputs[0].type.width, layer.type.width
-        varies = {table.name: table.memory.depth > 1 or table.loaded for table in self.tables}
-        in_dsp = adds_in_dsp(self.multiplier)
-        adder = 0 if in_dsp or layer.constants["bias"].type == ZERO else bits * (1 if varies["bias"] else 0.3)
-        tie = layer.shift * (1 if varies["tie"] else 0.2 * layer.has_ties)
-        clamp = (1.3 * y + 3) * bool(self.limits)
-        fetched = x * min(self.fetch - in_dsp, 3) if self.fetch else 0
-        return Resources(lut=0.6 * x * self.search_levels + adder + tie + clamp, ff=fetched + y) * self.width
+    def _lane_cost(self) -> Resources:
+        lane = self.lane
+        if "multiplier" not in lane.tables or not self._port("multiplier").wires:
+            return lane.resources
+        saved = lane.resources_of("shift").lut + lane.resources_of("product").lut * (1 - _FIXED_PRODUCT)
+        return lane.resources + Resources(lut=-saved)
