@@ -62,9 +62,9 @@ void shift_in(Pixel (&held)[Rows][Span], Column column, int row) {
         }
         for (int i = 0; i < C::lanes_in; ++i) {
 #pragma HLS unroll
-            const typename C::out_t code = column.lane[int(C::row_pick(row, 0, tap)) * C::lanes_in + i];
+            const typename C::out_t code = column.lane[int(C::row_pick(row, tap)) * C::lanes_in + i];
             held[tap][Span - taken + i / C::channels].lane[i % C::channels] =
-                C::row_outside(row, 0, tap) ? C::fill() : code;
+                C::row_outside(row, tap) ? C::fill() : code;
         }
     }
 }
@@ -77,9 +77,9 @@ word<typename C::out_t, C::lanes_out> windows_part(Pixel (&held)[Rows][Span], in
 #pragma HLS unroll
         const int tap = i / C::channels, row = tap / C::column_lanes % Rows;
         const int lane = tap / (C::column_lanes * Rows) * C::column_lanes + tap % C::column_lanes;
-        const typename C::out_t code = held[row][int(C::column_pick(column, 0, lane))].lane[i % C::channels];
+        const typename C::out_t code = held[row][int(C::column_pick(column, lane))].lane[i % C::channels];
         if (i < C::lanes_out || i / C::lanes_out == turn)
-            y.lane[i % C::lanes_out] = C::column_outside(column, 0, lane) ? C::fill() : code;
+            y.lane[i % C::lanes_out] = C::column_outside(column, lane) ? C::fill() : code;
     }
     return y;
 }
@@ -92,24 +92,24 @@ void line_buffer(stream<typename C::in_t, C::lanes_in> &in, stream<typename C::o
 #pragma HLS array_partition variable=held type=complete dim=0
     static counter<C::turns> turn;
 #pragma HLS reset variable=turn
-    static typename C::column_walk columns;
+    static typename C::column_counter columns;
 #pragma HLS reset variable=columns
-    static typename C::row_walk rows;
+    static typename C::row_counter rows;
 #pragma HLS reset variable=rows
 
-    const int row = rows.entry(), column = columns.entry();
-    if (turn.first() && C::column_shifts(column, 0, 0)) {
+    const int row = rows, column = columns;
+    if (turn.first() && C::column_shifts(column)) {
         auto entering = blank<typename C::in_t, (C::lines + 1) * C::lanes_in>();
-        if (C::column_reads(column, 0, 0))
-            entering = next_column<C>(C::row_reads(row, 0, 0) ? in.read() : blank<typename C::in_t, C::lanes_in>(),
-                                      C::row_shifts(row, 0, 0) != 0);
+        if (C::column_reads(column))
+            entering = next_column<C>(C::row_reads(row) ? in.read() : blank<typename C::in_t, C::lanes_in>(),
+                                      C::row_shifts(row) != 0);
         shift_in<C>(held, entering, row);
     }
-    const bool writes = C::row_emits(row, 0, 0) && C::column_emits(column, 0, 0);
+    const bool writes = C::row_emits(row) && C::column_emits(column);
     if (writes)
         out.write(windows_part<C>(held, column, turn));
-    if ((!writes || turn.next()) && columns.next(C::column_repeats(column, 0, 0)))
-        rows.next(C::row_repeats(row, 0, 0));
+    if ((!writes || turn.next()) && columns.next())
+        rows.next();
 }
 
 } // namespace nnet

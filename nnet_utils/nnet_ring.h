@@ -22,19 +22,19 @@ struct traffic {
 template <class C>
 traffic next_traffic() {
 #pragma HLS inline
-    static typename C::phase_walk phase;
+    static typename C::phase_counter phase;
 #pragma HLS reset variable=phase
     static ap_uint<bits_for(C::cost)> credit = C::credit;
 #pragma HLS reset variable=credit
 
-    const int entry = phase.entry();
-    traffic now = {C::phase_reads(entry, 0, 0) != 0, C::phase_writes(entry, 0, 0) != 0};
+    const int cycle = phase;
+    traffic now = {C::phase_reads(cycle) != 0, C::phase_writes(cycle) != 0};
     if (now.reads && now.writes) {
         const bool due = int(credit) >= C::cost - C::gain;
         credit = int(credit) + (due ? C::gain - C::cost : +C::gain);
         now = {due || C::paces_writes, due || !C::paces_writes};
     }
-    if (phase.next(C::phase_repeats(entry, 0, 0)))
+    if (phase.next())
         credit = +C::credit;
     return now;
 }
@@ -57,9 +57,9 @@ void ring(stream<typename C::in_t, C::lanes_in> &in, stream<typename C::out_t, C
 #pragma HLS reset variable=column_turn
     static counter<C::row_turns> row_turn;
 #pragma HLS reset variable=row_turn
-    static typename C::column_walk columns;
+    static typename C::column_counter columns;
 #pragma HLS reset variable=columns
-    static typename C::row_walk rows;
+    static typename C::row_counter rows;
 #pragma HLS reset variable=rows
 
     const traffic now = next_traffic<C>();
@@ -70,29 +70,29 @@ void ring(stream<typename C::in_t, C::lanes_in> &in, stream<typename C::out_t, C
     if (!now.writes)
         return;
 
-    const int row = rows.entry(), column = columns.entry();
+    const int row = rows, column = columns;
     const word<typename C::in_t, C::lanes_in> x = words[int(address)];
     word<out_t, C::lanes_out> y;
     for (int i = 0; i < C::lanes_out; ++i) {
 #pragma HLS unroll
         const int pixel = i / C::simd;
-        const bool outside = C::row_outside(row, row_turn, 0) || C::column_outside(column, column_turn, pixel);
-        y.lane[i] = outside ? C::fill() : out_t(x.lane[int(C::column_pick(column, 0, pixel)) * C::simd + i % C::simd]);
+        const bool outside = C::row_outside(row, row_turn) || C::column_outside(column, column_turn, pixel);
+        y.lane[i] = outside ? C::fill() : out_t(x.lane[int(C::column_pick(column, pixel)) * C::simd + i % C::simd]);
     }
     out.write(y);
 
     int column_jump = 1, row_jump = 0;
     if (part.next()) {
-        column_jump = C::column_within(column, column_turn, 0);
+        column_jump = C::column_within(column, column_turn);
         if (column_turn.next()) {
-            column_jump = C::column_back(column, 0, 0);
-            row_jump = C::row_within(row, row_turn, 0);
+            column_jump = C::column_back(column);
+            row_jump = C::row_within(row, row_turn);
             if (row_turn.next()) {
-                column_jump = C::column_onward(column, 0, 0);
-                row_jump = C::row_back(row, 0, 0);
-                if (columns.next(C::column_repeats(column, 0, 0))) {
-                    row_jump = C::row_onward(row, 0, 0);
-                    rows.next(C::row_repeats(row, 0, 0));
+                column_jump = C::column_onward(column);
+                row_jump = C::row_back(row);
+                if (columns.next()) {
+                    row_jump = C::row_onward(row);
+                    rows.next();
                 }
             }
         }

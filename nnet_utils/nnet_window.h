@@ -49,33 +49,34 @@ void window(const typename C::in_t x[], typename C::out_t y[]) {
                 }
 }
 
-// Steps through the entries of an axis's tables. It stays on each for `repeats` further steps, and takes those from
-// LoopFirst to LoopLast for Loops times. A table along an image's axis then holds little more than its borders.
-template <int Entries, int MostRepeats, int LoopFirst, int LoopLast, int Loops>
-class walk {
+// Stands in for a counter of rows or columns whose tables would be long. Its value is the number of a span of positions
+// that behave alike, which lasts for 1 + Spans::repeats(span) steps. The spans from loop_first to loop_last come
+// `loops` times, so a table holds little more than an image's borders.
+template <class Spans>
+class span_counter {
   public:
-    walk() : entry_(0), repeated_(0) {}
-    int entry() const { return int(entry_); }
-    bool last(int repeats) const { return int(repeated_) == repeats && entry() == Entries - 1 && !loops_back(); }
+    span_counter() : span_(0), repeated_(0) {}
+    operator int() const { return int(span_); }
 
     // True when it wraps.
-    bool next(int repeats) {
+    bool next() {
 #pragma HLS inline
-        const bool wraps = last(repeats), moves_on = int(repeated_) == repeats, back = loops_back();
+        const int span = int(span_);
+        const bool moves_on = int(repeated_) == Spans::repeats(span);
+        const bool back = span == Spans::loop_last && !loop_.last();
+        const bool wraps = moves_on && span == Spans::count - 1 && !back;
         repeated_ = moves_on ? 0 : int(repeated_) + 1;
-        if (moves_on && entry() == LoopLast)
+        if (moves_on && span == Spans::loop_last)
             loop_.next();
         if (moves_on)
-            entry_ = wraps ? 0 : back ? LoopFirst : entry() + 1;
+            span_ = wraps ? 0 : back ? +Spans::loop_first : span + 1;
         return wraps;
     }
 
   private:
-    bool loops_back() const { return entry() == LoopLast && !loop_.last(); }
-
-    ap_uint<bits_for(Entries - 1)> entry_;
-    ap_uint<bits_for(MostRepeats)> repeated_;
-    counter<Loops> loop_;
+    ap_uint<bits_for(Spans::count - 1)> span_;
+    ap_uint<bits_for(Spans::most_repeats)> repeated_;
+    counter<Spans::loops> loop_;
 };
 
 } // namespace nnet

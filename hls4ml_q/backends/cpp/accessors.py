@@ -37,6 +37,7 @@ class Accessor(Constants):
     bipolar: bool = False
     formula: str | None = None  # of the indices, in place of a table
     wired: bool = False  # in such a datapath an address is a constant, unless there are `many_readers`
+    meaning: str = ""  # a comment above it
     stem: str = ""  # of its names in the firmware
     place: int = 0  # in the weight image, if it is loaded
 
@@ -127,8 +128,9 @@ class Accessor(Constants):
     @property
     def packing_type(self) -> str:
         packing, stored = self.packing, self._stored
-        numbers = (packing.bits, str(stored.signed).lower(), packing.slices, packing.slice_fields, packing.rows)
-        return f"nnet::packing<{integer_type(stored)}, {', '.join(map(str, numbers))}>"
+        signed, layout = str(stored.signed).lower(), f"/*slice_fields=*/{packing.slice_fields}, /*rows=*/{packing.rows}"
+        fields = f"{integer_type(stored)}, /*bits=*/{packing.bits}, /*signed=*/{signed}"
+        return f"nnet::packing<{fields}, /*slices=*/{packing.slices}, {layout}>"
 
     @property
     def parameters(self) -> str:

@@ -189,7 +189,7 @@ class Netlist:
         elif isinstance(layer, Fork):
             function = f"fork<{layer.size}>"
         elif self.has_process(stage):
-            function = f"regroup<{layer.size}, {self._numbers[stage]}>"
+            function = f"regroup</*size=*/{layer.size}, /*id=*/{self._numbers[stage]}>"
         else:
             function = f"convert<{layer.size}>"
         return f"nnet::{function}({', '.join(self.arguments(stage, in_core))})"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import cast
+from typing import ClassVar, cast
 
 from hls4ml_q.backends.cpp.accessors import Accessor
 from hls4ml_q.backends.cpp.costs import Cells, levels, logic, memory
 from hls4ml_q.backends.cpp.literals import tap_formula
+from hls4ml_q.backends.cpp.positions import Position, Role
 from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.backends.walks import Walk, first_address, line_walks, ring_walks
 from hls4ml_q.ir.geometry import Axis
@@ -18,6 +19,34 @@ from hls4ml_q.ir.line_buffer import LineBuffer
 from hls4ml_q.ir.ring import Ring
 from hls4ml_q.schedule.limits import MODEST
 from hls4ml_q.technology.resources import Resources
+
+_JUMPS = {
+    "within": Role("The address step to the next tap.", turn="tap"),
+    "back": Role("The address step from the last tap back to the first."),
+    "onward": Role("The address step from the last tap to the next output's first."),
+}
+_RING_ROLES = {
+    "phase": {
+        "reads": Role("Whether this cycle of a frame may take a word in.", is_boolean=True),
+        "writes": Role("Whether it may send one out.", is_boolean=True),
+    },
+    "row": {"outside": Role("Whether this tap is padding.", turn="tap", is_boolean=True), **_JUMPS},
+    "column": {
+        "outside": Role("Whether this tap is padding.", turn="tap", lane="pixel", is_boolean=True),
+        "pick": Role("Which pixel of the stored word this pixel of the output is.", lane="pixel"),
+        **_JUMPS,
+    },
+}
+_SWEEP = {
+    "shifts": Role("Whether the window moves on by one.", is_boolean=True),
+    "reads": Role("Whether what moves in is input, and not past its end.", is_boolean=True),
+    "emits": Role("Whether a window is complete.", is_boolean=True),
+    "outside": Role("Whether this tap is padding.", lane="tap", is_boolean=True),
+}
+_LINE_BUFFER_ROLES = {
+    "row": {**_SWEEP, "pick": Role("The line that this tap reads: 0 is the arriving row.", lane="tap")},
+    "column": {**_SWEEP, "pick": Role("The register that this tap reads: 0 is the oldest column.", lane="tap")},
+}
 
 
 class WindowUnit(HlsUnit[Window]):
@@ -39,6 +68,8 @@ class WindowUnit(HlsUnit[Window]):
 
 
 class WalkingUnit(WindowUnit):
+    roles: ClassVar[Mapping[str, Mapping[str, Role]]]  # of each walk's tables
+
     @property
     def template(self) -> str:
         return self.kernel
@@ -60,13 +91,14 @@ class WalkingUnit(WindowUnit):
     def cells(self) -> dict[str, Cells]:
         return {"ram": self.buffer_cells(*self.ram)}
 
+    @cached_property
+    def positions(self) -> list[Position]:
+        counted = {"phase": "cycle"}
+        return [Position(name, counted.get(name, name), walk, self.roles[name]) for name, walk in self.walks.items()]
+
     @property
     def accessors(self) -> list[Accessor]:
-        return [
-            Accessor(f"{name}_{role}", values, indices=("entry", "turn", "lane"), fields=("lane",))
-            for name, walk in self.walks.items()
-            for role, values in walk.tables.items()
-        ]
+        return [table for position in self.positions if not position.functions for table in position.tables]
 
     @property
     def _word_bits(self) -> int:
@@ -87,8 +119,9 @@ class WalkingUnit(WindowUnit):
         counted = sum(
             walk.most_repeats.bit_length() + levels(walk.entries * walk.loops) for walk in self.walks.values()
         )
+        # Conditions on a counter cost about as much as the few table entries that they stand for.
         shared = sum(
-            (table.resources(self.family) for table in self.accessors),
+            (table.resources(self.family) for position in self.positions for table in position.tables),
             memory(self.family, *self.ram, self.cells["ram"]) + logic(2 * counted),
         )
         return (shared + self.steering) * (1 / self.folding.pixels)
@@ -97,6 +130,7 @@ class WalkingUnit(WindowUnit):
 class RingUnit(WalkingUnit):
     kinds = ("window",)
     kernel = "ring"
+    roles = _RING_ROLES
 
     @property
     def applies(self) -> bool:
@@ -127,6 +161,7 @@ class RingUnit(WalkingUnit):
 class LineBufferUnit(WalkingUnit):
     kinds = ("window",)
     kernel = "line_buffer"
+    roles = _LINE_BUFFER_ROLES
 
     @property
     def applies(self) -> bool:
