@@ -42,6 +42,7 @@ nav:
   - Start:
       - docs/tutorial.md
       - docs/migrating.md
+      - docs/frameworks.md
   - Guides:
       - docs/numbers.md
       - docs/verify.md

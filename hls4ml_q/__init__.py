@@ -3,7 +3,12 @@
 from hls4ml_q import converters, extend, model, profiling, report, utils
 from hls4ml_q._version import __version__
 from hls4ml_q.api.model import ModelGraph
-from hls4ml_q.converters import convert_from_config, convert_from_onnx_model
+from hls4ml_q.converters import (
+    convert_from_config,
+    convert_from_keras_model,
+    convert_from_onnx_model,
+    convert_from_pytorch_model,
+)
 from hls4ml_q.errors import (
     ConfigError,
     DataError,
@@ -16,7 +21,7 @@ from hls4ml_q.errors import (
 )
 from hls4ml_q.exploration import explore
 from hls4ml_q.quantization.quantize import quantize
-from hls4ml_q.utils import config_from_onnx_model
+from hls4ml_q.utils import config_from_keras_model, config_from_onnx_model, config_from_pytorch_model
 
 __all__ = [
     "ConfigError",
@@ -29,9 +34,13 @@ __all__ = [
     "RangeError",
     "ToolError",
     "__version__",
+    "config_from_keras_model",
     "config_from_onnx_model",
+    "config_from_pytorch_model",
     "convert_from_config",
+    "convert_from_keras_model",
     "convert_from_onnx_model",
+    "convert_from_pytorch_model",
     "converters",
     "explore",
     "extend",

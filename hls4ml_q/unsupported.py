@@ -9,21 +9,15 @@ from hls4ml_q.errors import ConfigError
 
 _Class = TypeVar("_Class", bound=type)
 
-_EXPORT = "only ONNX models are read. Export the model to QONNX ({}), and use {}"
-_KERAS, _PYTORCH = "qonnx.converters.from_keras", "brevitas.export.export_qonnx"
 _EXTEND = "layers, templates and converters are not hls4ml's classes. Add an op with hls4ml_q.extend.register_op"
 _PASSES = "the passes are fixed. Set precisions and folding in the configuration; FIFO depths are always computed"
 _SPLIT = "a design is one IP. Cut it with the setting Outputs or with onnx.utils.extract_model, and convert each part"
 _REASONS = {
     "converters": {
-        "convert_from_keras_model": _EXPORT.format(_KERAS, "convert_from_onnx_model"),
-        "convert_from_pytorch_model": _EXPORT.format(_PYTORCH, "convert_from_onnx_model"),
-        "convert_from_symbolic_expression": "only ONNX models are read. Write the expression as an ONNX graph",
+        "convert_from_symbolic_expression": "only networks are read. Write the expression as an ONNX graph",
         **{f"register_{source}_layer_handler": _EXTEND for source in ("onnx", "keras_v2", "pytorch")},
     },
     "utils": {
-        "config_from_keras_model": _EXPORT.format(_KERAS, "config_from_onnx_model"),
-        "config_from_pytorch_model": _EXPORT.format(_PYTORCH, "config_from_onnx_model"),
         **dict.fromkeys(["fetch_example_model", "fetch_example_list"], "nothing is downloaded. See example-models/"),
     },
     "model": {

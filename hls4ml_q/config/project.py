@@ -99,7 +99,10 @@ class ProjectConfig:
     def __init__(self, config: Mapping[str, Any]) -> None:
         for key in config if isinstance(config, Mapping) else ():
             if fold(key) in ("kerasmodel", "kerasjson", "kerash5", "pytorchmodel"):
-                raise ConfigError(f"{key}: only ONNX models are read. Export the model to QONNX and set OnnxModel.")
+                raise ConfigError(
+                    f"{key}: a configuration names only ONNX models. Write one with export_to_onnx and "
+                    "set OnnxModel, or call convert_from_keras_model or convert_from_pytorch_model."
+                )
             if fold(key) == "acceleratorconfig":
                 raise ConfigError(f"{key} is not needed. Set Backend to Vitis and a top-level Board, such as pynq-z2.")
         self.config: dict[str, Any] = {**DEFAULTS, "HLSConfig": {}, **section(PROJECT_KEYS)(config, "")}

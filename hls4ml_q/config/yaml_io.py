@@ -50,7 +50,9 @@ class _Loader(_BaseLoader):
 
 
 def _refuse_keras(loader: _Loader, node: yaml.Node) -> None:
-    raise yaml.MarkedYAMLError(problem="it names a Keras model; export that to QONNX", problem_mark=node.start_mark)
+    raise yaml.MarkedYAMLError(
+        problem="it names a Keras model; export that with export_to_onnx", problem_mark=node.start_mark
+    )
 
 
 # hls4ml writes both of these tags.

@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 from onnx import inliner
 
 from hls4ml_q.errors import ModelError
+from hls4ml_q.frontend.framework_files import framework_file
 from hls4ml_q.ir.source import QONNX_DOMAINS
 from hls4ml_q.system.files import mistaken_format
 
@@ -24,8 +25,6 @@ MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
 _COUNTLESS = 10**15
 
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "is a zip archive, such as a PyTorch or Keras checkpoint. Export the model to QONNX",
-    b"\x89HDF": "is an HDF5 file, such as a Keras model. Export the model to QONNX",
     b"\x1f\x8b": "is compressed with gzip. Unpack it first",
     b"<": "is an HTML or XML page. Download the raw file instead",
 }
@@ -35,15 +34,16 @@ def load_proto(model: Any) -> onnx.ModelProto:
     """From a path, bytes, a ModelProto or a qonnx ModelWrapper. The caller's object is never changed."""
     folder = None
     if isinstance(model, str | os.PathLike):
-        proto, folder = _parse(_read(Path(model)), str(model)), Path(model).resolve().parent
+        proto, folder = _parse(_read(Path(model)), Path(model)), Path(model).resolve().parent
     elif isinstance(model, bytes | bytearray | memoryview):
-        proto = _parse(bytes(model), "the model's data")
+        proto = _parse(bytes(model), None)
     else:
         proto = getattr(model, "model", model)
         if not isinstance(proto, onnx.ModelProto):
             raise ModelError(
                 f"expected an ONNX model (a path, bytes, a ModelProto or a ModelWrapper), found {type(model).__name__}."
-                " Export PyTorch and Keras models to QONNX first."
+                " For a Keras or PyTorch model, use convert_from_keras_model or convert_from_pytorch_model,"
+                " or make it ONNX with hls4ml_q.converters.export_to_onnx."
             )
     attributes = (a.t for node in proto.graph.node for a in node.attribute if a.type == onnx.AttributeProto.TENSOR)
     for tensor in (*proto.graph.initializer, *attributes):
@@ -133,11 +133,12 @@ def _read(path: Path) -> bytes:
         raise ModelError(f"cannot read the model {path}: {problem.strerror}.") from None
 
 
-def _parse(data: bytes, name: str) -> onnx.ModelProto:
+def _parse(data: bytes, path: Path | None) -> onnx.ModelProto:
+    name = path or "the model's data"
     if not data:
         raise ModelError(f"{name} is empty. Export or download the model again.")
-    if explanation := mistaken_format(data, _OTHER_FORMATS):
-        raise ModelError(f"{name} {explanation}.")
+    if explanation := mistaken_format(data, _OTHER_FORMATS) or framework_file(data, path):
+        raise ModelError(f"{name} {explanation}" + ("" if "\n" in explanation else "."))
     proto = onnx.ModelProto()
     try:
         proto.ParseFromString(data)

@@ -24,6 +24,7 @@ from hls4ml_q.exploration.executors import open_executor
 from hls4ml_q.exploration.figures import Point
 from hls4ml_q.exploration.point import captured_warnings
 from hls4ml_q.exploration.sweep import fingerprint, portable_config
+from hls4ml_q.frameworks.export import PYTORCH, export_configured, framework_of
 from hls4ml_q.frontend.importer import import_graph
 from hls4ml_q.frontend.reader import read_configured
 from hls4ml_q.frontend.registry import CONVERTERS
@@ -67,7 +68,7 @@ def quantize(
     """Find the bit widths and scales that use the fewest FPGA resources and lose at most `max_loss` of accuracy.
 
     Args:
-        model: a float model, in any form that `convert_from_onnx_model` takes.
+        model: a float model, in any form that `convert_from_onnx_model` takes, or a Keras or PyTorch model.
         data: samples `(N, *shape)`, as arrays or files. They are split into calibration and validation sets.
         labels: class indices or names, one-hot rows or regression targets, as an array or a file.
         max_loss: the allowed drop in accuracy, or without labels the fraction of predicted classes that may change.
@@ -84,11 +85,28 @@ def quantize(
         workers: as in `explore`.
         resume: whether to reuse the designs that the same search has saved in `output_dir`.
         progress: shows each step, in a terminal or a notebook, and elsewhere in the log.
-        **keywords: those of `create_config`, such as `board`, `part` and `clock_period`.
+        **keywords: those of `create_config`, such as `board`, `part` and `clock_period`. For a Keras or PyTorch
+            model, `input_shape` and `input_dtypes` are those of `export_to_onnx`, and by default those of `data`.
     """
+    if framework_of(model):
+        model, hls_config = _exported(model, data, hls_config, keywords)
     config = create_config(backend=backend, **keywords) | {"OnnxModel": model, "HLSConfig": hls_config}
     options = {"executor": executor, "workers": workers, "resume": resume, "progress": progress}
     return quantize_config(config, data, labels, max_loss, metric, task, seed, Path(output_dir), **options)  # type: ignore[arg-type]
+
+
+def _exported(
+    model: Any, data: Any, hls_config: Mapping[str, Any] | None, keywords: dict[str, Any]
+) -> tuple[onnx.ModelProto, dict[str, Any]]:
+    """It takes its own keywords out of `keywords`. Where nothing gives a PyTorch model's inputs, the arrays do."""
+    shape, dtypes = keywords.pop("input_shape", None), keywords.pop("input_dtypes", None)
+    arrays = list(data) if isinstance(data, list | tuple) else [data]
+    is_given = shape is not None or "InputShape" in (hls_config or {})
+    if framework_of(model) == PYTORCH and not is_given and all(hasattr(x, "dtype") for x in arrays):
+        shape, own = [tuple(x.shape[1:]) for x in arrays], [str(x.dtype).removeprefix("torch.") for x in arrays]
+        dtypes = dtypes or [name if name in ("int32", "int64", "bool") else "float32" for name in own]
+    exported, config = export_configured(model, hls_config, shape, dtypes)
+    return exported.proto, config
 
 
 def quantize_config(

@@ -10,6 +10,7 @@ from hls4ml_q.config.project import create_config
 from hls4ml_q.config.schema import PROJECT_KEYS, parse_backend, parse_hls_config
 from hls4ml_q.config.values import choice, is_auto
 from hls4ml_q.errors import ConfigError, suggest
+from hls4ml_q.frameworks.export import KERAS, PYTORCH, Export, export_configured, require
 from hls4ml_q.frontend.reader import InputShape, read_model
 from hls4ml_q.ir.graph import identifier
 from hls4ml_q.ir.source import SourceGraph
@@ -17,7 +18,7 @@ from hls4ml_q.quantization.calibration import calibrate
 from hls4ml_q.system.memory import needing_memory
 from hls4ml_q.unsupported import explain_missing
 
-__all__ = ["config_from_onnx_model", "create_config"]
+__all__ = ["config_from_keras_model", "config_from_onnx_model", "config_from_pytorch_model", "create_config"]
 __getattr__ = explain_missing(__name__)
 
 _GRANULARITY = choice("model", "type", "name")
@@ -89,6 +90,78 @@ def config_from_onnx_model(
     if calibration_data is not None:
         calibrate(source, config, calibration_data)
     return config
+
+
+def config_from_keras_model(
+    model: Any,
+    granularity: str = "model",
+    backend: str | None = None,
+    default_precision: str | None = None,
+    default_reuse_factor: int | None = None,
+    max_precision: str | None = None,
+    *,
+    input_shape: Any = None,
+    input_dtypes: Any = None,
+    **keywords: Any,
+) -> dict[str, Any]:
+    """As `config_from_onnx_model`, whose `keywords` it takes, for `convert_from_keras_model`.
+
+    Entries have the names of the model's layers. `input_shape` and `input_dtypes` are those of `export_to_onnx`.
+    """
+    require(KERAS, model)
+    exported, _ = export_configured(model, None, input_shape, input_dtypes)
+    defaults = default_precision, default_reuse_factor, max_precision
+    config = _for_export(exported, config_from_onnx_model(exported.proto, granularity, backend, *defaults, **keywords))
+    return config if input_shape is None and input_dtypes is None else config | _input_keys(exported)
+
+
+def config_from_pytorch_model(
+    model: Any,
+    input_shape: Any,
+    granularity: str = "model",
+    backend: str | None = None,
+    default_precision: str | None = None,
+    default_reuse_factor: int | None = None,
+    channels_last_conversion: str = "full",
+    transpose_outputs: bool = False,
+    max_precision: str | None = None,
+    *,
+    input_dtypes: Any = None,
+    **keywords: Any,
+) -> dict[str, Any]:
+    """As `config_from_onnx_model`, whose `keywords` it takes, for `convert_from_pytorch_model`.
+
+    Entries have the names of the model's modules. `input_shape` and `input_dtypes` are those of `export_to_onnx`.
+    With `channels_last_conversion="internal"`, `predict` takes its inputs with the channels last. Outputs always have
+    PyTorch's layout, so hls4ml's `transpose_outputs` has no effect.
+    """
+    require(PYTORCH, model)
+    layout = {"ChannelsLastConversion": channels_last_conversion}
+    exported, _ = export_configured(model, {"Model": layout}, input_shape, input_dtypes)
+    defaults = default_precision, default_reuse_factor, max_precision
+    config = _for_export(exported, config_from_onnx_model(exported.proto, granularity, backend, *defaults, **keywords))
+    config["Model"] |= layout
+    return config | _input_keys(exported)
+
+
+def _for_export(exported: Export, config: dict[str, Any]) -> dict[str, Any]:
+    """With the framework's spelling of each name, and no empty entries for the exporter's casts and constants."""
+    if "LayerName" not in config:
+        return config
+    source = read_model(exported.proto)[0]
+    spelled = {node.name: node.onnx_name for node in source.nodes if node.onnx_name in exported.layers}
+    spelled |= {port.name: port.tensor for port in source.inputs}
+    entries = {
+        spelled.get(name, name): entry
+        for name, entry in config["LayerName"].items()
+        if name in spelled or set(entry["Precision"].values()) != {"auto"}
+    }
+    return config | {"LayerName": entries}
+
+
+def _input_keys(exported: Export) -> dict[str, Any]:
+    shapes = [spec.shape for spec in exported.inputs]
+    return {"InputShape": shapes if shapes[1:] else shapes[0], "InputDtypes": [spec.dtype for spec in exported.inputs]}
 
 
 def _classes_by_layer(source: SourceGraph) -> dict[str, str]:

@@ -214,8 +214,6 @@ def test_the_keywords_of_build_and_that_nothing_is_printed(cnn, tmp_path, caplog
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("converters.convert_from_keras_model", "Export the model to QONNX"),
-        ("utils.config.config_from_pytorch_model", "export_qonnx"),
         ("utils.fetch_example_model", "example-models"),
         ("converters.register_onnx_layer_handler", "register_op"),
         ("model.layers.register_layer", "register_op"),

@@ -50,8 +50,8 @@ BAD_FILES = {
     "is truncated or damaged": WHOLE[: len(WHOLE) // 2],
     "is not an ONNX file": b"OnnxModel: m.onnx\n",
     "is a Git LFS pointer.*git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n",
-    "is a zip archive, such as a PyTorch": b"PK\x03\x04rest",
-    "is an HDF5 file": b"\x89HDF\r\n",
+    "is a zip archive": b"PK\x03\x04rest",
+    "is a Keras file": b"\x89HDF\r\n",
     "is compressed with gzip": gzip.compress(WHOLE),
     "is an HTML or XML page": b"<!DOCTYPE html>",
 }
