@@ -135,7 +135,9 @@ class Fetch:
         """Of its part of the loader."""
         used = min(self.beat_bits, self.word_bits * self.words_per_beat)
         if self.in_blocks:
-            queue = Resources(lut=used + 40, ff=used, bram=family.block_ram.count(used, self.depth))
+            queue = Resources(
+                lut=used * family.lut.multiplexer(3) + 40, ff=3 * used, bram=family.block_ram.count(used, self.depth)
+            )
         else:
             queue = Resources(lut=used * math.ceil(self.depth / 32))
         picking = self.word_bits * math.ceil(self.words_per_beat / 3) * (self.words_per_beat > 1)

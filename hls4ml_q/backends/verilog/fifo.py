@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from hls4ml_q.backends.verilog.costs import logic, lut_ram_cost, ram_cost
+from hls4ml_q.backends.verilog.costs import lut_ram_cost, ram_cost
 from hls4ml_q.backends.verilog.parts import Memory, levels
 from hls4ml_q.technology.family import Family, ShiftRegister
 from hls4ml_q.technology.resources import Resources
@@ -26,7 +26,7 @@ class Fifo:
             forms["ring"] = self._ring
         if shifter and self.depth <= shifter.deepest:
             forms["shift"] = self._shifting(shifter)
-        if self._memory.block:
+        if Memory(self.family, self.bits, self.depth).block:
             forms["block"] = self._blocks
         return forms
 
@@ -42,10 +42,6 @@ class Fifo:
     def shifts(self) -> bool:
         return self._form == "shift"
 
-    @property
-    def _memory(self) -> Memory:
-        return Memory(self.family, self.bits, self.depth)
-
     def _shifting(self, shifter: ShiftRegister) -> Resources:
         pointer = levels(self.depth)
         slices = math.ceil(self.depth / shifter.slice_depth)
@@ -60,9 +56,11 @@ class Fifo:
 
     @property
     def _blocks(self) -> Resources:
-        pointer = levels(self.depth)
-        control = Resources(lut=7 * pointer, ff=3 + 3 * pointer)
-        return control + ram_cost(self._memory) + logic(self.bits)
+        """The two oldest words lie outside the block: in its output register, or in two that pass it."""
+        pointer, places = levels(self.depth), self.depth - 2
+        control = Resources(lut=14 + 4 * pointer, ff=7 + 3 * pointer)
+        outside = Resources(lut=self.family.lut.multiplexer(3), ff=3) * self.bits
+        return control + outside + ram_cost(Memory(self.family, self.bits, places, style="block"))
 
     @property
     def resources(self) -> Resources:

@@ -46,6 +46,10 @@ class Loader:
         return (self.schedule.latency // self.schedule.interval + 1).bit_length() + 2
 
     @property
+    def has_shift_registers(self) -> bool:
+        return self.schedule.device.family.shift_register is not None
+
+    @property
     def control(self) -> buses.Bus:
         return buses.control()
 

@@ -33,7 +33,7 @@ module nnet_reader #(
   end
 
   // All bursts have one ID, so their data come in the order of their addresses.
-  nnet_fifo #(.BITS(BITS), .DEPTH(16), .SHIFT(1)) owners (
+  nnet_fifo #(.BITS(BITS), .DEPTH(16)) owners (
       .clk, .rst,
       .in_data(turn), .in_valid(grants), .in_ready(has_room),
       .out_data(owner), .out_valid(rready), .out_ready(rvalid && rlast)
