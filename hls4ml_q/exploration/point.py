@@ -73,7 +73,8 @@ def _evaluated(job: Job) -> Point:
         point["Report"] = {section: content for section, content in report.items() if section != "Estimate"}
     if available := estimate["Available"]:
         used, capacity = Resources.named(point, kinds), Resources.named(available, kinds)
-        point |= {"Area": used.share(capacity) / _KINDS_OF_AREA, "Fits": not used.beyond(capacity, kinds)}
+        room = capacity.less(Resources.named(estimate["Reserved"], kinds))
+        point |= {"Area": used.share(capacity) / _KINDS_OF_AREA, "Fits": not used.beyond(room, kinds)}
     return point
 
 
@@ -96,6 +97,8 @@ def _measured_resources(report: dict[str, Any]) -> dict[str, Any]:
 def _measured_speed(report: dict[str, Any], clock_period: float) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     for section, latency in (("CSynthesisReport", "WorstLatency"), ("CosimReport", "LatencyMax")):
+        if report.get(section, {}).get("CyclesPer") == "iteration":
+            continue
         for key, name in (("IntervalCycles", "IntervalMax"), ("LatencyCycles", latency)):
             if (cycles := str(report.get(section, {}).get(name))).isdigit():
                 figures[key] = max(int(cycles), 1)

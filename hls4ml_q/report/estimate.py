@@ -33,6 +33,8 @@ def estimate_table(estimate: Mapping[str, Any]) -> str:
     ]
     totals = [f"{estimate['IntervalCycles']:,}", f"{estimate['Multipliers']:,}", ""]
     rows += [SEPARATING_LINE, ["Total", "", "", "", *totals, *(f"{estimate[kind]:,}" for kind in kinds)]]
+    if any((reserved := estimate.get("Reserved", {})).values()):
+        rows.append(["Kept for the board", *[""] * 6, *(f"{reserved[kind]:,}" for kind in kinds)])
     if available := estimate["Available"]:
         rows.append(["Available", *[""] * 6, *(f"{available[kind]:,}" for kind in kinds)])
         rows.append(["Used", *[""] * 6, *(f"{estimate[kind] / max(available[kind], 1):.1%}" for kind in kinds)])

@@ -14,6 +14,7 @@ from hls4ml_q.backends.vendor.results import find_results, parse_vivado_report
 from hls4ml_q.technology.resources import AMD_KINDS, kinds_in
 
 _LATENCY, _INTERVAL, _PERIOD, _SLACK = "Latency (cycles)", "Interval (cycles)", "Clock period (ns)", "Setup slack (ns)"
+_ITERATION_LATENCY, _ITERATION_INTERVAL = "Latency of one iteration", "Interval of one iteration"
 _TEXT_REPORTS = (
     *("hierarchy_text", "synthesis_text", "cosim"),
     *("vsynth", "vsynth_timing", "board_utilization", "board_timing"),
@@ -26,7 +27,7 @@ def _span(section: Mapping[str, Any], least: str, most: str) -> str:
 
 
 def figure_names(estimate: Mapping[str, Any]) -> list[str]:
-    return [_LATENCY, _INTERVAL, _PERIOD, _SLACK, *kinds_in(estimate)]
+    return [_LATENCY, _INTERVAL, _ITERATION_LATENCY, _ITERATION_INTERVAL, _PERIOD, _SLACK, *kinds_in(estimate)]
 
 
 def figure_columns(report: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
@@ -34,9 +35,11 @@ def figure_columns(report: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str
         cycles = {_LATENCY: estimate.get("LatencyCycles"), _INTERVAL: estimate.get("IntervalCycles")}
         yield "Estimate", {**estimate, **cycles}
     if synthesis := report.get("CSynthesisReport"):
+        of_iteration = synthesis.get("CyclesPer") == "iteration"
+        latency, interval = (_ITERATION_LATENCY, _ITERATION_INTERVAL) if of_iteration else (_LATENCY, _INTERVAL)
         timing = {
-            _LATENCY: _span(synthesis, "BestLatency", "WorstLatency"),
-            _INTERVAL: _span(synthesis, "IntervalMin", "IntervalMax"),
+            latency: _span(synthesis, "BestLatency", "WorstLatency"),
+            interval: _span(synthesis, "IntervalMin", "IntervalMax"),
             _PERIOD: synthesis.get("EstimatedClockPeriod"),
         }
         yield "Synthesis" if "Tool" in report else "C synthesis", {**synthesis, **timing}

@@ -14,7 +14,7 @@ _NOTABLE_DRAIN = 0.01  # of the interval
 
 
 def estimate(schedule: Schedule) -> dict[str, Any]:
-    capacity, kinds = schedule.device.capacity, schedule.device.family.kinds
+    available, kinds = schedule.device.available, schedule.device.family.kinds
     return {
         "IntervalCycles": schedule.interval,
         "LatencyCycles": schedule.latency,
@@ -30,7 +30,8 @@ def estimate(schedule: Schedule) -> dict[str, Any]:
         "Bottleneck": schedule.bottleneck.name,
         "Part": schedule.device.part,
         "ClockPeriod": schedule.clock_period,
-        "Available": capacity and capacity.as_dict(kinds),
+        "Available": available and available.as_dict(kinds),
+        "Reserved": schedule.device.reserved.as_dict(kinds),
         "Notes": list(_notes(schedule)),
         "Layers": [_layer(stage, kinds) for stage in schedule.stages],
     }

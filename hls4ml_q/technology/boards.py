@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hls4ml_q.technology.resources import Resources
 from hls4ml_q.technology.serial_boards import SerialBoard
 
 
@@ -17,11 +18,12 @@ class Processor:
     default_mhz: float
     rated_mhz: float
     rated_part: str  # what has that rating
+    dma_room: Resources  # for the DMA and the two interconnects. It is an allowance, not a measurement
 
 
 PROCESSORS = {
-    "zynq7000": Processor("zynq7000", 64, 1000, 100, 120, "the control port of its DMA"),
-    "zynqmp": Processor("zynqmp", 128, 1500, 200, 1000 / 3, "its processor's memory port"),
+    "zynq7000": Processor("zynq7000", 64, 1000, 100, 120, "the control port of its DMA", Resources(4000, 6000, 6)),
+    "zynqmp": Processor("zynqmp", 128, 1500, 200, 1000 / 3, "its processor's memory port", Resources(6000, 9000, 10)),
 }
 
 

@@ -111,6 +111,8 @@ def _board(name: str, written: Any, where: str) -> Board:
         if not processor:
             raise ConfigError(f"the board {name} has a PllFrequency, but no Processor. Give both, or neither.")
         processor = replace(processor, pll_mhz=entry["PllFrequency"])
+    if processor and "DefaultFrequency" in entry:
+        processor = replace(processor, default_mhz=entry.pop("DefaultFrequency"))
     bandwidth = entry["DdrBandwidth"] * 1e9 if "DdrBandwidth" in entry else None
     return Board(name, entry["Part"], processor, entry.get("BoardPart"), bandwidth, make_serial_board(entry, where))
 

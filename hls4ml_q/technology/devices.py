@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from hls4ml_q.config import values
 from hls4ml_q.config.project import ProjectConfig
@@ -23,9 +24,15 @@ _BOARD_ALIASES = {"kv260som": "kv260", **{card: f"alveo{card}" for card in ("u50
 class Device:
     part: str
     family: Family
-    capacity: Resources | None  # less the top of a serial board; None for a part that no device file has
+    available: Resources | None  # None for a part that no device file has
     board: Board | None = None
+    reserved: Resources = field(default_factory=Resources)  # for the logic that the board needs around the IP
     family_is_known: bool = True  # else `family` is the default, which stands in for it
+
+    @cached_property
+    def capacity(self) -> Resources | None:
+        """What the IP may take."""
+        return self.available and self.available.less(self.reserved)
 
     @property
     def has_ultra_rams(self) -> bool:
@@ -62,12 +69,17 @@ def find_device(config: ProjectConfig) -> Device:
     part = part or DEFAULT_PART
     if names := [name for name in devices.parts if part.lower().startswith(name)]:
         listed = devices.parts[max(names, key=len)]
-        capacity = listed.capacity
-        if capacity and board and board.serial:
-            capacity += TOP_RESOURCES * -1
-        return Device(part, devices.families[listed.family], capacity, board)
+        return Device(part, devices.families[listed.family], listed.capacity, board, _around_the_ip(board, config))
     family = devices.family_of(part)
     return Device(part, family or devices.families[DEFAULT_FAMILY], None, board, family_is_known=family is not None)
+
+
+def _around_the_ip(board: Board | None, config: ProjectConfig) -> Resources:
+    if board and board.serial:
+        return TOP_RESOURCES
+    if board and board.processor and config.config.get("AxiStream") is not False:
+        return board.processor.dma_room
+    return Resources()
 
 
 def _stored_devices(project: Description) -> Devices:

@@ -62,9 +62,11 @@ Boards:
   Ultra96-V2:
     {Part: xczu3eg-sbva484-1-i, Processor: zynqmp, DdrBandwidth: 3.9, BoardPart: "avnet.com:ultra96v2:part0:1.2"}
   ZCU102: {Part: xczu9eg-ffvb1156-2-e, Processor: zynqmp, DdrBandwidth: 12.8, BoardPart: "xilinx.com:zcu102:part0:3.3"}
-  # 85% of the peak (arXiv 2502.10659).
+  # 85% of the peak (arXiv 2502.10659). The PLL is that of Vivado's preset. The default clock can also be divided from
+  # 1,500 MHz, in case the firmware boots with that.
   KV260:
-    {Part: xck26-sfvc784-2LV-c, Processor: zynqmp, DdrBandwidth: 16.3, BoardPart: "xilinx.com:kv260_som:part0:1.3"}
+    {Part: xck26-sfvc784-2LV-c, Processor: zynqmp, DdrBandwidth: 16.3, BoardPart: "xilinx.com:kv260_som:part0:1.3",
+     PllFrequency: 1000, DefaultFrequency: 166.67}
   # Taken to be as the ZCU102, whose controller they share.
   ZCU104: {Part: xczu7ev-ffvc1156-2-e, Processor: zynqmp, DdrBandwidth: 12.8, BoardPart: "xilinx.com:zcu104:part0:1.1"}
   ZCU111: {Part: xczu28dr-ffvg1517-2-e, Processor: zynqmp, DdrBandwidth: 12.8, BoardPart: "xilinx.com:zcu111:part0:1.4"}

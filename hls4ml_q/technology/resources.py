@@ -38,6 +38,10 @@ class Resources:
     def __mul__(self, count: float) -> Resources:
         return Resources(self.lut * count, self.ff * count, self.bram * count, self.dsp * count, self.uram * count)
 
+    def less(self, other: Resources) -> Resources:
+        """What is left, which is never below zero."""
+        return Resources(*(max(has - taken, 0) for has, taken in zip(self, other)))
+
     def as_dict(self, kinds: Sequence[str]) -> dict[str, int]:
         return dict(zip(kinds, map(round, self)))
 

@@ -74,6 +74,7 @@ def test_every_step_runs_in_order_and_is_reported(bare_tools, tmp_path, launcher
     assert report["CSimResults"] == report["CosimResults"] == expected
     assert report["CSynthesisReport"]["LUT"] == str(2 * model.estimate()["LUT"])
     assert report["CSynthesisReport"]["IntervalMax"] == "1"  # of a call, which is one iteration
+    assert report["CSynthesisReport"]["CyclesPer"] == "iteration"
     assert report["CosimReport"]["IntervalMax"] == str(model.estimate()["IntervalCycles"])
     assert report["VivadoSynthReport"] == {"LUT": "350", "FF": "280", "BRAM_18K": "3", "URAM": "0", "DSP48E": "2"}
     assert report["ImplementationReport"]["TotLUTs%"] == 5
@@ -275,6 +276,7 @@ def test_a_fixed_latency_design_must_be_synthesized_with_the_cycles_that_it_stat
     model = convert(folder, **FIXED_LATENCY)
     latency = model.estimate()["LatencyCycles"]
     assert model.build(csim=False, export=True)["CSynthesisReport"]["WorstLatency"] == str(latency)
+    assert parse_vivado_report(folder)["CSynthesisReport"]["CyclesPer"] == "frame"
 
     tools.set(latency=2)
     with pytest.raises(ToolError, match=rf"(?s)latency is {latency + 2} cycles, but ports.json .* state {latency}\."):

@@ -240,3 +240,10 @@ def test_a_builds_own_figures_replace_the_estimates(shared):
     assert [figures[key] for key in ("LUT", "DSP", "Source", "MeetsTiming")] == [7, 3, "Vivado", False]
     undefined = next((shared / "vendor-reports").rglob("vadd_csynth.xml"))
     assert "FPS" not in measured({"CSynthesisReport": parse_synthesis(undefined)}, 10)
+
+
+def test_the_cycles_of_one_iteration_are_no_frame_rate():
+    synthesis = {"IntervalMax": "1", "WorstLatency": "9", "CyclesPer": "iteration"}
+    assert not measured({"CSynthesisReport": synthesis}, 10).keys() & {"FPS", "IntervalCycles", "LatencyCycles"}
+    cosim = {"IntervalMax": "50", "LatencyMax": "80"}
+    assert measured({"CSynthesisReport": synthesis, "CosimReport": cosim}, 10)["FPS"] == 2e6

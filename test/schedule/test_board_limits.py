@@ -23,7 +23,7 @@ BOARDS = {
     **dict.fromkeys(["Pynq-Z1", "Pynq-Z2"], Limits(1000, 120, 8, 1.6e9)),
     **dict.fromkeys(["Ultra96", "Ultra96-V2"], Limits(1500, 250, 16, 3.9e9)),
     **dict.fromkeys(["ZCU102", "ZCU104", "ZCU111", "ZCU216", "RFSoC4x2"], Limits(1500, 250, 16, 12.8e9)),
-    "KV260": Limits(1500, 250, 16, 16.3e9),
+    "KV260": Limits(1000, 250, 16, 16.3e9),
 }
 DMA_WRITE_SHARE = 0.75
 ROUNDING = 1.001  # of a period to three decimals
@@ -62,6 +62,21 @@ def test_rates_are_given_at_the_clock_that_the_pll_makes(caplog):
     estimate = convert(bytes_to_bytes(32, 32), board="ZCU104", clock_period=5).estimate()
     assert estimate["FPS"] == pytest.approx(187.5e6 / estimate["IntervalCycles"])
     assert "ClockPeriod 5 cannot be made" in caplog.text
+
+
+def test_the_kv260s_default_clock_can_be_made_from_either_pll():
+    assert convert(bytes_to_bytes(32, 32), board="KV260").estimate()["ClockPeriod"] == 6
+
+
+def test_a_board_keeps_room_for_its_dma(tmp_path):
+    (path := tmp_path / "small.yml").write_text(
+        "Parts: {xc7tiny: {LUT: 4010, FF: 9000, BRAM_18K: 20, DSP: 8}}\n"
+        "Boards: {tiny: {Part: xc7tiny, Processor: zynq7000}}"
+    )
+    devices = ({"part": "xc7tiny", "axi_width": 64}, {"board": "tiny", "axi_stream": False}, {"board": "tiny"})
+    part, bare, fed = (convert(bytes_to_bytes(4, 4), device_file=path, **device).estimate() for device in devices)
+    assert part["Available"] == bare["Available"] == fed["Available"] and fed["Reserved"]["LUT"] == 4000
+    assert (part["Fits"], bare["Fits"], fed["Fits"]) == (True, True, False)
 
 
 def test_a_clock_beyond_the_dmas_rating_is_warned_of(caplog):

@@ -10,6 +10,7 @@ from token_simulation import run_tokens
 
 import hls4ml_q
 from hls4ml_q.errors import ConfigError
+from hls4ml_q.technology.boards import PROCESSORS
 
 
 @pytest.fixture(scope="module")
@@ -19,9 +20,12 @@ def network():
     return g.model(g.dense(g.quant(g.dense(g.quant(g.input(1024), 4), 512, name="large"), 4), 8, name="small"))
 
 
-def part(folder, blocks, ultras, bandwidth=10):
+def part(folder, blocks, ultras, bandwidth=10, luts=9000):
+    """With these amounts beside the DMA."""
+    dma = PROCESSORS["zynqmp"].dma_room
+    amounts = {"LUT": luts + dma.lut, "FF": 60000, "DSP": 90, "BRAM_18K": blocks + dma.bram, "URAM": ultras}
     (path := folder / "part.yml").write_text(
-        f"Parts: {{xcmine: {{Family: xcup, LUT: 9000, FF: 50000, DSP: 90, BRAM_18K: {blocks}, URAM: {ultras}}}}}\n"
+        f"Parts: {{xcmine: {amounts}}}\n"
         f"Boards: {{mine: {{Part: xcmine, Processor: zynqmp, DdrBandwidth: {bandwidth}}}}}\n"
     )
     return {"board": "mine", "device_file": str(path)}
@@ -67,8 +71,7 @@ def test_a_memory_that_cannot_be_had_is_refused(network, tmp_path, memory, keywo
 
 
 def test_when_nothing_fits_the_design_is_the_nearest(network, tmp_path, caplog):
-    device = part(tmp_path, 0, 0)
-    (tmp_path / "part.yml").write_text((tmp_path / "part.yml").read_text().replace("LUT: 9000", "LUT: 500"))
+    device = part(tmp_path, 0, 0, luts=500)
     estimate = convert(network, tmp_path, {"Model": {"TargetFPS": 3000}}, backend="Verilog", **device).estimate()
     assert estimate["Fits"] is False and estimate["FPS"] >= 3000
     assert estimate["ExternalBytesPerFrame"] >= 1024 * 512 // 2 and estimate["BRAM_18K"] < 10

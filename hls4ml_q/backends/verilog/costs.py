@@ -34,7 +34,7 @@ def logic(bits: float) -> Resources:
 @cache
 def _blocks(family: Family, bits: int, depth: int, writable: bool) -> Resources:
     """A deep memory is cut into slices that lie side by side in the blocks. A write takes whole bytes."""
-    ram = family.block_ram
+    ram, depth = family.block_ram, family.block_ram.built_depth(depth)
     shapes = [(1, width, words) for width, words in ram.shapes]
     if ram.pairs:
         shapes += [(2, width, 2 * words) for width, words in ram.shapes]
