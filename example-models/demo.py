@@ -1,4 +1,4 @@
-"""From an exported network to packaged IP: what `make demo` runs."""
+"""From an exported network to a bitstream: what `make demo` runs."""
 
 from pathlib import Path
 
@@ -26,8 +26,9 @@ def reference_scores(x: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    config = hls4ml_q.converters.parse_yaml_config(HERE / "digits_mlp.yml")
-    model = hls4ml_q.convert_from_config({**config, "OutputDir": str(FOLDER), "Backend": "Verilog"})
+    model = hls4ml_q.convert_from_onnx_model(
+        HERE / "digits_mlp.onnx", FOLDER, "digits_mlp", hls_config={"Model": {"TargetFPS": 20_000}}, board="iCEBreaker"
+    )
     print(model.summary())
 
     model.compile()
@@ -37,8 +38,12 @@ def main() -> None:
     print(f"Accuracy of the reference: {accuracy(reference_scores(x), labels)}")
     print(model.verify(x))
 
-    print("\nSynthesizing with Yosys and packaging the IP. The first run can take a few minutes.", flush=True)
-    hls4ml_q.report.print_vivado_report(model.build(csim=True, synth=True, export=True))
+    print(
+        "\nPackaging the IP, and building a bitstream for the iCEBreaker. The first run can take a few minutes.",
+        flush=True,
+    )
+    hls4ml_q.report.print_vivado_report(model.build(csim=True, synth=False, export=True, bitfile=True))
+    print(f"\nWith the board plugged in, run: hls4ml-q program {FOLDER}")
 
 
 if __name__ == "__main__":

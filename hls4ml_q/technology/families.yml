@@ -105,7 +105,7 @@ Families:
     BlockRam: {Shapes: [[2, 2048], [4, 1024], [8, 512], [16, 256]], ByteBits: 1, WorthLuts: 80}
     LargeRam:
       {Name: SPRAM, Shapes: [[16, 16384]], ByteBits: 4, Ports: 1, Pairs: false, RoundsDepth: false, WorthLuts: 1000}
-    Delays: {Lut: 1250, Net: 3300, Chain: 1600, Carry: 350, Dsp: 9000, Register: 2600}
+    Delays: {Lut: 1250, Net: 3300, Chain: 1600, Carry: 350, Dsp: 9050, Register: 2600}
     Attributes:
       LutRam: ram_style = "logic"
       LargeRam: ram_style = "huge"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,8 @@ def build_bitstream(project: Description, echo: bool = False) -> tuple[str, dict
     names = {"pins": f"../{TOP_FOLDER}/{PIN_FILES[board.chip.flow]}", "routed": flow.routed_file}
     names |= {"bitstream": f"bitstream{flow.suffix}", "device": board.chip.device}
     router = [*flow.router.find(), *board.chip.options, *(argument.format(**names) for argument in flow.routing)]
-    routed = _route_in_time(router, work, board, clock.mhz, echo)
+    multipliers = {cell: times * family.delays.dsp for cell, times in flow.untimed_multipliers.items()}
+    routed = _route_in_time(lambda seed: route(router, work, clock.mhz, seed, multipliers, echo), board, clock.mhz)
 
     progress.info("Packing the bitstream.")
     packer = [*flow.find_packer(), *(argument.format(**names) for argument in flow.packing)]
@@ -107,10 +109,10 @@ def deploy_driver(project: Description, board: SerialBoard) -> Path | None:
     return write_boot_image(project, board, deployed)
 
 
-def _route_in_time(router: list[str], work: Path, board: SerialBoard, mhz: float, echo: bool) -> Routed:
+def _route_in_time(route_with: Callable[[int], Routed], board: SerialBoard, mhz: float) -> Routed:
     tries: list[Routed] = []
     for seed in SEEDS:
-        tries.append(routed := route(router, work, mhz, seed, echo))
+        tries.append(routed := route_with(seed))
         progress.info("  It reaches %.1f MHz, and needs %.1f.", routed.mhz, mhz)
         if routed.mhz >= mhz:
             return routed

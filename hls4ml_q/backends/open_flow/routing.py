@@ -7,14 +7,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from hls4ml_q.backends.open_flow.timing import longest_path
 from hls4ml_q.errors import ToolError
 from hls4ml_q.system.progress import progress
 from hls4ml_q.system.tools import ToolRun, run_tool
 
 NETLIST_FILE = "netlist.json"
-_REPORT_FILE, _LOG_FILE = "nextpnr.json", "nextpnr.log"
+_REPORT_FILE, _DELAYS_FILE, _LOG_FILE = "nextpnr.json", "delays.sdf", "nextpnr.log"
 _PHASES = {"Info: Running main analytical placer": "Placing", "Info: Routing..": "Routing"}
 _UTILIZATION = re.compile(r"Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s+\d+%")
 _LOGIC_CELLS = ("ICESTORM_LC", "TRELLIS_COMB", "LUT4")
@@ -33,8 +33,13 @@ class Routed:
         return next(self.cells[name]["used"] for name in _LOGIC_CELLS if name in self.cells)
 
 
-def route(command: Sequence[str], work: Path, mhz: float, seed: int, echo: bool) -> Routed:
-    """Place and route the netlist in `work`. A missed clock is a result, and no error."""
+def route(
+    command: Sequence[str], work: Path, mhz: float, seed: int, multipliers: Mapping[str, float], echo: bool
+) -> Routed:
+    """Place and route the netlist in `work`. A missed clock is a result, and no error.
+
+    `multipliers` are the picoseconds of the cells that nextpnr does not time.
+    """
 
     def follow(line: str) -> None:
         for start, phase in _PHASES.items():
@@ -44,7 +49,7 @@ def route(command: Sequence[str], work: Path, mhz: float, seed: int, echo: bool)
     (report_file := work / _REPORT_FILE).unlink(missing_ok=True)
     options = ["--json", NETLIST_FILE, "--freq", f"{mhz:.6f}", "--seed", str(seed), "--report", _REPORT_FILE]
     run = run_tool(
-        [*command, *options, "--timing-allow-fail"],
+        [*command, *options, "--sdf", _DELAYS_FILE, "--timing-allow-fail"],
         what="Place and route",
         cwd=work,
         log_file=work / _LOG_FILE,
@@ -57,17 +62,11 @@ def route(command: Sequence[str], work: Path, mhz: float, seed: int, echo: bool)
     report = json.loads(report_file.read_text("utf-8"))
     if not report["fmax"]:
         raise run.failure("nextpnr timed no clock, so the design may miss its own")
-    cells = {name: amounts for name, amounts in report["utilization"].items() if amounts["used"]}
-    reached = min(clock["achieved"] for clock in report["fmax"].values())
-    return Routed(seed, reached, _longest_path(report["critical_paths"]), cells)
-
-
-def _longest_path(paths: Sequence[Mapping[str, Any]]) -> str:
-    """Between registers. Its ends are named by their nets, which keep more of the RTL's names than cells do."""
-    clocked = [each["path"] for each in paths if "<async>" not in (each["from"], each["to"])]
-    steps = max(clocked, key=lambda path: sum(step["delay"] for step in path))
-    nets = [_readable(step["net"]) for step in steps if step["type"] == "routing"]
-    return f"from {nets[0]} to {_readable(steps[-1]['to']['cell'])}, through {len(nets)} nets"
+    with (work / _DELAYS_FILE).open(encoding="utf-8") as delays:
+        path = longest_path(delays, multipliers)
+    reached = min(1000 / path.nanoseconds, *(clock["achieved"] for clock in report["fmax"].values()))
+    ends = f"from {_readable(path.cells[0])} to {_readable(path.cells[-1])}, through {len(path.cells)} cells"
+    return Routed(seed, reached, ends, {name: each for name, each in report["utilization"].items() if each["used"]})
 
 
 def _readable(name: str) -> str:

@@ -13,6 +13,14 @@ from hls4ml_q.technology.family import Family, Synthesis
 SYNTHESIS_FOLDER = "synth"
 _SHARE_INVERTERS = "opt_merge -share_all t:INV"  # Yosys gives each register its own inverter of the reset
 _FLATTEN = ("setattr -mod -unset keep_hierarchy", "flatten")  # what was mapped apart
+# What -dsp does, but for moving registers and adders into the DSP. That pass leaves the upper bits of a sign-extended
+# product undriven (Yosys 0.69), which gives wrong results and no warning.
+_ICE40_MULTIPLIERS = (
+    "opt -nodffe -nosdff; opt; wreduce; peepopt; opt_clean; memory_dff; wreduce t:$mul",
+    "techmap -map +/mul2dsp.v -map +/ice40/dsp_map.v -D DSP_A_MAXWIDTH=16 -D DSP_B_MAXWIDTH=16 -D DSP_A_MINWIDTH=2 "
+    "-D DSP_B_MINWIDTH=2 -D DSP_Y_MINWIDTH=11 -D DSP_NAME=$__MUL16X16",
+    "chtype -set $mul t:$__soft_mul",
+)
 _PATH_FILE = "longest_path.txt"
 
 
@@ -23,6 +31,10 @@ def count_resources(cells: Mapping[str, int], family: Family) -> dict[str, int]:
 
 def mapping_script(synthesis: Synthesis, top: str) -> list[str]:
     command = f"{synthesis.command} -top {top}"
+    words = command.split()
+    if words[0] == "synth_ice40" and "-dsp" in words:
+        plain = " ".join(word for word in words if word != "-dsp")
+        return [f"{plain} -run :coarse", *_ICE40_MULTIPLIERS, f"{plain} -run coarse:", *_FLATTEN]
     if not synthesis.lut_costs:
         return [command, *_FLATTEN]
     map_luts = ["opt_expr -mux_undef -noclkinv", f"abc -luts {synthesis.lut_costs}"]
