@@ -4,6 +4,7 @@ import dataclasses
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from small_boards import INPUTS, small_mlp, written
 from hls4ml_q import ConfigError, ToolError, convert_from_onnx_model
 from hls4ml_q.backends.open_flow import bitstream
 from hls4ml_q.backends.open_flow.routing import Routed
-from hls4ml_q.backends.open_flow.timing import LongestPath, longest_path
+from hls4ml_q.backends.open_flow.timing import RegisterPath, analyze
 from hls4ml_q.cli import main
 from hls4ml_q.host.driving import read_image
 from hls4ml_q.host.serial_board import boot_image
@@ -63,8 +64,8 @@ def test_the_bitstream_meets_its_clock(built):
 def test_our_timing_is_nextpnrs_and_adds_the_paths_through_multipliers(built):
     work = built[0]._design.folder / "bitstream"
     sdf, (theirs,) = (work / "delays.sdf").read_text(), json.loads((work / "nextpnr.json").read_text())["fmax"].values()
-    assert 1000 / longest_path(sdf.splitlines(), {}).nanoseconds == pytest.approx(theirs["achieved"], rel=1e-3)
-    slow, slower = (longest_path(sdf.splitlines(), {"ICESTORM_DSP": delay}) for delay in (50_000, 60_000))
+    assert 1000 / analyze(sdf.splitlines(), {}).longest.nanoseconds == pytest.approx(theirs["achieved"], rel=1e-3)
+    slow, slower = (analyze(sdf.splitlines(), {"ICESTORM_DSP": delay}).longest for delay in (50_000, 60_000))
     assert slower.nanoseconds - slow.nanoseconds == pytest.approx(10) and slow.nanoseconds > 53
 
 
@@ -84,7 +85,21 @@ def test_a_lut_without_delays_gets_the_slowest_of_the_others():
         (CELLTYPE "LUT2")
         (INSTANCE c\\[0\\])
     """
-    assert longest_path(sdf.splitlines(), {}) == LongestPath(2.335, ("a", "b", "c[0]"))
+    timing = analyze(sdf.splitlines(), {})
+    assert timing.longest == RegisterPath(2.335, ("a", "b", "c[0]", "a"))
+    assert timing.shortest == RegisterPath((1 + 100 + 1 + 10 + 20 - 9) / 1000, timing.longest.cells)
+
+
+def test_a_late_clock_breaks_a_hold_time():
+    register = """
+        (CELLTYPE "DFF")
+        (INSTANCE {0})
+        (INTERCONNECT pll/O {0}/CLK ({1}:{1}:{1}) ({1}:{1}:{1}))
+        (IOPATH CLK Q (200:300:400) (200:300:400))
+        (SETUPHOLD (posedge D) (posedge CLK) (5:5:5) (50:50:50))
+    """
+    sdf = "(INTERCONNECT a/Q b/D (100:100:100) (100:100:100))" + register.format("a", 300) + register.format("b", 1000)
+    assert analyze(sdf.splitlines(), {}).shortest == RegisterPath(-0.45, ("a", "b"))
 
 
 def test_the_deployed_driver_gets_predicts_outputs_from_the_virtual_board(built, tmp_path):
@@ -126,7 +141,7 @@ def test_program_writes_the_current_weights_and_then_the_bitstream(project, tmp_
 
 @pytest.mark.parametrize(("reached", "seeds"), [([23, 22, 23.5, 21, 22], 5), ([17], 1)])
 def test_a_missed_clock_is_an_error_and_leaves_no_bitstream(project, capsys, reached, seeds):
-    routed = Routed(1, 0, "from a to b", {})
+    routed = Routed(1, 0, "from a to b", 0.1, "from c to d", {})
     tries = [dataclasses.replace(routed, mhz=mhz) for mhz in reached]
     with mock.patch.object(bitstream, "run_yosys"), mock.patch.object(bitstream, "route", side_effect=tries) as route:
         assert main(["build", str(project), "--bitfile"]) == 1
@@ -136,6 +151,13 @@ def test_a_missed_clock_is_an_error_and_leaves_no_bitstream(project, capsys, rea
     assert 0.9 * max(reached) < 1000 / float(message.split()[-1].rstrip(".")) < max(reached)
     assert not list((project / "deploy").glob("myproject.*"))
     assert "Bitstream" not in json.loads((project / "build_report.json").read_text())["Report"]
+
+
+def test_a_missed_hold_time_is_an_error(project, capsys):
+    routed = Routed(1, 30, "from a to b", -0.25, "from c to d", {})
+    with mock.patch.object(bitstream, "run_yosys"), mock.patch.object(bitstream, "route", return_value=routed):
+        assert main(["build", str(project), "--bitfile"]) == 1
+    assert re.search("misses a hold time by 0.25 ns.*from c to d", capsys.readouterr().err)
 
 
 def test_a_bitstream_needs_a_board(tmp_path):

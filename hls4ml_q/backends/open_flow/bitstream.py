@@ -92,8 +92,9 @@ def build_bitstream(project: Description, echo: bool = False) -> tuple[str, dict
         },
         "TimingReport": {
             "WNS": round(clock.period - 1000 / routed.mhz, 3),
+            "WHS": round(routed.hold_slack, 3),
             "MaxMHz": round(routed.mhz, 2),
-            "LongestPath": routed.path,
+            "LongestPath": routed.longest_path,
             "Seed": routed.seed,
         },
         "BuiltClock": {"MHz": clock.mhz, "ClockPeriod": clock.period},
@@ -114,14 +115,20 @@ def _route_in_time(route_with: Callable[[int], Routed], board: SerialBoard, mhz:
     for seed in SEEDS:
         tries.append(routed := route_with(seed))
         progress.info("  It reaches %.1f MHz, and needs %.1f.", routed.mhz, mhz)
-        if routed.mhz >= mhz:
+        if routed.mhz >= mhz and routed.hold_slack >= 0:
             return routed
         if max(each.mhz for each in tries) < _WORTH_ANOTHER_SEED * mhz:
             break
     best = max(tries, key=lambda each: each.mhz)
+    if best.mhz >= mhz:
+        raise ToolError(
+            f"the design misses a hold time by {-best.hold_slack:.2f} ns, so it gets no bitstream (seeds tried: "
+            f"{len(tries)}). That path leads {best.shortest_path}. The clock may not have reached a global net: choose "
+            "a ClockPeriod other than the oscillator's, which the PLL then makes."
+        )
     slower = board.clock(_ADVISED_MARGIN * 1000 / best.mhz)
     raise ToolError(
         f"the design misses its clock of {mhz:.4g} MHz, so it gets no bitstream. It reaches {best.mhz:.1f} MHz at best "
-        f"(seeds tried: {len(tries)}), and its longest path leads {best.path}.",
+        f"(seeds tried: {len(tries)}), and its longest path leads {best.longest_path}.",
         Remedy(f"The board can make {slower.mhz:.4g} MHz: convert with {{}}.", clock_period=round(slower.period, 3)),
     )

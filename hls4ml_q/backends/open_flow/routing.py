@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hls4ml_q.backends.open_flow.timing import longest_path
+from hls4ml_q.backends.open_flow.timing import RegisterPath, analyze
 from hls4ml_q.errors import ToolError
 from hls4ml_q.system.progress import progress
 from hls4ml_q.system.tools import ToolRun, run_tool
@@ -25,7 +25,9 @@ _CROWDED = 0.85  # of the logic cells, above which placing may fail
 class Routed:
     seed: int
     mhz: float  # the highest at which it meets its timing
-    path: str  # the longest
+    longest_path: str
+    hold_slack: float
+    shortest_path: str
     cells: Mapping[str, Mapping[str, int]]  # by nextpnr's names: how many are `used` and `available`
 
     @property
@@ -63,10 +65,19 @@ def route(
     if not report["fmax"]:
         raise run.failure("nextpnr timed no clock, so the design may miss its own")
     with (work / _DELAYS_FILE).open(encoding="utf-8") as delays:
-        path = longest_path(delays, multipliers)
-    reached = min(1000 / path.nanoseconds, *(clock["achieved"] for clock in report["fmax"].values()))
-    ends = f"from {_readable(path.cells[0])} to {_readable(path.cells[-1])}, through {len(path.cells)} cells"
-    return Routed(seed, reached, ends, {name: each for name, each in report["utilization"].items() if each["used"]})
+        timing = analyze(delays, multipliers)
+    return Routed(
+        seed=seed,
+        mhz=min(1000 / timing.longest.nanoseconds, *(clock["achieved"] for clock in report["fmax"].values())),
+        longest_path=_ends(timing.longest),
+        hold_slack=timing.shortest.nanoseconds,
+        shortest_path=_ends(timing.shortest),
+        cells={name: amounts for name, amounts in report["utilization"].items() if amounts["used"]},
+    )
+
+
+def _ends(path: RegisterPath) -> str:
+    return f"from {_readable(path.cells[0])} to {_readable(path.cells[-1])}, through {len(path.cells)} cells"
 
 
 def _readable(name: str) -> str:
