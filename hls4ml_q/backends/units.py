@@ -165,12 +165,16 @@ class UnitCatalog(ABC, Generic[AnyUnit]):
     """The planner's `Catalog`, from the units in one package."""
 
     limits: Limits
+    places_registers: bool
     package: ClassVar[str]
     users_unit: type[AnyUnit]  # stands for a layer that a user added without a unit
 
     def __init__(self, target: Target) -> None:
         _import_modules_of(self.package)
         self.target = target
+
+    def at_clock(self, period: float) -> UnitCatalog[AnyUnit]:
+        return type(self)(replace(self.target, clock_period=period))
 
     @abstractmethod
     def fifo(self, bits: int, depth: int) -> Resources: ...

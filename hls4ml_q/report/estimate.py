@@ -45,12 +45,15 @@ def estimate_table(estimate: Mapping[str, Any]) -> str:
         None: "Whether it fits {} is unknown. A DeviceFile can give the part's capacity.",
     }[estimate["Fits"]]
     period, latency = estimate["ClockPeriod"], estimate["LatencyCycles"]
+    path = estimate.get("LongestPath")
+    clock = [f"Clock:   the longest path needs {path['Period']:.3g} ns ({path['Through']})."] if path else []
     return "\n".join(
         [
             tabulate(rows, headers, disable_numparse=True, colalign=["left"] * 2 + ["right"] * (len(headers) - 2)),
             "",
             f"Rate:    {number_text(estimate['FPS'])} frames a second at {period:.4g} ns; * marks the bottleneck.",
             f"Latency: {latency:,} cycles, or {number_text(latency * period / 1000)} us.",
+            *clock,
             f"{verdict.format(estimate['Part'])} These figures are estimates: no tool was run.",
             *estimate.get("Notes", ()),
         ]

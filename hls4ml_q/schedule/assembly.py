@@ -12,6 +12,7 @@ from hls4ml_q.schedule.memories import fifos_for_large_ram
 from hls4ml_q.schedule.plumbing import Convert
 from hls4ml_q.schedule.stages import Layout, Link, Schedule, Stage, relinked
 from hls4ml_q.schedule.wiring import Choices, Topology, widened
+from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.resources import Resources
 
 
@@ -22,7 +23,11 @@ def lay_out(goal: Goal, topology: Topology, choices: Choices, io_type: str, pipe
     interface = replace(interface, loads=any(stage.implementation.loads(stage.layer) for stage in stages))
     if pipeline and not goal.handshake:
         interface = replace(interface, latency=pipeline.latency, interval=pipeline.interval)
-    return Layout(topology.graph, stages, interface, io_type, pipeline, goal.device, goal.clock_period)
+    layout = Layout(topology.graph, stages, interface, io_type, pipeline, goal.device, goal.clock_period)
+    if pipeline and goal.catalog.places_registers:
+        period = goal.clock_period * pipeline.period / pipeline.timing.fabric.period
+        return replace(layout, pipeline_path=TimedPath(period, "the slowest step of the unrolled pipeline"))
+    return layout
 
 
 def with_fifos(goal: Goal, layout: Layout) -> Schedule:

@@ -35,6 +35,15 @@ def default_clock_period(board: Board | None) -> float:
     return int(period) if period.is_integer() else period
 
 
+def next_clock_period(board: Board | None, least: float) -> float:
+    """The shortest from `least` up that the board can make, or without a PLL that has two decimals."""
+    if board and board.serial:
+        return board.serial.clock(least * ROUNDED_PERIOD).period
+    if board and board.processor:
+        return _divided(board.processor, least * ROUNDED_PERIOD)
+    return math.ceil(round(100 * least, 6)) / 100
+
+
 def built_clock_period(board: Board | None, asked: float) -> float:
     """The period that the board will run at, which is never shorter than the one asked for."""
     if board and board.serial:

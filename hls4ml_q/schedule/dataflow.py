@@ -179,7 +179,7 @@ class _Foldings:
         return intervals[max(bisect_right(intervals, wanted) - 1, 0) :]
 
     def _laid_out(self, interval: int, taken: Resources | None = None) -> Layout:
-        choices = self._search.cheapest(interval, self._goal.beat_bits_at(interval), taken)
+        choices = self._search.cheapest(interval, self._goal.beat_bits_at(interval), taken, self._goal.clock_period)
         return lay_out(self._goal, self._topology, choices, self._io_type)
 
     def _layout(self, interval: int) -> Layout:

@@ -18,6 +18,7 @@ from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.ir.layers import Layer, MatVec, Output, Reduce, Requantize, Rescale
 from hls4ml_q.schedule.legality import Setting, chosen_offers
 from hls4ml_q.schedule.offers import Catalog, Implementation, Offer
+from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.resources import Resources
 
 _NESTINGS = (4, 2, 1, 0)  # of shared sums, from the smallest circuit to the quickest
@@ -32,6 +33,7 @@ class _Part:
     latency: int
     obstacle: str | None = None
     note: str | None = None
+    longest_path: TimedPath | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,13 @@ class Datapath:
         resources = Resources(lut=cost["lut"], ff=cost["ff"], dsp=cost["dsp"])
         latency = self.pipeline.latency + 1 if isinstance(layer, Output) else 0
         if whole := self.instances.get(layer):
-            return _Part(whole.implementation, resources + whole.resources, latency, note=whole.note)
+            return _Part(
+                whole.implementation,
+                resources + whole.resources,
+                latency,
+                note=whole.note,
+                longest_path=whole.longest_path,
+            )
         kind = "lut" if own.lut else None
         if _weights(layer) is not None:
             by_adders = not own.dsp and own.reuse == 1 and isinstance(layer, MatVec) and len(layer.weights) == 1

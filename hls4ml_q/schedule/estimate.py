@@ -15,6 +15,7 @@ _NOTABLE_DRAIN = 0.01  # of the interval
 
 def estimate(schedule: Schedule) -> dict[str, Any]:
     available, kinds = schedule.device.available, schedule.device.family.kinds
+    path = schedule.longest_path
     return {
         "IntervalCycles": schedule.interval,
         "LatencyCycles": schedule.latency,
@@ -30,6 +31,7 @@ def estimate(schedule: Schedule) -> dict[str, Any]:
         "Bottleneck": schedule.bottleneck.name,
         "Part": schedule.device.part,
         "ClockPeriod": schedule.clock_period,
+        "LongestPath": path and {"Period": round(path.period, 3), "Through": path.description},
         "Available": available and available.as_dict(kinds),
         "Reserved": schedule.device.reserved.as_dict(kinds),
         "Notes": list(_notes(schedule)),
@@ -41,7 +43,11 @@ def _notes(schedule: Schedule) -> Iterator[str]:
     yield from (f"Layer {stage.name!r}: {stage.note}." for stage in schedule.stages if stage.note)
     if schedule.fps < schedule.own_fps * (1 - 1e-9):
         yield f"The IP could do {schedule.own_fps:,.0f} frames a second, but {outer_limit(schedule)}."
-    if (pipeline := schedule.pipeline) and pipeline.period > pipeline.timing.fabric.period:
+    if (
+        (pipeline := schedule.pipeline)
+        and not schedule.pipeline_path
+        and pipeline.period > pipeline.timing.fabric.period
+    ):
         yield f"By the delay model, one operation takes {pipeline.period / 1000:.2f} ns, too long for the clock."
     if link := link_fps(schedule.device.board, schedule.interface, schedule.clock_period):
         yield f"The board's UART carries at most {number_text(link)} frames a second."
@@ -71,5 +77,6 @@ def _layer(stage: Stage, kinds: Sequence[str]) -> dict[str, Any]:
         "Cycles": stage.cycles,
         "Multipliers": stage.multipliers,
         "FifoDepths": [link.depth for link in stage.inputs],
+        "LongestPath": stage.longest_path and round(stage.longest_path.period, 3),
         **stage.resources_with_fifos.as_dict(kinds),
     }

@@ -13,6 +13,7 @@ from hls4ml_q.schedule.goal import Goal
 from hls4ml_q.schedule.limits import Limits
 from hls4ml_q.schedule.plumbing import AxiEnd
 from hls4ml_q.schedule.stages import Layout, Schedule
+from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.resources import Resources
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,15 @@ def warn_of_shortfalls(goal: Goal, proposal: Proposal) -> None:
     _warn_of_area(goal, proposal)
     _warn_of_limits(schedule, goal.catalog.limits)
     _warn_of_settings(goal, schedule)
+
+
+def warn_of_clock(asked: float, period: float, path: TimedPath) -> None:
+    log.warning(
+        "ClockPeriod %.4g cannot be met: by the delay model, the longest path needs %.3g ns (%s). The design is "
+        "planned, and its rates are given, for %.4g ns (%.4g MHz). To build for a faster clock, lower the family's "
+        "Delays in a DeviceFile.",
+        *(asked, path.period, path.description, period, 1000 / period),
+    )
 
 
 def rate_limit(

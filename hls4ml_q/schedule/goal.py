@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from hls4ml_q.config.settings import LayerSettings, Settings
@@ -13,12 +13,14 @@ from hls4ml_q.errors import ConfigError
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Folding, Layer
 from hls4ml_q.schedule import legality
+from hls4ml_q.schedule.board_limits import next_clock_period
 from hls4ml_q.schedule.hints import Hint
 from hls4ml_q.schedule.limits import MODEST, Limits
 from hls4ml_q.schedule.offers import Catalog
 from hls4ml_q.schedule.search import COMFORTABLE
 from hls4ml_q.schedule.stages import Layout
 from hls4ml_q.schedule.wiring import Topology
+from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.devices import Device
 
 _BEAT_WIDTHS = (32, 64, 128, 256, 512, 1024)
@@ -135,6 +137,14 @@ class Goal:
             return max(fixed, slot)
         enough = (bits for bits in _BEAT_WIDTHS if bits >= slot and self.axi_cycles(bits) <= interval)
         return next(enough, _BEAT_WIDTHS[-1])
+
+    def meets_clock(self, path: TimedPath | None) -> bool:
+        return path is None or path.period <= self.clock_period * (1 + _ROUNDING)
+
+    def slowed_for(self, path: TimedPath) -> Goal:
+        """The same goal at the nearest clock that this path allows."""
+        period = next_clock_period(self.device.board if self.axi else None, path.period)
+        return replace(self, clock_period=period, catalog=self.catalog.at_clock(period))
 
     def is_buildable(self, design: Layout) -> bool:
         return design.fits is not False and not legality.oversized_converters(design.stages, self.limits)

@@ -10,6 +10,7 @@ from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Folding, Lanes, Layer
 from hls4ml_q.schedule.limits import Limits
+from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.resources import Resources
 
 
@@ -54,6 +55,10 @@ class Offer(Protocol):
         """Cycles from an iteration to the first in which the next stage can use its result."""
 
     @property
+    def longest_path(self) -> TimedPath | None:
+        """None if the backend leaves timing to another compiler."""
+
+    @property
     def obstacle(self) -> str | None:
         """What it would need that its kernel cannot give, beyond the backend's `Limits`."""
 
@@ -67,6 +72,13 @@ class Catalog(Protocol):
 
     @property
     def limits(self) -> Limits: ...
+
+    @property
+    def places_registers(self) -> bool:
+        """Else another compiler decides what happens in each cycle."""
+
+    def at_clock(self, period: float) -> Catalog:
+        """The same backend's offers at another clock period."""
 
     def offers(
         self, layer: Layer, folding: Folding, wired: bool = False, memories: Collection[str | None] = (None,)

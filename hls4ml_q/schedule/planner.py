@@ -18,9 +18,19 @@ log = logging.getLogger(__name__)
 
 def plan(goal: Goal, candidates: Sequence[Candidate]) -> Schedule:
     """One of the candidates must give a design for every goal. Of two that are as good, the earlier is taken."""
-    proposal = _asked_for(goal, candidates) if goal.style else _best(goal, candidates)[1]
+    asked, limit = goal.clock_period, None
+    proposal = _selected(goal, candidates)
+    while (path := proposal.schedule.longest_path) and not goal.meets_clock(path):
+        goal, limit = goal.slowed_for(path), path
+        proposal = _selected(goal, candidates)
+    if limit:
+        findings.warn_of_clock(asked, goal.clock_period, limit)
     findings.warn_of_shortfalls(goal, proposal)
     return replace(proposal.schedule, verdicts=verdicts(goal, proposal.schedule))
+
+
+def _selected(goal: Goal, candidates: Sequence[Candidate]) -> Proposal:
+    return _asked_for(goal, candidates) if goal.style else _best(goal, candidates)[1]
 
 
 def _asked_for(goal: Goal, candidates: Sequence[Candidate]) -> Proposal:

@@ -84,7 +84,11 @@ class OfferSearch:
         return sorted({cycles for options in self._cycles.values() for cycles in options if cycles >= shortest})
 
     def cheapest(
-        self, interval: int, beat_bits: int | None = None, taken: Resources | None = None
+        self,
+        interval: int,
+        beat_bits: int | None = None,
+        taken: Resources | None = None,
+        clock_period: float = math.inf,
     ) -> dict[Layer, Offer]:
         """`taken` is what the deep FIFOs are known to take."""
         fast, options = {}, {}
@@ -93,6 +97,7 @@ class OfferSearch:
             counts = [layer.multipliers(offer.implementation.folding) for offer in fast[layer]]
             most = _SPARE_MULTIPLIERS * min(counts)
             options[layer] = [offer for offer, count in zip(fast[layer], counts) if count <= most]
+        options = _within_clock(options, clock_period)
         while True:
             choices = self._cheapest_of(options, beat_bits, taken or Resources())
             # Layers that no legal converter joins may have more multipliers.
@@ -121,6 +126,16 @@ class OfferSearch:
         sizes = [len(options[layer]) for layer in number]
         picked = _balanced(sizes, factors, _BALANCING_ROUNDS if self._prices.capacity_is_known else 1)
         return {layer: options[layer][picked[i]] for layer, i in number.items()}
+
+
+def _within_clock(options: Mapping[Layer, list[Offer]], period: float) -> dict[Layer, list[Offer]]:
+    """The offers that meet the clock, or else the nearest clock that some offer of each layer meets."""
+
+    def needs(offer: Offer) -> float:
+        return offer.longest_path.period if offer.longest_path else 0
+
+    period = max(period, *(min(map(needs, offers)) for offers in options.values()))
+    return {layer: [offer for offer in offers if needs(offer) <= period] for layer, offers in options.items()}
 
 
 def _balanced(sizes: list[int], factors: list[Factor], rounds: int) -> dict[int, int]:

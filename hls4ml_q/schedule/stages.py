@@ -27,6 +27,7 @@ from hls4ml_q.schedule.fetching import (
     port_bits,
 )
 from hls4ml_q.schedule.offers import Implementation
+from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.devices import Device
 from hls4ml_q.technology.resources import TYPICAL_DEVICE, Resources
 
@@ -70,6 +71,7 @@ class Stage:
     resources: Resources  # without its FIFOs
     in_core: bool = True  # else it belongs to the AXI top around the core
     note: str | None = None  # what its figures leave out
+    longest_path: TimedPath | None = None
 
     @property
     def name(self) -> str:
@@ -129,6 +131,7 @@ class Layout:
     pipeline: Pipeline | None  # if the core is one datapath, whose links are wires
     device: Device
     clock_period: float
+    pipeline_path: TimedPath | None = field(default=None, kw_only=True)
 
     @property
     def pipelined(self) -> bool:
@@ -145,6 +148,15 @@ class Layout:
     @property
     def interval(self) -> int:
         return self.bottleneck.cycles
+
+    @property
+    def longest_path(self) -> TimedPath | None:
+        """None if the backend leaves timing to another compiler."""
+        paths = [self.pipeline_path] if self.pipeline_path else []
+        for stage in self.stages:
+            if path := stage.longest_path:
+                paths.append(TimedPath(path.period, f"layer {stage.name!r}: {path.description}"))
+        return max(paths, key=lambda path: path.period, default=None)
 
     @property
     def feed(self) -> Feed | None:

@@ -120,8 +120,8 @@ class _Wiring:
         for number, ((codes, size, port), lanes) in enumerate(zip(tensors, offer.implementation.lanes(layer).outputs)):
             name = self._link_names.unique(layer.name if len(tensors) == 1 else f"{layer.name}_{number}")
             outputs.append(Link(name, codes, size, lanes, layer.name, port=port))
-        figures = offer.latency, offer.resources
-        self.stages.append(Stage(layer, offer.implementation, inputs, outputs, *figures, core, offer.note))
+        figures = offer.latency, offer.resources, core, offer.note, offer.longest_path
+        self.stages.append(Stage(layer, offer.implementation, inputs, outputs, *figures))
         return self.stages[-1]
 
     def converted(self, link: Link, lanes: int, always: bool = False) -> Link:

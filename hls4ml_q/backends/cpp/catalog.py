@@ -13,6 +13,7 @@ from hls4ml_q.technology.resources import Resources
 
 class HlsCatalog(UnitCatalog[HlsUnit[Layer]]):
     limits = MODEST
+    places_registers = False
     package = "hls4ml_q.backends.cpp.units"
     users_unit = UsersUnit
 

@@ -16,6 +16,7 @@ from hls4ml_q.technology.resources import Resources
 class VerilogCatalog(UnitCatalog[RtlUnit[Layer]]):
     # The standard lets a tool stop at vectors of 65,536 bits, and Verilator does for literals.
     limits = Limits(word_bits=1 << 15, lanes=4096, layer_operations=1 << 16, design_operations=None, least_fifo_depth=1)
+    places_registers = True
     package = "hls4ml_q.backends.verilog.units"
     users_unit = UsersUnit
 
