@@ -35,11 +35,9 @@ struct word {
 template <class T, int Lanes>
 using stream = hls::stream<word<T, Lanes>>;
 
-// A frame of `Size` codes between two layers: a FIFO of words, or the wires of a pipelined design.
+// Between two layers, for frames of `Size` values.
 template <class T, int Size, int Lanes>
 using fifo = stream<T, Lanes>;
-template <class T, int Size>
-using wires = T[Size];
 
 constexpr int min(int a, int b) { return a < b ? a : b; }
 constexpr int max(int a, int b) { return a > b ? a : b; }

@@ -108,26 +108,12 @@ void convert(stream<In, Lanes> &in, Out y[]) {
     }
 }
 
-template <int Size, class In, class Out>
-void convert(const In x[], Out y[]) {
-#pragma HLS inline
-    for (int i = 0; i < Size; ++i)
-        y[i] = recode<Out>(x[i]);
-}
-
 template <int Size, class T, int Lanes, class... Copies>
 void fork(stream<T, Lanes> &in, Copies &...copies) {
 #pragma HLS inline
     const word<T, Lanes> x = in.read();
     const int each[] = {0, (copies.write(x), 0)...};
     (void)each, (void)x; // an unused input has no copies
-}
-
-template <int Size, class T, class... Copies>
-void fork(const T x[], Copies &...copies) {
-#pragma HLS inline
-    const int each[] = {0, (convert<Size>(x, copies), 0)...};
-    (void)each, (void)x;
 }
 
 } // namespace nnet

@@ -6,7 +6,7 @@ inverted. A node that is shared in time gives a result in each of several cycles
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 Bit = int
 Word = tuple[Bit, ...]  # the lowest bit first
@@ -62,3 +62,15 @@ def fields(word: Word) -> dict[tuple[int, int], int]:
         if bit > HIGH:
             masks[bit >> _NODE] = masks.get(bit >> _NODE, 0) | 1 << index_of(bit)
     return {(node_of(key << _NODE), phase_of(key << _NODE)): mask for key, mask in masks.items()}
+
+
+def runs(word: Word) -> Iterator[Word]:
+    """The word in runs: of constants, of one bit repeated, or of successive bits."""
+    start = 0
+    while start < len(word):
+        end, first = start + 1, word[start]
+        step = 2 * (word[end : end + 1] != (first,))
+        while end < len(word) and (word[end] <= HIGH if first <= HIGH else word[end] == word[end - 1] + step):
+            end += 1
+        yield word[start:end]
+        start = end

@@ -11,7 +11,6 @@ from hls4ml_q.circuit.products import sparse_rows
 from hls4ml_q.circuit.shift_add import Digit, solve
 from hls4ml_q.ir.layers import MatVec
 from hls4ml_q.ir.types import ZERO, IntType
-from hls4ml_q.lowering.ranges import Ranges
 from hls4ml_q.system.templating import render
 
 _MANY_ADDERS = 200
@@ -23,13 +22,9 @@ class _Node(NamedTuple):
     width: int  # with a sign
 
 
-def adder_graph_members(layer: MatVec, by_element: bool) -> str:
+def adder_graph_members(layer: MatVec) -> str:
     """The text of `sums(x, y)`, for a struct that has `in_t`, `out_t`, `n_in` and `n_out`."""
-    ranges = [layer.inputs[0].type] * layer.n_in
-    if by_element:  # it takes a run through all earlier layers, so it is for small designs
-        low, high = Ranges().ends(layer.inputs[0]).reshape(2, -1, layer.n_in)
-        ranges = [IntType(*ends) for ends in zip(low.min(axis=0).tolist(), high.max(axis=0).tolist())]
-    writer = _Writer(ranges)
+    writer = _Writer([layer.inputs[0].type] * layer.n_in)
     graph = solve(sparse_rows(layer.weights[0]), tuple(codes.width for codes in writer.inputs), Fabric.nesting)
     for pair in graph.pairs:
         writer.add(*pair)

@@ -9,9 +9,10 @@ import jinja2
 from hls4ml_q.backends.base import Design
 from hls4ml_q.backends.cpp.accessors import Accessor
 from hls4ml_q.backends.cpp.catalog import HlsCatalog
+from hls4ml_q.backends.cpp.circuit import CircuitCode
 from hls4ml_q.backends.cpp.costs import Cells
 from hls4ml_q.backends.cpp.literals import integer_type, literal, port_type
-from hls4ml_q.backends.cpp.netlist import Netlist, needs_config
+from hls4ml_q.backends.cpp.netlist import Netlist
 from hls4ml_q.backends.loading import ImageBuilder
 from hls4ml_q.backends.units import Target
 from hls4ml_q.errors import ModelError
@@ -63,7 +64,7 @@ def _config(stage: Stage, catalog: HlsCatalog, names: Names, image: ImageBuilder
 def firmware_files(design: Design) -> dict[str, str | bytes]:
     name, netlist, names = design.name, Netlist(design.schedule), Names()
     catalog = HlsCatalog(Target.of(design.schedule.device, design.schedule.clock_period))
-    outer = [stage for stage in netlist.core if needs_config(stage)]
+    outer = [stage for stage in netlist.core if netlist.needs_config(stage)]
     stages = [each for stage in outer for each in (*catalog.unit(stage.layer, stage.implementation).inner, stage)]
     image = ImageBuilder()
     configs = {stage: _config(stage, catalog, names, image) for stage in stages}
@@ -100,6 +101,10 @@ def firmware_files(design: Design) -> dict[str, str | bytes]:
         "latency": design.settings.model.get("TargetLatency"),
         **_HELPERS,
     }
+    if pipeline := design.schedule.pipeline:
+        templates["firmware/circuit.h"] = "firmware/circuit.h"
+        kernels = {stage.name: config.kernel for stage, config in configs.items()}
+        context["circuit"] = CircuitCode(pipeline, kernels)
     files: dict[str, str | bytes] = {
         path: render(f"cpp/{template}.j2", **context) for path, template in templates.items()
     }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+from hls4ml_q.backends.cpp.circuit import whole_layers
 from hls4ml_q.backends.cpp.costs import memory_cells
 from hls4ml_q.backends.cpp.literals import integer_type, port_type
 from hls4ml_q.host.checks import FLAG_BITS
@@ -73,7 +74,6 @@ class Wire:
     link: Link
     variable: str
     type: str
-    is_fifo: bool
 
     @property
     def fifo_cells(self) -> str:
@@ -85,11 +85,7 @@ class Wire:
     def definition(self) -> str:
         link = self.link
         element = port_type(link.port) if link.port else integer_type(link.type)
-        return (
-            f"nnet::fifo<{element}, {link.size}, {link.lanes}>"
-            if self.is_fifo
-            else f"nnet::wires<{element}, {link.size}>"
-        )
+        return f"nnet::fifo<{element}, {link.size}, {link.lanes}>"
 
 
 class Netlist:
@@ -114,10 +110,8 @@ class Netlist:
         self._ports = {each.port.name: each for each in self.ports}
         self.core = [stage for stage in schedule.stages if stage.in_core]
         inner = {link for stage in self.core if not isinstance(stage.layer, Output) for link in stage.outputs}
-        self.wires = {
-            link: Wire(link, f"{link.name}_out", f"{link.name}_link", not (schedule.pipelined and link in inner))
-            for link in schedule.links
-        }
+        links = [link for link in schedule.links if not (schedule.pipelined and link in inner)]
+        self.wires = {link: Wire(link, f"{link.name}_out", f"{link.name}_link") for link in links}
         self.core_wires = [wire for link, wire in self.wires.items() if link in inner]
         self.outer_wires = [wire for link, wire in self.wires.items() if link not in inner]
 
@@ -146,6 +140,15 @@ class Netlist:
             for stage in self.schedule.stages
             if not stage.in_core and before_core == (isinstance(stage.layer, Unpack) or _carries(stage, arriving))
         ]
+
+    def needs_config(self, stage: Stage) -> bool:
+        if self.schedule.pipeline:
+            return isinstance(stage.layer, Flag) or stage.name in self._whole_layers
+        return not isinstance(stage.layer, Input | Output | Convert | Fork | Pack | Unpack)
+
+    @cached_property
+    def _whole_layers(self) -> set[str]:
+        return whole_layers(self.schedule.pipeline) if self.schedule.pipeline else set()
 
     def has_process(self, stage: Stage) -> bool:
         """Whether its kernel is one iteration, which a function of the firmware repeats."""
@@ -204,7 +207,3 @@ def loops_by_itself(layer: Layer) -> bool:
 
 def _carries(stage: Stage, ports: set[str]) -> bool:
     return isinstance(stage.layer, Convert) and bool((port := stage.inputs[0].port) and port.name in ports)
-
-
-def needs_config(stage: Stage) -> bool:
-    return not isinstance(stage.layer, Input | Output | Convert | Fork | Pack | Unpack)

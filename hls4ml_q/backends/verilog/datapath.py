@@ -10,7 +10,7 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from hls4ml_q.circuit import operations
-from hls4ml_q.circuit.bits import HIGH, Word, index_of, is_inverted, node_of, phase_of
+from hls4ml_q.circuit.bits import HIGH, Word, index_of, is_inverted, node_of, phase_of, runs
 from hls4ml_q.circuit.lane import Lane, Part
 from hls4ml_q.circuit.pipeline import Pipeline, Tap
 from hls4ml_q.ir.layers import Layer
@@ -72,18 +72,6 @@ def _repeated(text: str, count: int) -> str:
     return text if count == 1 else f"{{{count}{{{text}}}}}"
 
 
-def _runs(word: Word) -> Iterator[Word]:
-    """Of constants, of one bit repeated, or of successive bits."""
-    start = 0
-    while start < len(word):
-        end, first = start + 1, word[start]
-        step = 2 * (word[end : end + 1] != (first,))
-        while end < len(word) and (word[end] <= HIGH if first <= HIGH else word[end] == word[end - 1] + step):
-            end += 1
-        yield word[start:end]
-        start = end
-
-
 class _Writer:
     def __init__(
         self, pipeline: Pipeline, inputs: Mapping[str, tuple[str, int, int]], modules: Callable[[Any], str | None]
@@ -130,7 +118,7 @@ class _Writer:
 
     def text(self, reader: int | None, word: Word, turn: int = 0) -> str:
         parts = []
-        for run in _runs(word):
+        for run in runs(word):
             if (first := run[0]) <= HIGH:
                 parts.append(f"{len(run)}'h{sum(bit << place for place, bit in enumerate(run)):x}")
                 continue

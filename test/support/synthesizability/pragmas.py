@@ -43,6 +43,7 @@ _GRAMMAR = {
         },
         "variable",
     ),
+    "expression_balance": ("off", {}, ""),
     "latency": ("", {"min": _ANY, "max": _ANY}, "max"),
     "loop_tripcount": ("", {"min": _ANY, "max": _ANY, "avg": _ANY}, "max"),
     "loop_flatten": ("off", {}, ""),

@@ -24,7 +24,7 @@ class AdderGraphUnit(AdderGraph, HlsUnit[MatVec]):
 
     @property
     def members(self) -> str:
-        return adder_graph_members(self.layer, by_element=self.wired)
+        return adder_graph_members(self.layer)
 
     @property
     def logic_levels(self) -> int:

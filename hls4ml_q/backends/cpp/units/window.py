@@ -50,17 +50,13 @@ _LINE_BUFFER_ROLES = {
 
 
 class WindowUnit(HlsUnit[Window]):
-    """On arrays."""
+    """In a fully unrolled pipeline, where it is wiring."""
 
     kinds = ("window",)
 
     @property
     def applies(self) -> bool:
         return self.wired
-
-    @property
-    def accessors(self) -> list[Accessor]:
-        return [axis_accessor("row", self.layer.geometry.rows), axis_accessor("column", self.layer.geometry.columns)]
 
     @property
     def datapath(self) -> Resources:
