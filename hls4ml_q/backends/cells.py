@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 from hls4ml_q.backends.units import Target, Unit, offers_of
 from hls4ml_q.ir.layers import Folding, Layer, MatVec, Recurrent
-from hls4ml_q.ir.layers.recurrent import PacedFolding, Sweep
+from hls4ml_q.ir.layers.recurrent import Sweep
 from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.schedule.stages import Link, Stage
 
@@ -31,11 +30,6 @@ class Cell:
     @abstractmethod
     def cycles_of(self, layer: Layer) -> int:
         """From its inputs to its results."""
-
-    def pace(self, pause: int) -> None:
-        """Tell the planner how long the cell waits for its results."""
-        self.folding = PacedFolding(self.folding.pe, self.folding.simd, pause=pause)
-        self.implementation = replace(self.implementation, folding=self.folding)
 
     @property
     def groups(self) -> int:

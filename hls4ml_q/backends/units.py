@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Folding, Layer
+from hls4ml_q.ir.layers.recurrent import PacedFolding
 from hls4ml_q.schedule.limits import Limits
 from hls4ml_q.schedule.offers import Implementation
 from hls4ml_q.schedule.stages import Stage
@@ -101,6 +102,11 @@ class Unit(ABC, Generic[AnyLayer]):
     def buffers(self) -> Sequence[tuple[int, int]]:
         """The width and depth of each memory for codes that could be an UltraRAM."""
         return ()
+
+    def pace(self, pause: int) -> None:
+        """Tell the planner how long the layer waits for its own results."""
+        self.folding = PacedFolding(self.folding.pe, self.folding.simd, pause=pause)
+        self.implementation = replace(self.implementation, folding=self.folding)
 
     def is_ultra(self, bits: int, depth: int) -> bool:
         """Of one of `buffers`."""

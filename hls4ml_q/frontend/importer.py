@@ -35,7 +35,6 @@ REMEDIES = {
     ),
     (
         "NonZero",
-        "NonMaxSuppression",
         "Unique",
         "Compress",
     ): "Its result has no fixed size. Cut the model before it with the setting Outputs",

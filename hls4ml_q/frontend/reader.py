@@ -20,6 +20,7 @@ from hls4ml_q.frontend.cutting import by_tensor, chosen_outputs, fixed_value
 from hls4ml_q.frontend.dtypes import dtype_name
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE, load_proto, tensor_to_array
 from hls4ml_q.frontend.order import execution_order
+from hls4ml_q.frontend.unused_rows import with_unused_rows_cleared
 from hls4ml_q.ir.graph import MAX_NAME_LENGTH, SHORT_NAME_LENGTH, Names, identifier, short_identifier
 from hls4ml_q.ir.source import QONNX_DOMAINS, WIDEST_INTEGERS, Body, SourceGraph, SourceInput, SourceNode
 
@@ -78,6 +79,7 @@ def read_model(
     inputs = tuple(_source_input(input_names[t], port, shapes.get(t), datatypes.get(t)) for t, port in ports.items())
     saved = SourceGraph(needed, constants, inputs, tuple(outputs), _standard_opset(proto))
     source = _without_unused_nodes(_without_constant_outputs(for_one_sample(saved)), saved)
+    source = with_unused_rows_cleared(source)
     for port in source.inputs:
         _check_size(port.tensor, port.shape)
     return replace(source, cut_away=frozenset(cut_away), longest_name=longest_name), proto.SerializeToString()

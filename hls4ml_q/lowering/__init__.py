@@ -6,6 +6,7 @@ from hls4ml_q.ir.ops import OpGraph
 from hls4ml_q.lowering import (  # noqa: F401 (their rules)
     arithmetic,
     attention,
+    boxes,
     indexing,
     matrices,
     powers,

@@ -13,7 +13,7 @@ from hls4ml_q.ir.layers import Binary, Flag, Layer, Reduce, Rescale
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import HALF, Chain, Count, Round
 from hls4ml_q.ir.types import IntType, Precision
-from hls4ml_q.lowering.chains import Piece, pieces_of
+from hls4ml_q.lowering.chains import Piece, bounds, pieces_of
 from hls4ml_q.lowering.functions import search_staircase
 from hls4ml_q.lowering.ranges import Ranges
 from hls4ml_q.lowering.values import Value
@@ -112,7 +112,9 @@ def _fitting_codes(chain: Chain, rounding: Round, codes: IntType) -> tuple[int, 
         runs = [_fitting_part(piece, unbounded, fits) for piece in pieces]
     else:
         stairs = search_staircase((*chain, unbounded), Count((fits.low - 0.5, fits.high + 0.5)), codes, _MAX_CROSSINGS)
-        assert stairs
+        if stairs is None:  # it oscillates, so its codes fit all or only by chance
+            all_fit = all(fits.low <= unbounded.exact(end) <= fits.high for end in bounds(chain, codes))
+            return (codes.low, codes.high) if all_fit else (1, 0)
         ends = [*stairs.starts[1:], codes.high + 1]
         runs = [(start, end - 1) for start, end, level in zip(stairs.starts, ends, stairs.values) if level == 1]
     joined: list[tuple[int, int]] = []

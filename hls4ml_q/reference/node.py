@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from hls4ml_q.errors import ModelError
 from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, KNOWN_DOMAINS, SourceNode
 from hls4ml_q.reference import (  # noqa: F401 (they register)
+    boxes,
     elementwise,
     indexing,
     layout,

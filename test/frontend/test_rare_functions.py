@@ -10,7 +10,7 @@ from op_cases import APPROXIMATE
 
 X = np.random.default_rng(0).integers(-(2**19), 2**19, (40, 3, 4)) / 2**19
 FUNCTIONS = APPROXIMATE | {
-    **{op: lambda g, x, op=op: g.node(op, x) for op in ("Asin", "Acos", "Expm1")},
+    **{op: lambda g, x, op=op: g.node(op, x) for op in ("Asin", "Acos")},
     **{op: lambda g, x, op=op: g.node(op, g.Mul(x, 30.0)) for op in ("Atan", "Asinh")},
 }
 
@@ -23,6 +23,12 @@ def test_function_of_floats_is_close(name):
     model = g.model(FUNCTIONS[name](g, x))
     result = verify_lowered(model, {"Model": {"InputType": "fixed<20,1>"}}, X, tolerance=1e-3)
     assert result.ok, str(result)
+
+
+def test_a_periodic_function_in_a_users_type():
+    g = Graph()
+    y = evaluate(g.model(g.Tan(g.input(3, 4))), X, hls_config={"Model": {"Precision": "fixed<40,16>"}})
+    np.testing.assert_allclose(y, np.tan(X), atol=1e-3)
 
 
 def test_a_vector_of_zeros_is_normalized_to_zeros():

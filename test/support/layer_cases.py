@@ -79,4 +79,13 @@ def indices():
     return g.model(g.ScatterElements(table, places, gathered, axis=1, reduction="add")), {}
 
 
-CASES = {case.__name__: case for case in (feed_forward, sequences, streaming, floats, loaded, indices)}
+def boxes():
+    """Non-maximum suppression of two classes, two boxes at a time."""
+    g = Graph()
+    corners, scores = g.quant(g.input(6, 4), 4), g.quant(g.input(2, 6), 3)
+    return g.model(g.NonMaxSuppression(corners, scores, [3], [0.1], [0.0], name="nms")), {
+        "LayerName": {"nms": {"SIMD": 2}}
+    }
+
+
+CASES = {case.__name__: case for case in (feed_forward, sequences, streaming, floats, loaded, indices, boxes)}

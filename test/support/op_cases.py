@@ -12,7 +12,7 @@ COMPARISONS = ["Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"]
 FLOATS = [(4, 3), (5, 2), (3, 2), (2, 1)]
 ACTIVATIONS = (
     "Relu Abs Neg LeakyRelu Sigmoid Tanh HardSigmoid HardSwish Elu Selu Gelu Softplus Softsign Erf Sign Round Floor "
-    "Ceil Identity Dropout Mish Exp Sin Cos Celu Atan Asinh Expm1 Swish"
+    "Ceil Identity Dropout Mish Exp Sin Cos Celu Atan Asinh Swish"
 )
 
 
@@ -111,7 +111,6 @@ CASES = {
     "Pow of a constant": lambda g, x: g.quant(g.Pow(2.0, x), 7),
     **{op: lambda g, x, op=op: g.quant(g.node(op, positive(g, x)), 8) for op in ("Log", "Sqrt", "Reciprocal")},
     **{op: lambda g, x, op=op: g.quant(g.node(op, g.Mul(x, 0.25)), 7) for op in ("Asin", "Acos")},
-    "Log1p": lambda g, x: g.quant(g.Log1p(g.Abs(x)), 7),
     "Shrink": lambda g, x: g.Shrink(x, bias=0.125),
     "Shrink softly": lambda g, x: g.Shrink(x, lambd=0.25, bias=0.25),
     **{f"Mod {fmod}": lambda g, x, fmod=fmod: g.Mod(x, np.float32([0.75, -0.5] * 3), fmod=fmod) for fmod in (0, 1)},

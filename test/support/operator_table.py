@@ -25,6 +25,7 @@ FAMILIES = {
     "quant_lstm": "Recurrent layers",
     "spectra": "Fourier transforms",
     "pooling": "Pools",
+    "boxes": "Reductions and rankings",
     "reductions": "Reductions and rankings",
     "movement": "Layout",
     "resize": "Layout",

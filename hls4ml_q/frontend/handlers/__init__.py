@@ -3,6 +3,7 @@
 from hls4ml_q.frontend.handlers import (
     attention,
     bits,
+    boxes,
     comparisons,
     elementwise,
     functions,
@@ -23,6 +24,7 @@ from hls4ml_q.frontend.handlers import (
 __all__ = [
     "attention",
     "bits",
+    "boxes",
     "comparisons",
     "elementwise",
     "functions",

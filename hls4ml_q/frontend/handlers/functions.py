@@ -18,8 +18,6 @@ _CHAINS: dict[str, Chain] = {
     "Acos": (Smooth("asin"), Affine(-1, Fraction(math.pi / 2))),
     "Atan": (Smooth("atan"),),
     "Asinh": (Smooth("asinh"),),
-    "Expm1": (Smooth("exp"), Affine(1, -1)),
-    "Log1p": (Affine(1, 1), Smooth("log")),
 }
 
 

@@ -85,11 +85,11 @@ def running_sum(context: NodeContext) -> Op:
     """As a matrix of ones and zeros. A long axis is summed in blocks."""
     build, axis = context.build, context.axis(context.constant(1).item())
     x = build.move_axis(context.tensor(), axis, -1)
-    y = _prefix_sums(build, x, bool(context.option("exclusive", 0, 1)), bool(context.attribute("reverse")))
+    y = prefix_sums(build, x, bool(context.option("exclusive", 0, 1)), bool(context.attribute("reverse")))
     return build.move_axis(y, -1, axis)
 
 
-def _prefix_sums(build: Composer, x: Op, exclusive: bool, reverse: bool) -> Op:
+def prefix_sums(build: Composer, x: Op, exclusive: bool, reverse: bool) -> Op:
     """Along the last axis. To the sums within each block come the totals of the blocks before it."""
     *outer, length = x.shape
     if length <= _LONGEST_MATRIX:
@@ -100,10 +100,10 @@ def _prefix_sums(build: Composer, x: Op, exclusive: bool, reverse: bool) -> Op:
     count, last = math.ceil(length / block), len(outer)
     padded = build.helper("pad").gather(x, {last: np.append(np.arange(length), [FILL] * (-length % block)).astype(int)})
     blocks = build.helper("blocks").reshape(padded, (*outer, count, block))
-    within = _prefix_sums(build.helper("block"), blocks, exclusive, reverse)
+    within = prefix_sums(build.helper("block"), blocks, exclusive, reverse)
     carry = build.helper("carry")
     totals = carry.reshape(build.helper("totals").reduce("sum", blocks, [last + 1]), (*outer, count))
-    earlier = carry.reshape(_prefix_sums(carry, totals, True, reverse), (*outer, count, 1))
+    earlier = carry.reshape(prefix_sums(carry, totals, True, reverse), (*outer, count, 1))
     y = build.reshape(build.binary("add", within, earlier), (*outer, count * block))
     return build.helper("crop").gather(y, {last: np.arange(length)})
 

@@ -12,6 +12,7 @@ from hls4ml_q.ir.layers.ports import Input, Output
 from hls4ml_q.ir.layers.recurrent import Recurrent
 from hls4ml_q.ir.layers.reduce import Reduce
 from hls4ml_q.ir.layers.requantize import Lookup, Requantize, Rescale, Thresholds
+from hls4ml_q.ir.layers.suppress import Suppress
 from hls4ml_q.ir.layers.topk import TopK
 from hls4ml_q.ir.layers.window import Window
 
@@ -34,6 +35,7 @@ __all__ = [
     "Reduce",
     "Requantize",
     "Rescale",
+    "Suppress",
     "Thresholds",
     "Timing",
     "TopK",
