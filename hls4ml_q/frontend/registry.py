@@ -155,6 +155,15 @@ def has_trait(node: SourceNode, traits: Trait) -> bool:
     return converter is not None and bool(converter.traits & traits)
 
 
+def weight_positions(node: SourceNode) -> tuple[int, ...]:
+    """Of the inputs that are weights when they are constant. A loop has those of its body."""
+    if step := node.step:
+        read = {x for inner in step.body.nodes for i, x in enumerate(inner.inputs) if i in weight_positions(inner)}
+        return tuple(place for place, x in enumerate(step.body.inputs) if x in read and step.is_shared(place))
+    converter = converter_of(node)
+    return converter.weights if converter else ()
+
+
 def converts(
     *op_types: str,
     attributes: str = "",

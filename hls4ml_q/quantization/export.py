@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from hls4ml_q._version import __version__
-from hls4ml_q.ir.source import QONNX_DOMAINS, SourceGraph
+from hls4ml_q.frontend.control.scope import renamed
+from hls4ml_q.ir.source import QONNX_DOMAINS, LoopStep, SourceGraph, SourceNode, with_bodies
 from hls4ml_q.reference import Reference
 from hls4ml_q.reference.fallback import onnx_node
 
@@ -23,7 +27,7 @@ def as_onnx(source: SourceGraph, original: onnx.ModelProto) -> onnx.ModelProto:
 
     types = {port.name: port.type.tensor_type.elem_type for port in original.graph.input}
     graph = helper.make_graph(
-        [onnx_node(node) for node in source.nodes],
+        _protos(source.nodes),
         original.graph.name or "model",
         [helper.make_tensor_value_info(port.tensor, types[port.tensor], port.shape) for port in source.inputs],
         list(map(described, source.outputs)),
@@ -39,7 +43,7 @@ def as_onnx(source: SourceGraph, original: onnx.ModelProto) -> onnx.ModelProto:
     )
     opsets = [
         helper.make_opsetid(domain, versions.get(domain, 1))
-        for domain in sorted({"", *(n.domain for n in source.nodes)})
+        for domain in sorted({"", *(n.domain for n in with_bodies(source.nodes))})
     ]
     model = helper.make_model(
         graph,
@@ -50,3 +54,37 @@ def as_onnx(source: SourceGraph, original: onnx.ModelProto) -> onnx.ModelProto:
     )
     model.metadata_props.extend(original.metadata_props)
     return model
+
+
+def _protos(nodes: Sequence[SourceNode]) -> list[onnx.NodeProto]:
+    return [proto for node in nodes for proto in (_as_loop(node, node.step) if node.step else [onnx_node(node)])]
+
+
+def _as_loop(node: SourceNode, step: LoopStep) -> list[onnx.NodeProto]:
+    """Its trip count, and a Loop whose body indexes the sequences and reads what is shared from the graph around."""
+    body, prefix = step.body, f"{node.name}:body:"
+    count, iteration, condition, goes_on = (f"{node.name}:{name}" for name in ("count", "step", "running", "goes_on"))
+    tensors = [*body.inputs, *body.constants, *(tensor for inner in body.nodes for tensor in inner.outputs if tensor)]
+    names = {tensor: prefix + tensor for tensor in tensors}
+    names |= {name: outer for place, (name, outer) in enumerate(zip(body.inputs, node.inputs)) if step.is_shared(place)}
+    sequences = list(zip(node.inputs, body.inputs))[step.states :][: step.sequences]
+    results = [f"{node.name}:result:{number}" for number in range(len(body.outputs))]
+    nodes = [
+        helper.make_node("Identity", [condition], [goes_on]),
+        *(helper.make_node("Gather", [outer, iteration], [names[item]]) for outer, item in sequences),
+        *_protos([replace(renamed(inner, names), onnx_name="") for inner in body.nodes]),
+        *(helper.make_node("Identity", [names[tensor]], [result]) for tensor, result in zip(body.outputs, results)),
+    ]
+    inputs = [
+        helper.make_tensor_value_info(iteration, TensorProto.INT64, []),
+        helper.make_tensor_value_info(condition, TensorProto.BOOL, []),
+        *(helper.make_empty_tensor_value_info(names[state]) for state in body.inputs[: step.states]),
+    ]
+    outputs = list(map(helper.make_empty_tensor_value_info, [goes_on, *results]))
+    constants = [numpy_helper.from_array(value, names[name]) for name, value in body.constants.items()]
+    graph = helper.make_graph(nodes, f"{node.name}_body", inputs, outputs, constants)
+    operands = [count, "", *node.inputs[: step.states]]
+    return [
+        helper.make_node("Constant", [], [count], value=numpy_helper.from_array(np.array(step.count, np.int64))),
+        helper.make_node("Loop", operands, node.outputs, node.onnx_name or node.name, body=graph),
+    ]

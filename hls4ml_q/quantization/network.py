@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from hls4ml_q.config.settings import Settings
-from hls4ml_q.frontend.registry import converter_of, has_trait
+from hls4ml_q.frontend.registry import has_trait, weight_positions
 from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.graph import Names, short_identifier
 from hls4ml_q.ir.layer_graph import sample_shape
@@ -18,6 +18,7 @@ from hls4ml_q.ir.source import SourceGraph, SourceNode
 from hls4ml_q.quantization.matrices import Matrix
 from hls4ml_q.quantization.relative_error import RelativeError
 from hls4ml_q.reference import Reference, run_node
+from hls4ml_q.reference.graph import run_reused_body
 from hls4ml_q.reference.masks import Masks
 from hls4ml_q.reference.stacks import run_stacked
 
@@ -73,6 +74,8 @@ class Network:
         """The results of a node. `constants` stand in for the network's own."""
         stacked = [tensor in values for tensor in node.inputs]
         inputs = [values.get(tensor, constants.get(tensor, self.constants.get(tensor))) for tensor in node.inputs]
+        if node.step:
+            return dict(zip(node.outputs, run_reused_body(node, inputs, stacked, self.source.opset, np.float32)))
         run = partial(run_node, node, opset=self.source.opset, dtype=np.float32)
         return dict(zip(node.outputs, run_stacked(node, inputs, stacked, run)))
 
@@ -140,7 +143,7 @@ class Network:
     def _find_weights(self, settings: Settings) -> None:
         quantized = self._quantized_constants()
         for node in list(self.nodes):
-            declared = converter.weights if (converter := converter_of(node)) else ()
+            declared = weight_positions(node)
             places = [p for p, tensor in enumerate(node.inputs) if p in declared and tensor in self.constants]
             places = [p for p in places if node.inputs[p] not in quantized and self._is_float(node.inputs[p])]
             if not places or settings.forced(node.name, "weight"):

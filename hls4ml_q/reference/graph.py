@@ -84,9 +84,6 @@ class Reference:
         results = self._evaluate([node], {**self._constants, **stacks}, set(stacks), TIE_WIDTH)
         return [x for _, x in results]
 
-    def _body(self, tie_width: float, graph: SourceGraph) -> RunBody:
-        return partial(Reference(graph, self.dtype).stream, tie_width=tie_width)
-
     def _fold(self, wanted: Collection[str]) -> dict[str, Array]:
         values = dict(self.graph.constants)
         found = {name: values[name] for name in wanted if name in values}
@@ -109,7 +106,7 @@ class Reference:
         if not any(stacked):
             return run(inputs)
         if node.step:
-            return run_loop(node.step, inputs, stacked, self.graph.opset, partial(self._body, tie_width), continues)
+            return run_reused_body(node, inputs, stacked, self.graph.opset, self.dtype, tie_width)
         return (run_in_turn if continues else run_stacked)(node, inputs, stacked, run)
 
     def _evaluate(
@@ -128,6 +125,23 @@ class Reference:
             for name in (*node.inputs, *node.outputs):
                 if last_use[name] is node:
                     values.pop(name, None)
+
+
+def run_reused_body(
+    node: SourceNode,
+    inputs: Sequence[Array | None],
+    stacked: Sequence[bool],
+    opset: int,
+    dtype: DTypeLike,
+    tie_width: float = TIE_WIDTH,
+) -> list[Array]:
+    """As `run_stacked`, for a loop that is still one node."""
+
+    def prepare(body: SourceGraph) -> RunBody:
+        return partial(Reference(body, dtype).stream, tie_width=tie_width)
+
+    assert node.step
+    return run_loop(node.step, inputs, stacked, opset, prepare, node.domain == CONTINUOUS_DOMAIN)
 
 
 def _as_input(x: Array, declared: str, floats: np.dtype) -> Array:

@@ -36,6 +36,6 @@ def short_time_transform(
 ) -> Array:
     if window is None:
         window = np.ones(x.shape[1] if length is None else length.item(), x.dtype)
-    frames = sliding_window_view(_as_complex(x), len(window), axis=1)[:, :: hop.item()]
+    frames = sliding_window_view(_as_complex(x) if x.ndim == 3 else x, len(window), axis=1)[:, :: hop.item()]
     spectra = np.fft.fft(frames * window)
     return _as_pairs(spectra[..., : len(window) // 2 + 1] if call.get("onesided", 1) else spectra)

@@ -8,8 +8,9 @@ from control_cases import CELLS, OTHERS, parsed
 from graphs import lowered
 from rtl_checks import assert_sound, needs_verilator, quick_compiles  # noqa: F401 (a fixture)
 
-from hls4ml_q import ModelError
+from hls4ml_q import ModelError, quantize
 from hls4ml_q.ir.layers import Recurrent
+from hls4ml_q.quantization.export import as_onnx
 
 CASES = CELLS | OTHERS
 # In steps that the input's type holds, so that no comparison is decided by its rounding.
@@ -43,6 +44,23 @@ def test_a_loop_keeps_a_batchs_samples_apart():
     assert source.batch.size == 4
     assert_follows_onnx_runtime(model, graph, X.reshape(2, 4, 10, 3))
     assert_exact(model)
+
+
+@pytest.mark.parametrize("name", list(CELLS)[:3])
+def test_a_loop_that_is_exported_again_keeps_its_results_and_its_cell(name):
+    model = parsed(CELLS[name])
+    exported = as_onnx(lowered(model)[0], model)
+    assert_follows_onnx_runtime(exported, lowered(model)[1], X[:, None])
+    graph = lowered(exported)[1]
+    assert_follows_onnx_runtime(model, graph, X[:, None])
+    assert sum(isinstance(layer, Recurrent) for layer in graph.layers) == 1
+
+
+def test_quantize_finds_the_weights_in_a_loops_body(tmp_path):
+    result = quantize(
+        parsed(CELLS["a loop that indexes the graph around it"]), X, output_dir=tmp_path, workers=1, progress=False
+    )
+    assert sum(layer["Kind"] == "weights" for layer in result.layers) == 2
 
 
 STREAMING = {"Model": {"Continuous": True}}

@@ -86,6 +86,13 @@ def test_a_streaming_stft_equals_that_of_the_whole_signal(past):
     assert (result := verify_lowered(model(160), config, x)).ok, str(result)
 
 
+def test_a_real_signal_without_a_last_axis_as_pytorch_exports_it():
+    g, x = Graph(), signals(24)
+    model = g.model(g.STFT(g.input(24), 8, None, 16))
+    assert_close(evaluate(model, x) @ [1, 1j], np.fft.rfft(np.stack([x[:, :16], x[:, 8:]], 1)))
+    assert verify_lowered(model, x=x).ok
+
+
 def test_a_long_prime_length_is_refused():
     g = Graph()
     with pytest.raises(ModelError, match="small prime factors"):

@@ -58,7 +58,7 @@ def _counters_as_sequences(own: Definition, trips: TripCount, read: list[str]) -
 
 def _as_one_node(scope: Scope, node: SourceNode, step: LoopStep, operands: list[str]) -> list[str] | None:
     """Adds the node and gives its outputs, if it converts."""
-    outputs = [f"{node.name}:output:{number}" for number in range(len(step.body.outputs))]
+    outputs = [scope.unused_name(f"{node.name}:output:{number}") for number in range(len(step.body.outputs))]
     try:
         step = _simplified(scope, step, operands)
     except ModelError:  # unrolled, it may still convert, and else the error names the node
@@ -74,7 +74,7 @@ def _last_values(scope: Scope, loop: Loop, trips: TripCount, of_states: dict[Car
         if each in of_states:
             last.append(of_states[each])
         elif (value := trips.values[-1].get(each.next)) is not None:
-            last.append(scope.add_constant(f"{each.previous}:last", value))
+            last.append(scope.add_constant(scope.unused_name(f"{each.previous}:last"), value))
         else:
             last.append(each.next)
     return last

@@ -76,6 +76,12 @@ class Scope(ABC):
         value = self.values.get(tensor)
         return value.value if isinstance(value, Constant) else None
 
+    def unused_name(self, name: str) -> str:
+        """For a new tensor. A file that `quantize` wrote has the names that were made when its original was read."""
+        while name in self.read or name in self.values or any(name in node.outputs for node in self.source.nodes):
+            name += "'"
+        return name
+
     def add_constant(self, name: str, value: np.ndarray) -> str:
         self._constants[name], self.values[name] = value, Constant(value)
         return name

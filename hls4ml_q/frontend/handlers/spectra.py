@@ -29,7 +29,7 @@ MAX_LENGTH = 2**16
 _MAX_WEIGHTS = 2**24  # of a stage
 _TWIDDLE_BITS = 18  # the narrow port of a DSP multiplier
 # What a further stage costs, counted in stored weights: its control and multipliers, and the buffer before it.
-_STAGE_COST, _BUFFER_COST_PER_POINT = 4096, 4
+_STAGE_COST, _BUFFER_COST_PER_POINT = 8192, 4
 
 
 @dataclass(frozen=True)
@@ -159,24 +159,28 @@ def frame_span(context: NodeContext) -> Span:
 @converts("STFT", attributes="onesided", axes=axis_rules.first_axis)
 def short_time_transform(context: NodeContext) -> Op:
     """With a constant window. As a sliding window and a DFT."""
-    x, build = _signal(context), context.build
-    if len(x.shape) != 3:
-        raise Unsupported(f"its signal has the shape {x.shape}. It needs a batch axis, samples, and a last axis")
+    x, build = context.tensor(), context.build
+    signals, samples, parts = (*x.shape, 1)[:3]  # PyTorch leaves out the last axis of a real signal
+    if len(x.shape) > 3 or parts > 2:
+        raise Unsupported(f"its signal has the shape {x.shape}. It must be [batch, samples, 1], or 2 if complex")
     span = frame_span(context)
     factors = np.ones(span.kernel) if context.optional(2) is None else context.constant(2).astype(float)
     if factors.shape != (span.kernel,):
         raise Unsupported(f"its window has the shape {factors.shape}, and its frames {span.kernel} samples. Match them")
-    frames = _streamed_frames(build, x, span) if isinstance(x, EarlierSamples) else window(context, x, [span.taps()], 1)
+    if isinstance(x, EarlierSamples):
+        frames = _streamed_frames(build, x, span, parts)
+    else:
+        frames = window(context, build.reshape(x, (signals, samples, parts)), [span.taps()], 1)
     bins = span.kernel // 2 + 1 if context.attribute("onesided", 1) else span.kernel
-    signals = build.reshape(frames, (x.shape[0] * span.outputs(), span.kernel, x.shape[2]))
-    y = _transformed(build, signals, _Transform(span.kernel, factors, bins))
-    return build.reshape(y, (x.shape[0], span.outputs(), bins, 2))
+    frames = build.reshape(frames, (signals * span.outputs(), span.kernel, parts))
+    y = _transformed(build, frames, _Transform(span.kernel, factors, bins))
+    return build.reshape(y, (signals, span.outputs(), bins, 2))
 
 
-def _streamed_frames(build: Composer, padded: EarlierSamples, span: Span) -> Op:
+def _streamed_frames(build: Composer, padded: EarlierSamples, span: Span, parts: int) -> Op:
     """Under `Continuous`. The delay line holds whole hops, so its work grows with the frames and not the samples."""
     (x,), build = padded.inputs, build.helper("past")
-    (signals, samples, parts), past = x.shape, padded.shape[1] - x.shape[1]
+    (signals, samples), past = x.shape[:2], padded.shape[1] - x.shape[1]
     if signals > 1:
         raise Unsupported(f"it has {signals} signals on its first axis. With Continuous, export it for one")
     hops, taps = build.reshape(x, (1, samples // span.stride, span.stride * parts)), math.ceil(past / span.stride) + 1
