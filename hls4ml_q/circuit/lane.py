@@ -31,7 +31,9 @@ class TablePort:
     codes: IntType
     count: int = 1  # codes that it gets at once
     address_bits: int = 0  # of the whole memory, if the lane gives a part of them
-    block: bool = False
+    cycles: int = 1  # from its address to its word
+    data_time: int = 0  # picoseconds into that cycle at which the word is there
+    in_luts: bool = True
     wires: bool = False  # it has one word, which is a constant
     used_bits: int = -1  # a mask of those that any code sets
 
@@ -145,14 +147,9 @@ class LaneBuilder(Circuit):
         codes, delays = table.codes + IntType(offset, offset), self.fabric.delays
         if codes.low == codes.high:
             return [Value.constant(codes.low)] * table.count
-        if table.wires:
-            operation = ReadTable(table.name, 0, offset)
-        elif table.block and not index and self.fabric.registers_blocks:
-            operation = ReadTable(table.name, 2, offset)
-        elif table.block:
-            operation = ReadTable(table.name, 1, offset, delays.logic(1), delays.block_read)
-        else:
-            operation = ReadTable(table.name, 1, offset, delays.table(table.address_bits) if index else 0)
+        address_time = delays.table(table.address_bits) if table.in_luts else delays.logic(1)
+        cycles = 0 if table.wires else table.cycles
+        operation = ReadTable(table.name, cycles, offset, address_time if index else 0, table.data_time)
         word = self.add(operation, [index] if index else [], table.count * codes.width)
         used = -1 if offset else table.used_bits
         word = tuple(bit if used >> place % codes.width & 1 else LOW for place, bit in enumerate(word))

@@ -115,7 +115,7 @@ class BoothRow(NamedTuple):
     """
 
     place: int
-    inputs: tuple[Word, ...]  # of the gate `booth`
+    inputs: tuple[Word, ...]  # of the gate `booth`: the factor, its double, and the digit's bits
     carry: Bit
     magnitude: int
 

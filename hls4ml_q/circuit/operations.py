@@ -89,7 +89,7 @@ class ReadTable(Operation):
         return self.address_time
 
 
-# Functions of a column of bits, as expressions that Verilog and C++ both read.
+# Functions of a column of bits, as expressions that Verilog and C++ both read. Lanes have `booth` too: see BoothRow.
 GATES = {
     "xor": "{0} ^ {1}",
     "parity": "{0} ^ {1} ^ {2}",
@@ -97,8 +97,6 @@ GATES = {
     # Of three pairs: the two bits of the number of pairs that differ.
     "pair_parity": "{0} ^ {1} ^ {2} ^ {3} ^ {4} ^ {5}",
     "pair_majority": "({0} ^ {1}) & ({2} ^ {3}) | ({0} ^ {1} | {2} ^ {3}) & ({4} ^ {5})",
-    # A factor, its double, and the three bits of a Booth digit from the highest: their product in ones' complement.
-    "booth": "({0} & ({3} ^ {4}) | {1} & ({2} ^ {3}) & ({2} ^ {4})) ^ {2}",
 }
 
 

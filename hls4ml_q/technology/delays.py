@@ -43,6 +43,9 @@ class Delays:
             levels += 1
         return levels * (self.lut + self.net)
 
+    def multiplexer(self, inputs: int) -> int:
+        return self.logic(inputs + (inputs - 1).bit_length()) if inputs > 1 else 0
+
     def adder(self, bits: int) -> int:
         return self.lut + self.net + self.chain + self.carry * bits
 

@@ -6,7 +6,6 @@ The factors here and in the units are fitted to Yosys, on the models that benchm
 from __future__ import annotations
 
 import math
-from functools import cache
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from hls4ml_q.technology.resources import Resources
 _SMOOTH_TABLE = 0.6  # the samples of a function minimize better than weights do
 _SMALL_TABLE = 512  # values; a larger one is not searched for bits that repeat
 _SHORTEST_SHIFT_REGISTER = 3
-_BLOCK_PRICE = 256  # in inputs of a multiplexer
 
 
 def delay_cost(bits: int, cycles: int, family: Family) -> Resources:
@@ -31,21 +29,16 @@ def logic(bits: float) -> Resources:
     return Resources(lut=bits, ff=bits)
 
 
-@cache
-def _blocks(family: Family, bits: int, depth: int, writable: bool) -> Resources:
-    """A deep memory is cut into slices that lie side by side in the blocks. A write takes whole bytes."""
-    ram, depth = family.block_ram, family.block_ram.built_depth(depth)
-    shapes = [(1, width, words) for width, words in ram.shapes]
-    if ram.pairs:
-        shapes += [(2, width, 2 * words) for width, words in ram.shapes]
-        shapes += [(2, 2 * width, words) for width, words in ram.shapes]
-    options = []
-    for size, width, words in shapes:
-        slices, byte = math.ceil(depth / words), min(width, ram.byte_bits) if writable else 1
-        blocks = size * math.ceil(math.ceil(bits / byte) * byte * slices / width)
-        options.append((blocks * _BLOCK_PRICE + bits * (slices - 1), blocks, slices))
-    _, blocks, slices = min(options)
-    return Resources(lut=bits * family.lut.multiplexer(slices), bram=blocks)
+def _blocks(memory: Memory) -> Resources:
+    blocks, slices, _ = memory.layout
+    return Resources(lut=memory.bits * memory.family.lut.multiplexer(slices), bram=blocks)
+
+
+def reading_cost(memory: Memory, cycles: int) -> Resources:
+    """The registers between a memory and its word. Yosys leaves a block's output register in the fabric."""
+    registers = cycles - memory.block
+    words = max(registers - 1, 0) * memory.slices(cycles) + min(registers, 1)  # only the last follows the multiplexer
+    return Resources(ff=memory.bits * words)
 
 
 def _loaded_cost(table: Rom) -> Resources:
@@ -76,8 +69,7 @@ def rom_cost(table: Rom) -> Resources:
     if table.loaded:
         return _loaded_cost(table)
     if memory.block:
-        held = Resources(ff=memory.bits * (table.reading - 1))
-        return (_blocks(family, memory.bits, memory.depth, False) + held) * memory.copies
+        return (_blocks(memory) + reading_cost(memory, table.reading)) * memory.copies
     columns = min(memory.bits, 2 ** min(memory.depth, 16) - 2)  # a shallow table has few that differ
     if memory.depth > 2 and not table.index_bits and table.values.size <= _SMALL_TABLE:
         columns = varying_bits(table.values.reshape(-1, table.lanes), table.type.width)
@@ -108,5 +100,5 @@ def ram_cost(ram: Memory, one_address: bool = False) -> Resources:
         selects = ram.bits * family.lut.multiplexer(slices) + slices
         return Resources(lut=selects, uram=family.large_ram.count(ram.bits, ram.depth)) * ram.copies
     if ram.block:
-        return _blocks(family, ram.bits, ram.depth, True) * ram.copies
+        return _blocks(ram) * ram.copies
     return lut_ram_cost(ram.bits, ram.depth, family, one_address) * ram.copies

@@ -18,6 +18,8 @@ from hls4ml_q.system.templating import render
 
 Shapes = Mapping[str, tuple[int, int]]  # by port: its codes, and the bits of each
 
+_BOOTH_PORTS = ("once", "twice", "high", "middle", "low")
+
 
 @dataclass
 class _Section:
@@ -170,14 +172,23 @@ class _Writer:
 
     @_write.register
     def _gate(self, operation: operations.Gate, node: int, section: _Section) -> None:
-        value = operations.GATES[operation.name].format(*self._operands(node))
+        value = self._gated(operation.name, self._operands(node), node, section)
         section.logic.append(f"wire {self._declared(node)} = {value};")
+
+    def _gated(self, gate: str, operands: Sequence[str], node: int, section: _Section) -> str:
+        if gate != "booth":
+            return operations.GATES[gate].format(*operands)
+        row = f"{self._name(Tap(node))}_row"
+        ports = "".join(f".{port}({text}), " for port, text in zip(_BOOTH_PORTS, operands))
+        section.logic.append(f"logic {self._declared(node, '_row')};")
+        section.logic.append(f"nnet_booth #(.BITS({self._nodes[node].width})) make_{row} ({ports}.y({row}));")
+        return row
 
     @_write.register
     def _add(self, operation: operations.Add, node: int, section: _Section) -> None:
         (a, *rest), (_, operands, width) = self._operands(node), self._nodes[node]
         carry = rest.pop() if operation.carries_in else f"1'b{operation.carry}"
-        b = operations.GATES[operation.gate].format(*rest) if operation.gate else rest[0]
+        b = self._gated(operation.gate, rest, node, section) if operation.gate else rest[0]
         mostly_inverted = 2 * sum(map(is_inverted, operands[1])) > width
         plain = not (self._pipeline.timing.fabric.family.lut.ternary_adders or mostly_inverted)
         module = f"nnet_add #(.BITS({width}){', .SUBTRACTS(0)' if plain else ''})"

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.ir.constants import Constants
 from hls4ml_q.technology.family import Family
 
+_BLOCK_PRICE = 256  # in inputs of a multiplexer
+_SLICED_CYCLES = 3  # for a block, its output register, and the multiplexer of its slices
 _ULTRA_RAMS_PER_REGISTER = 4  # along a cascade
 
 
@@ -23,6 +27,29 @@ def luts_for_a_bit(family: Family, depth: int) -> float:
     """Of a table. Past two, Yosys joins them with further LUTs as often as with a slice's own multiplexers."""
     luts = math.ceil(depth / family.lut.depth)
     return luts * (4 / 3 if luts > 2 else 1)
+
+
+class Layout(NamedTuple):
+    """A deep memory is cut into slices of `rows` words, which lie side by side in the blocks."""
+
+    blocks: int
+    slices: int
+    rows: int
+
+
+@cache
+def _layout(family: Family, bits: int, depth: int, writable: bool) -> Layout:
+    """As synthesis chooses it. A write takes whole bytes."""
+    ram, depth = family.block_ram, family.block_ram.built_depth(depth)
+    shapes = [(1, width, words) for width, words in ram.shapes]
+    if ram.pairs:
+        shapes += [(2, width, 2 * words) for width, words in ram.shapes]
+        shapes += [(2, 2 * width, words) for width, words in ram.shapes]
+    options = []
+    for size, width, words in shapes:
+        slices, byte = math.ceil(depth / words), min(width, ram.byte_bits) if writable else 1
+        options.append(Layout(size * math.ceil(math.ceil(bits / byte) * byte * slices / width), slices, words))
+    return min(options, key=lambda each: (each.blocks * _BLOCK_PRICE + bits * (each.slices - 1), each))
 
 
 @dataclass(frozen=True)
@@ -58,12 +85,34 @@ class Memory:
         folds = [1 << power for power in range(levels(-(-self.depth // ram.deepest)) + 1)]
         return min(folds, key=lambda fold: ram.count(self.bits * fold, -(-self.depth // fold)))
 
-    def read_cycles(self, registers_blocks: bool, fold: int = 1) -> int:
+    @property
+    def layout(self) -> Layout:
+        return _layout(self.family, self.bits, self.depth, self.writable)
+
+    def read_time(self, cycles: int = 1) -> int:
+        """Picoseconds from the clock to its word, beyond a register's, if it is read in so many cycles."""
+        if not self.block:
+            return 0
+        hidden = 1 if self.ultra or self.slices(cycles) > 1 else self.layout.slices
+        return self.family.delays.block_read + self.family.delays.multiplexer(hidden)
+
+    def read_cycles(self, fabric: Fabric, fold: int = 1) -> int:
         """From an address to its word. Synthesis moves the registers behind UltraRAMs into their cascade."""
-        cycles = 1 + (self.block and registers_blocks)
+        cycles = 1 + (self.block and fabric.registers_blocks)
         if self.ultra and self.family.large_ram:
-            cycles += (self.depth - 1) // (fold * self.family.large_ram.deepest * _ULTRA_RAMS_PER_REGISTER)
-        return cycles + (fold > 1)
+            cascade = (self.depth - 1) // (fold * self.family.large_ram.deepest * _ULTRA_RAMS_PER_REGISTER)
+            return cycles + cascade + (fold > 1)
+        too_slow = fabric.delays.register + self.read_time() > fabric.period
+        return _SLICED_CYCLES if too_slow and self.slices(_SLICED_CYCLES) > 1 else cycles
+
+    def slices(self, cycles: int) -> int:
+        """Those that the RTL picks from, behind the blocks' output registers, if it is read in so many cycles."""
+        if not self.block or self.ultra or cycles < _SLICED_CYCLES or self.layout.rows.bit_count() > 1:
+            return 1
+        return math.ceil(self.depth / self.layout.rows)
+
+    def rows(self, cycles: int) -> int:
+        return self.layout.rows if self.slices(cycles) > 1 else self.depth
 
 
 @dataclass(frozen=True)
@@ -123,7 +172,7 @@ class Rom(Constants):
         sizes = [size for size in self._sizes if size > 1]
         return sizes[:1] + [1 << levels(size) for size in sizes[1:]]
 
-    @property
+    @cached_property
     def memory(self) -> Memory:
         depth = math.prod(self._padded_sizes)
         bits, copies = (
@@ -134,6 +183,12 @@ class Rom(Constants):
     @property
     def fold(self) -> int:
         return self.memory.fold
+
+    def in_rows(self, words: np.ndarray) -> np.ndarray:
+        """Some lanes of `words`, with its memory's slices side by side."""
+        slices, rows = self.memory.slices(self.reading), self.memory.rows(self.reading)
+        padded = words.take(np.arange(slices * rows), axis=0, mode="clip") if slices > 1 else words
+        return padded.reshape(slices, rows, -1).swapaxes(0, 1).reshape(rows, -1)
 
     @cached_property
     def words(self) -> np.ndarray:

@@ -115,7 +115,7 @@ class _Writer:
             self._loading.add(stage)
             rows = (padded(word_bits(part, table.type.width), table.fold) for part in parts)
             return [self._image.add_table(bits, RECORD_BITS) for bits in rows]
-        texts = [literals.memory_text(part, table.type.width) for part in parts]
+        texts = [literals.memory_text(table.in_rows(part), table.type.width) for part in parts]
         wanted = f"{self._project}_{stage.name}_{table.name}"
         names = {text: f"{self._file_names.unique(wanted)}.mem" for text in dict.fromkeys(texts)}
         self.memories |= {name: text for text, name in names.items()}

@@ -12,6 +12,7 @@ module nnet_accumulate #(
     parameter bit BLOCK      = 0,
     parameter bit ULTRA      = 0,
     parameter int READING    = GROUPS > 1 ? 1 : 0,  // cycles to read a group's result so far, at most DELAY
+    parameter int ROWS       = GROUPS,  // as in nnet_ram
     parameter bit BYPASS     = 1,  // a group can come again in the next iteration
     parameter int DELAY      = 1,
     parameter int GROUP_BITS = GROUPS > 1 ? $clog2(GROUPS) : 1
@@ -63,7 +64,8 @@ module nnet_accumulate #(
     nnet_delay #(.BITS(GROUP_BITS), .CYCLES(DELAY - READING)) until_read (.clk, .en, .x(group), .y(coming));
     nnet_delay #(.BITS(GROUP_BITS), .CYCLES(READING)) until_written (.clk, .en, .x(coming), .y(turn));
     nnet_ram #(
-        .BITS(LANES * BITS), .DEPTH(GROUPS), .BLOCK(BLOCK), .ULTRA(ULTRA), .BYPASS(BYPASS), .LATENCY(READING)
+        .BITS(LANES * BITS), .DEPTH(GROUPS), .BLOCK(BLOCK), .ULTRA(ULTRA), .BYPASS(BYPASS), .KEEPS_OLD(0),
+        .LATENCY(READING), .ROWS(ROWS)
     ) groups (
         .clk,
         .write(en && valid), .write_address(turn), .write_data(updated),

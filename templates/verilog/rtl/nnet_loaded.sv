@@ -53,19 +53,8 @@ module nnet_loaded #(
     end
   end
 
-  // Registers that directly follow a memory become its output register, and those within a cascade of UltraRAMs.
-  localparam int AFTER_PICK = FOLD > 1 && READING > 1 ? 1 : 0;
-  localparam int AFTER_MEMORY = READING > 1 ? READING - 1 - AFTER_PICK : 0;
-  logic [FOLD*BITS-1:0] read_row;
-  nnet_delay #(.BITS(FOLD * BITS), .CYCLES(AFTER_MEMORY)) reading (.clk, .en, .x(row), .y(read_row));
-  if (FOLD > 1) begin : folded
-    logic [FOLD_BITS-1:0] part;
-    logic [BITS-1:0] word;
-    nnet_delay #(.BITS(FOLD_BITS), .CYCLES(1 + AFTER_MEMORY)) choosing (.clk, .en, .x(due[FOLD_BITS-1:0]), .y(part));
-    nnet_pick #(.BITS(BITS), .WORDS(FOLD)) parts (.x(read_row), .choice(part), .y(word));
-    nnet_delay #(.BITS(BITS), .CYCLES(AFTER_PICK)) picking (.clk, .en, .x(word), .y(data));
-  end else begin : plain
-    assign data = read_row;
-  end
+  nnet_read #(.BITS(BITS), .SLICES(FOLD), .CYCLES(READING > 1 ? READING - 1 : 0)) reading (
+      .clk, .en, .slice(32'(due)), .row, .word(data)
+  );
 endmodule
 /* verilator lint_on UNUSEDSIGNAL */

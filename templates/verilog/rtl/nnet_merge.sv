@@ -13,20 +13,29 @@ module nnet_merge #(
 );
   // Bit (i + 1) * (B + 2) + j + 1 says that a[i] goes before b[j]. Each list has an entry before and after all others.
   logic [(A+2)*(B+2)-1:0] leads;
-  always_comb begin
-    for (int i = -1; i <= A; i++) for (int j = -1; j <= B; j++) leads[(i+1)*(B+2)+j+1] = i < 0 || j == B;
-    for (int i = 0; i < A; i++)
-      for (int j = 0; j < B && i + j < Y; j++)
-        leads[(i+1)*(B+2)+j+1] = a[(i+1)*BITS-1-:KEY_BITS] >= b[(j+1)*BITS-1-:KEY_BITS];
+  for (genvar i = 0; i < A + 2; i++) begin : each_a
+    for (genvar j = 0; j < B + 2; j++) begin : each_b
+      if (i > 0 && i <= A && j > 0 && j <= B && i + j < Y + 2) begin : compared
+        assign leads[i*(B+2)+j] = a[i*BITS-1-:KEY_BITS] >= b[j*BITS-1-:KEY_BITS];
+      end else begin : known
+        assign leads[i*(B+2)+j] = i == 0 || j == B + 1;
+      end
+    end
   end
 
   // An entry's place is its own, plus the number of the other list's that go before it.
-  always_comb
-    for (int place = 0; place < Y; place++) begin
-      y[place*BITS+:BITS] = '0;
-      for (int i = place > B ? place - B : 0; i < A && i <= place; i++)
-        y[place*BITS+:BITS] |= a[i*BITS+:BITS] & {BITS{leads[(i+1)*(B+2)+place-i+:2] == 2'b10}};
-      for (int j = place > A ? place - A : 0; j < B && j <= place; j++)
-        y[place*BITS+:BITS] |= b[j*BITS+:BITS] & {BITS{leads[(place-j)*(B+2)+j+1] && !leads[(place-j+1)*(B+2)+j+1]}};
-    end
+  function automatic logic [BITS-1:0] at(
+      input int place, input logic [A*BITS-1:0] p, input logic [B*BITS-1:0] q, input logic [(A+2)*(B+2)-1:0] order
+  );
+    at = '0;
+    for (int i = 0; i < A; i++)
+      if (i <= place && i >= place - B) at = at | p[i*BITS+:BITS] & {BITS{2'(order >> (i+1)*(B+2)+place-i) == 2'b10}};
+    for (int j = 0; j < B; j++)
+      if (j <= place && j >= place - A)
+        at = at | q[j*BITS+:BITS] & {BITS{order[(place-j)*(B+2)+j+1] && !order[(place-j+1)*(B+2)+j+1]}};
+  endfunction
+
+  for (genvar place = 0; place < Y; place++) begin : each_place
+    assign y[place*BITS+:BITS] = at(place, a, b, leads);
+  end
 endmodule

@@ -5,6 +5,7 @@ module nnet_rom #(
     parameter int LATENCY      = 1,
     parameter int READING      = LATENCY > 0 ? 1 : 0,  // of those cycles. A second is a block's output register
     parameter bit BLOCK        = 0,
+    parameter int ROWS         = DEPTH,  // of a block. Deeper words lie beside them, and a third cycle picks one
     parameter     FILE         = "",
     parameter int ADDRESS_BITS = DEPTH > 1 ? $clog2(DEPTH) : 1
 ) (
@@ -17,14 +18,18 @@ module nnet_rom #(
   nnet_delay #(.BITS(ADDRESS_BITS), .CYCLES(LATENCY - READING)) waiting (.clk, .en, .x(address), .y(due));
 
   if (BLOCK) begin : in_blocks
-    (* rom_style = "block" *) logic [BITS-1:0] words[0:DEPTH-1];
+    localparam int SLICES = (DEPTH - 1) / ROWS + 1;
+    localparam int ROW_BITS = SLICES > 1 ? $clog2(ROWS) : ADDRESS_BITS;
+    (* rom_style = "block" *) logic [SLICES*BITS-1:0] words[0:ROWS-1];
     initial $readmemh(FILE, words);
-    logic [BITS-1:0] word;
-    always_ff @(posedge clk) if (en) word <= words[due];
-    nnet_delay #(.BITS(BITS), .CYCLES(READING - 1)) reading (.clk, .en, .x(word), .y(data));
+    logic [SLICES*BITS-1:0] row;
+    always_ff @(posedge clk) if (en) row <= words[due[ROW_BITS-1:0]];
+    nnet_read #(.BITS(BITS), .SLICES(SLICES), .CYCLES(READING - 1)) reading (
+        .clk, .en, .slice(32'(due) >> ROW_BITS), .row, .word(data)
+    );
   end else begin : in_logic
     // The first attribute is for Yosys, the second for Vivado.
-    (* rom_block = "logic", rom_style = "distributed" *) logic [BITS-1:0] words[0:DEPTH-1];
+    (* rom_block = "logic", rom_style = "distributed" *) logic [BITS-1:0] words[0:ROWS-1];
     initial $readmemh(FILE, words);
     nnet_delay #(.BITS(BITS), .CYCLES(READING)) reading (.clk, .en, .x(words[due]), .y(data));
   end

@@ -58,11 +58,14 @@ module nnet_topk #(
     end
   end
 
-  logic valid, first;
-  nnet_delay #(.BITS(2), .CYCLES(LEVELS + 1)) waiting (.clk, .en, .x({step, index == '0}), .y({valid, first}));
+  logic valid, first_comes;
+  nnet_delay #(.BITS(1), .CYCLES(LEVELS + 1)) waiting (.clk, .en, .x(step), .y(valid));
+  nnet_delay #(.BITS(1), .CYCLES(LEVELS)) announcing (.clk, .en, .x(index == '0), .y(first_comes));
 
-  logic [K*BITS-1:0] best, so_far, merged;
-  always_comb for (int i = 0; i < K; i++) so_far[i*BITS+:BITS] = first || SIMD == CLASSES ? '0 : best[i*BITS+:BITS];
+  // A copy of the best is emptied before a vector's first word, so that no multiplexer delays the comparisons.
+  logic [K*BITS-1:0] best, kept, merged;
+  wire [K*BITS-1:0] so_far = SIMD == CLASSES ? '0 : kept;
+  always_ff @(posedge clk) if (en && (valid || first_comes)) kept <= first_comes ? '0 : merged;
   nnet_merge #(.A(K), .B(length_at(LEVELS)), .Y(K), .BITS(BITS), .KEY_BITS(1 + X_BITS)) merge (
       .a(so_far), .b(level[LEVELS].lists), .y(merged)
   );

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import delay_cost, logic, ram_cost
+from hls4ml_q.backends.verilog.costs import delay_cost, logic, ram_cost, reading_cost
 from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.circuit.dots import Dot, DspDot
@@ -100,6 +100,10 @@ class AccumulatingUnit(RtlUnit[AnyProduct]):
         return None
 
     @property
+    def write_spacing(self) -> int:
+        return 1 if self.partial_sums else self.turns
+
+    @property
     def _operand_time(self) -> int:
         """Picoseconds into their cycle at which the operands are there."""
         return 0
@@ -138,7 +142,7 @@ class AccumulatingUnit(RtlUnit[AnyProduct]):
         values = values.astype(object) - self.dot.built.constant * self.turns
         codes = IntType.of_width(self.layer.type.width, False) if loaded else IntType.of(values)
         table = Rom("offsets", values, codes, self.sum_time, ("offset_row",), loaded=loaded, family=self.family)
-        return replace(table, read_cycles=2) if table.memory.block else table
+        return replace(table, read_cycles=max(self.read_cycles(table.memory), 2)) if table.memory.block else table
 
     @cached_property
     def offsets(self) -> Rom:
@@ -180,8 +184,8 @@ class AccumulatingUnit(RtlUnit[AnyProduct]):
         cost = Resources(lut=luts, ff=y) * self.width
         if sums:
             memory, bypasses = sums.memory, sums.spacing == 1
-            registers = self.partial_sums_cycles - memory.block + (bypasses and memory.block)
-            cost += ram_cost(memory) + Resources(lut=memory.bits * bypasses, ff=memory.bits * registers)
+            cost += ram_cost(memory) + reading_cost(memory, self.partial_sums_cycles)
+            cost += Resources(lut=memory.bits, ff=memory.bits * memory.block) * bypasses
             cost += delay_cost(levels(memory.depth), self.sum_time, self.family)
         return cost + delay_cost(2, self.sum_time, self.family)
 
@@ -203,5 +207,5 @@ class AccumulatingUnit(RtlUnit[AnyProduct]):
         delays, sums = self.fabric.delays, self.partial_sums
         loop = delays.register + delays.logic(1) + self._accumulator_time
         if sums and sums.memory.block and self.partial_sums_cycles == 1:
-            loop += delays.block_read
+            loop += sums.memory.read_time()
         return super().paths | {"its accumulator": loop}

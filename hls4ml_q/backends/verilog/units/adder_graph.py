@@ -12,6 +12,7 @@ class AdderGraphUnit(AdderGraph, RtlUnit[MatVec]):
     """Its inputs have many readers each, so they get registers of their own."""
 
     kinds = ("matvec",)
+    write_spacing = 1
 
     @property
     def registers(self) -> int:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from operator import itemgetter
 
 from hls4ml_q.backends.units import UNCOUNTED, AnyLayer, Unit
-from hls4ml_q.backends.verilog.costs import rom_cost
+from hls4ml_q.backends.verilog.costs import logic, rom_cost
+from hls4ml_q.backends.verilog.fifo import Fifo
 from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
 from hls4ml_q.circuit.lane import Lane
 from hls4ml_q.circuit.netlist import Fabric
@@ -17,6 +19,8 @@ from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.resources import Resources
 
 _HANDSHAKE = Resources(lut=4)
+_MOST_ENABLED_REGISTERS = 2000
+_CREDIT_RETURN = 2  # cycles, beyond those of the pipeline
 _CONTROL_LEVELS = 3  # of LUTs
 
 
@@ -45,7 +49,25 @@ class RtlUnit(Unit[AnyLayer]):
     @property
     def latency(self) -> int:
         """With the cycle that the FIFO behind it takes."""
-        return self.registers + (not self.wired)
+        return self.registers + (not self.wired) + bool(self.queue)
+
+    @property
+    def write_spacing(self) -> int | None:
+        """The fewest iterations from a result to the next, if its template writes them to `result`."""
+        return None
+
+    @cached_property
+    def queue(self) -> Fifo | None:
+        """In a wide stage one enable cannot reach every register, so its pipeline runs freely into this FIFO."""
+        if self.wired or not self.write_spacing or self._own_cost.ff <= _MOST_ENABLED_REGISTERS:
+            return None
+        depth = math.ceil((self.registers + _CREDIT_RETURN) / self.write_spacing)
+        return Fifo(self.lanes.outputs[0] * self.layer.type.width, depth, self.family)
+
+    @property
+    def result(self) -> str:
+        """The signal that its datapath drives."""
+        return "result_word" if self.queue else "out0"
 
     @property
     def input_time(self) -> int:
@@ -65,7 +87,11 @@ class RtlUnit(Unit[AnyLayer]):
         return ()
 
     def read_cycles(self, memory: Memory) -> int:
-        return memory.read_cycles(self.fabric.registers_blocks)
+        return memory.read_cycles(self.fabric)
+
+    def data_time(self, memory: Memory) -> int:
+        """Picoseconds into their last cycle at which its word is there."""
+        return memory.read_time() if self.read_cycles(memory) == 1 else 0
 
     @property
     @abstractmethod
@@ -73,9 +99,15 @@ class RtlUnit(Unit[AnyLayer]):
         """The cost of all but its tables and its handshake."""
 
     @cached_property
-    def resources(self) -> Resources:
+    def _own_cost(self) -> Resources:
         handshake = Resources() if self.wired else _HANDSHAKE + Resources(ff=self.registers)
         return sum(map(rom_cost, self.tables), self.datapath + handshake)
+
+    @cached_property
+    def resources(self) -> Resources:
+        if not self.queue:
+            return self._own_cost
+        return self._own_cost + self.queue.resources + logic(levels(self.queue.depth) + 2)
 
     @property
     def paths(self) -> dict[str, int]:
@@ -85,8 +117,10 @@ class RtlUnit(Unit[AnyLayer]):
         for table in self.tables:
             if table.reading and not table.memory.block:
                 paths[f"its table of {table.name}"] = delays.register + delays.table(levels(table.memory.depth))
-        if any(memory.block for memory in [*self.rams, *(table.memory for table in self.tables)]):
-            paths["reading block RAM"] = delays.register + delays.block_read
+        reads = [ram.read_time(self.read_cycles(ram)) for ram in self.rams]
+        reads += [table.memory.read_time(1 if table.loaded else table.reading) for table in self.tables]
+        if any(reads):
+            paths["reading block RAM"] = delays.register + max(reads)
         if lane := self.lane:
             paths["a multiplier" if lane.is_limited_by_dsp else "its arithmetic"] = lane.pipeline.period
         return paths

@@ -14,6 +14,7 @@ from hls4ml_q.technology.resources import Resources
 
 class BinaryUnit(RtlUnit[Binary]):
     kinds = ("binary",)
+    write_spacing = 1
 
     @cached_property
     def lane(self) -> Lane:

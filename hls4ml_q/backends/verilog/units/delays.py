@@ -27,3 +27,8 @@ class DelaysUnit(RtlUnit[Delays]):
         ram = self.rams[0]
         registers = Resources(lut=ram.bits, ff=ram.bits * (not ram.block) + self.folding.pe * self.layer.type.width)
         return registers + logic(2 * levels(ram.depth) + 2) + (ram_cost(ram) if ram.depth > 1 else Resources())
+
+    @property
+    def paths(self) -> dict[str, int]:
+        delays = self.fabric.delays
+        return super().paths | {"its delay line": delays.register + self.rams[0].read_time() + delays.logic(1)}

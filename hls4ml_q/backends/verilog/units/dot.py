@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import delay_cost, ram_cost
+from hls4ml_q.backends.verilog.costs import delay_cost, ram_cost, reading_cost
 from hls4ml_q.backends.verilog.parts import Memory, Rom
 from hls4ml_q.backends.verilog.units.accumulating import AccumulatingUnit, PartialSums
 from hls4ml_q.circuit.dots import Dot, DspDot, Extreme, LutDot, PlainSum, XnorDot
@@ -99,7 +99,7 @@ class DotUnit(AccumulatingUnit[MatVec | Reduce]):
         if not self.weights:
             return 1
         memory = self.weights.memory
-        return memory.read_cycles(self.fabric.registers_blocks, memory.fold)
+        return memory.read_cycles(self.fabric, memory.fold)
 
     @property
     def fetch(self) -> int:
@@ -108,9 +108,7 @@ class DotUnit(AccumulatingUnit[MatVec | Reduce]):
     @property
     def _operand_time(self) -> int:
         memories = [*self.rams, *([self.weights.memory] if self.weights else [])]
-        if not self.fabric.registers_blocks and any(memory.block for memory in memories):
-            return self.fabric.delays.block_read
-        return self.fabric.delays.logic(1) if self.wired else 0
+        return max([self.fabric.delays.logic(1) if self.wired else 0, *map(self.data_time, memories)])
 
     @property
     def memory_choices(self) -> Sequence[str | None]:
@@ -264,7 +262,7 @@ class MatVecUnit(DotUnit):
     def _operands(self) -> Resources:
         for ram in self.rams:
             if ram.depth > 1:
-                return ram_cost(ram) + Resources(ff=ram.bits * (self.fetch - 1 - ram.block))
+                return ram_cost(ram) + reading_cost(ram, self.fetch - 1)
         return super()._operands
 
 

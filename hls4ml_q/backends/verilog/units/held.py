@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import delay_cost, logic, ram_cost
+from hls4ml_q.backends.verilog.costs import delay_cost, logic, ram_cost, reading_cost
 from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
 from hls4ml_q.backends.verilog.units.accumulating import PartialSums
 from hls4ml_q.backends.verilog.units.dot import MatVecUnit
@@ -71,6 +71,6 @@ class HeldUnit(MatVecUnit):
     def _operands(self) -> Resources:
         (image, sums), word = self.rams, self.folding.parallelism * self.layer.weight_type.width
         steering = image.bits * self.layer.geometry.fills + self.width * self.dot.built.codes.width
-        registers = Resources(lut=steering, ff=word + image.bits * (self.fetch - image.block))
+        registers = Resources(lut=steering, ff=word + 2 * image.bits) + reading_cost(image, self.fetch - 2)
         registers += delay_cost(word, self.fetch - 1, self.family)
         return ram_cost(image, one_address=True) + registers + logic(levels(image.depth * sums.depth))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
-from hls4ml_q.backends.verilog.costs import logic, ram_cost
+from hls4ml_q.backends.verilog.costs import logic, ram_cost, reading_cost
 from hls4ml_q.backends.verilog.parts import Memory, levels
 from hls4ml_q.backends.verilog.units.accumulating import AccumulatingUnit
 from hls4ml_q.circuit.dots import Dot, LutDot
@@ -83,7 +83,7 @@ class MatMulUnit(AccumulatingUnit[MatMul]):
     def _operand_time(self) -> int:
         delays = self.fabric.delays
         bypass = delays.logic(1) if self.replay and self.replay.block else 0
-        return bypass + (delays.block_read if self.fetch == 1 and any(ram.block for ram in self.rams) else 0)
+        return bypass + max(map(self.data_time, self.rams))
 
     @cached_property
     def dot(self) -> Dot:
@@ -96,5 +96,5 @@ class MatMulUnit(AccumulatingUnit[MatMul]):
     def _operands(self) -> Resources:
         codes = self.folding.simd * self.x.width
         cost = logic(_COUNTER_BITS) + Resources(lut=self.banks + codes * bool(self.replay), ff=codes * self.fetch)
-        cost += Resources(ff=self.banks * self.bank.bits * (self.fetch - self.bank.block))
+        cost += reading_cost(self.bank, self.fetch) * self.banks
         return sum((ram_cost(ram) for ram in self.rams if ram.depth > 1), cost)

@@ -30,6 +30,7 @@ class RequantizeUnit(RtlUnit[AnyForm]):
     """Its tables are addressed by the pixel's class and the group of channels, or wired to each lane if wired."""
 
     template = "requantize"
+    write_spacing = 1
 
     @property
     def width(self) -> int:
@@ -83,7 +84,8 @@ class RequantizeUnit(RtlUnit[AnyForm]):
         table = self.stored[name]
         memory = table.memory
         wires, address_bits = memory.depth == 1 and not table.loaded, levels(memory.depth) if table.index else 0
-        return TablePort(name, table.type, address_bits=address_bits, block=memory.block, wires=wires, **fields)
+        fields |= {"cycles": self.read_cycles(memory), "data_time": self.data_time(memory), "in_luts": not memory.block}
+        return TablePort(name, table.type, address_bits=address_bits, wires=wires, **fields)
 
     @property
     def _ends(self) -> dict[str, Any]:

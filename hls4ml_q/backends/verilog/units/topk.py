@@ -23,4 +23,10 @@ class TopKUnit(RtlUnit[TopK]):
     def datapath(self) -> Resources:
         x, k, words = self.layer.inputs[0].type.width, self.layer.k, self.lanes.inputs[0]
         entry = x + levels(self.layer.classes)
-        return Resources(lut=(x + entry) * k * words, ff=entry * (2 * words - 1 + k))
+        return Resources(lut=(x + entry) * k * words, ff=entry * (2 * words - 1 + 2 * k))
+
+    @property
+    def paths(self) -> dict[str, int]:
+        delays, key = self.fabric.delays, self.layer.inputs[0].type.width + 1
+        merging = delays.adder(key) + delays.multiplexer(2 * self.layer.k)
+        return super().paths | {"merging its sorted lists": delays.register + merging}

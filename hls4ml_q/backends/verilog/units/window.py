@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,19 +10,18 @@ from typing import cast
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import logic, ram_cost, varying_bits
-from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
+from hls4ml_q.backends.verilog.costs import delay_cost, logic, ram_cost, reading_cost
+from hls4ml_q.backends.verilog.parts import Memory, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
+from hls4ml_q.backends.verilog.walk_tables import WalkTable
 from hls4ml_q.backends.walks import Walk, first_address, line_walks, ring_walks
 from hls4ml_q.ir.geometry import FILL
 from hls4ml_q.ir.layers import Window
 from hls4ml_q.ir.line_buffer import LineBuffer
 from hls4ml_q.ir.palette import distinct_rows
 from hls4ml_q.ir.ring import Ring
-from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.resources import Resources
 
-_JUMPS = ("within", "onward", "back")
 _LUTS_PER_BLOCK = 256
 _SHIFT_REGISTER = range(3, 33)  # the lengths that one LUT holds
 
@@ -41,35 +39,44 @@ class Lane:
 
 
 class WalkingUnit(RtlUnit[Window]):
-    registers = 2
-
     @property
     @abstractmethod
     def walks(self) -> dict[str, Walk]: ...
+
+    @property
+    @abstractmethod
+    def word_time(self) -> int:
+        """The cycle in which an iteration's words lie before the multiplexers of its output."""
+
+    @property
+    @abstractmethod
+    def _picking_time(self) -> int:
+        """Picoseconds into that cycle at which its output is there."""
+
+    @property
+    def registers(self) -> int:
+        """The FIFO behind it has a multiplexer too."""
+        delays = self.fabric.delays
+        too_slow = delays.register + self._picking_time + delays.logic(1) > self.fabric.period
+        return self.word_time + (too_slow and self._picking_time > 0)
 
     @cached_property
     def choices(self) -> dict[str, list[Lane]]:
         return {name: _lanes(walk) for name, walk in self.walks.items() if "pick" in walk.tables}
 
-    def _rom(self, walk: str, name: str, values: np.ndarray) -> Rom:
-        values = values - values.min(axis=(0, 1)) if name == "pick" else values
-        bits = levels(self.rams[0].depth) if name in _JUMPS else max(int(values.max()).bit_length(), 1)
-        return Rom(
-            f"{walk}_{name}",
-            values,
-            IntType.of_width(bits, False),
-            rows=(f"{walk}_entry", f"{walk}_turn"),
-            family=self.family,
-        )
-
     @cached_property
-    def tables(self) -> Sequence[Rom]:
-        return [self._rom(name, *table) for name, walk in self.walks.items() for table in walk.tables.items()]
+    def steering(self) -> dict[str, WalkTable]:
+        jump_bits = levels(self.rams[0].depth) if self.rams else 0
+        return {name: WalkTable(name, walk, jump_bits, self.family) for name, walk in self.walks.items()}
 
     @cached_property
     def resources(self) -> Resources:
-        """Its tables are so small that most of their bits are constants or copies."""
-        return sum(map(_walk_cost, self.walks.values()), self.datapath + logic(4))
+        output = Resources(ff=self.lanes.outputs[0] * self.layer.type.width * (self.registers - self.word_time))
+        return sum((each.resources for each in self.steering.values()), self.datapath + output + logic(4))
+
+    @property
+    def paths(self) -> dict[str, int]:
+        return super().paths | {"picking its taps": self.fabric.delays.register + self._picking_time}
 
 
 def _lanes(walk: Walk) -> list[Lane]:
@@ -81,16 +88,6 @@ def _lanes(walk: Walk) -> list[Lane]:
         Lane(first, counts[i], i * bits, bool(outside[i]), len(np.unique(picks[..., i])), alike.index(alike[i]) < i)
         for i, first in enumerate(firsts)
     ]
-
-
-def _walk_cost(walk: Walk) -> Resources:
-    counted = walk.most_repeats.bit_length() + levels(walk.loops)
-    cost = Resources(lut=1.5 * counted + 2 * levels(walk.entries), ff=counted + levels(walk.entries))
-    for table in walk.tables.values():
-        rows = table.reshape(-1, table.shape[2])
-        varying = varying_bits(rows, int(table.max()).bit_length())
-        cost += Resources(lut=varying * math.ceil(len(rows) / 64) * (len(rows) > 4))
-    return cost
 
 
 class RingUnit(WalkingUnit):
@@ -111,15 +108,40 @@ class RingUnit(WalkingUnit):
 
     @cached_property
     def rams(self) -> Sequence[Memory]:
-        """Rounded up to a power of two where that is cheaper, as addresses then wrap by themselves."""
+        """Rounded up to a power of two where that is cheaper or the clock needs it, as addresses then wrap for free."""
         ((bits, depth),) = self.buffers
         if self.is_ultra(bits, depth):
             return [self.buffer(bits, depth)]
-        costs = {
-            ram: _ring_cost(ram)
-            for ram in (Memory(self.family, bits, 1 << levels(depth)), Memory(self.family, bits, depth))
-        }
+        depth += Memory(self.family, bits, 1 << levels(depth)).block or Memory(self.family, bits, depth).block
+        options = [Memory(self.family, bits, 1 << levels(depth))]
+        if self._address_time(depth) <= self.fabric.period:
+            options.append(Memory(self.family, bits, depth))
+        costs = {ram: _ring_cost(ram) for ram in options}
         return [min(costs, key=lambda ram: costs[ram].lut + _LUTS_PER_BLOCK * costs[ram].bram)]
+
+    def _address_time(self, depth: int) -> int:
+        """Of a sum round the ring, from a register to the next. Two carry chains in a row overlap."""
+        delays = self.fabric.delays
+        wrapping = 0 if depth.bit_count() == 1 else delays.adder(0) + delays.logic(1)
+        return delays.register + delays.adder(levels(depth)) + wrapping
+
+    @property
+    def staged(self) -> bool:
+        """Whether the multiplexers of its jumps need a cycle of their own."""
+        return self._address_time(self.rams[0].depth) + 2 * self.fabric.delays.logic(1) > self.fabric.period
+
+    @property
+    def word_time(self) -> int:
+        return 1 + self.staged + self.read_cycles(self.rams[0])
+
+    @property
+    def _picking_time(self) -> int:
+        ways = max(lane.count for lane in self.choices["column"]) + self.layer.geometry.fills
+        return self.data_time(self.rams[0]) + self.fabric.delays.multiplexer(ways)
+
+    @property
+    def paths(self) -> dict[str, int]:
+        return super().paths | {"its buffer's address": self._address_time(self.rams[0].depth)}
 
     @property
     def first_address(self) -> int:
@@ -136,13 +158,16 @@ class RingUnit(WalkingUnit):
         picks = sum(
             self.family.lut.multiplexer(lane.distinct) or self.layer.geometry.fills for lane in self.choices["column"]
         )
-        return _ring_cost(self.rams[0]) + logic(1.5 * counters) + Resources(lut=picks * pixel)
+        ram, waiting = self.rams[0], self.folding.pixels * self.layer.geometry.fills + 1
+        registers = reading_cost(ram, self.read_cycles(ram)) + delay_cost(waiting, self.word_time, self.family)
+        registers += Resources(ff=(ram.bits + 2 * levels(ram.depth)) * self.staged)
+        return _ring_cost(ram) + registers + logic(1.5 * counters) + Resources(lut=picks * pixel)
 
 
 def _ring_cost(ram: Memory) -> Resources:
     address = levels(ram.depth)
     adders = 3.5 if ram.depth == 1 << address else 6.5
-    return ram_cost(ram) + Resources(lut=adders * address, ff=3 * address + ram.bits * (not ram.block))
+    return ram_cost(ram) + Resources(lut=adders * address, ff=3 * address)
 
 
 class LineBufferUnit(WalkingUnit):
@@ -174,6 +199,20 @@ class LineBufferUnit(WalkingUnit):
         return line_walks(self.plan)
 
     @property
+    def line_time(self) -> int:
+        """The cycle in which a column of the lines is there."""
+        return max(map(self.read_cycles, self.rams), default=1)
+
+    @property
+    def word_time(self) -> int:
+        return self.line_time + 1
+
+    @property
+    def _picking_time(self) -> int:
+        ways = max(lane.count for lane in self.choices["column"]) + self.layer.geometry.fills
+        return self.fabric.delays.multiplexer(ways * self.plan.turns)
+
+    @property
     def taps(self) -> list[tuple[int, int]]:
         """In the order of the output: each one's lane of the rows, and of the columns."""
         rows, columns = self.plan.rows.axis.kernel, self.plan.columns.axis.kernel
@@ -189,7 +228,7 @@ class LineBufferUnit(WalkingUnit):
         lengths = (
             np.concatenate([np.diff(chain, append=sweep.span + sweep.taken - 1) for chain in chains]) // sweep.taken
         )
-        long = lengths >= _SHIFT_REGISTER.start
+        long = (lengths >= _SHIFT_REGISTER.start) & bool(self.family.shift_register)
         return Resources(lut=np.ceil(lengths[long] / _SHIFT_REGISTER[-1]).sum(), ff=lengths[~long].sum())
 
     @property
@@ -201,9 +240,9 @@ class LineBufferUnit(WalkingUnit):
             self.family.lut.multiplexer(lane.count) or lane.fills for lane in columns if not lane.repeats
         ) * len(rows)
         in_turn = self.family.lut.multiplexer(plan.turns) * self.lanes.outputs[0] * self.layer.type.width
-        cost = Resources(lut=(entering + leaving) * pixel + in_turn, ff=self._word_bits) + logic(
-            6 + 3 * levels(plan.turns)
-        )
+        cost = Resources(lut=(entering + leaving) * pixel + in_turn, ff=self._word_bits * self.line_time)
+        cost += logic(6 + 3 * levels(plan.turns))
         for ram in self.rams:
-            cost += ram_cost(ram) + Resources(lut=1.5 * levels(ram.depth), ff=ram.bits * (not ram.block))
+            cost += ram_cost(ram) + reading_cost(ram, self.line_time)
+            cost += Resources(lut=1.5 * levels(ram.depth), ff=(1 + self.line_time) * levels(ram.depth))
         return cost + self._registers * (pixel * len(rows))

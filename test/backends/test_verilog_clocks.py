@@ -1,0 +1,65 @@
+"""The registers of streamed RTL follow the clock and the family."""
+
+import pytest
+from graphs import Graph
+from layer_cases import CASES
+from rtl_checks import assert_sound, needs_verilator, quick_compiles  # noqa: F401
+from schedules import convert, every_kind_of_layer, mlp
+
+from hls4ml_q.backends.units import Target
+from hls4ml_q.backends.verilog.catalog import VerilogCatalog
+from hls4ml_q.backends.verilog.units import base
+
+ECP5, ZYNQ, ULTRASCALE = "LFE5U-45F-8BG554C", "xc7z020clg400-1", "xczu7ev-ffvc1156-2-e"
+
+
+def streamed(onnx, layers=None, **keywords):
+    return convert(onnx, layers, backend="Verilog", io_type="io_stream", **keywords)
+
+
+def units_of(model):
+    schedule = model._design.schedule
+    catalog = VerilogCatalog(Target.of(schedule.device, schedule.clock_period))
+    return {stage.name: catalog.unit(stage.layer, stage.implementation) for stage in schedule.stages}
+
+
+@pytest.mark.parametrize(("part", "period"), [(ECP5, 1000 / 150), (ZYNQ, 5), (ULTRASCALE, 2.5)])
+@pytest.mark.parametrize("case", ["feed_forward", "sequences", "streaming", "floats"])
+def test_every_stage_meets_a_fast_clock_by_the_delay_model(case, part, period):
+    onnx, config = CASES[case]()
+    model = streamed(onnx, config.get("LayerName"), part=part, clock_period=period, **config.get("Model", {}))
+    paths = {name: unit.longest_path for name, unit in units_of(model).items()}
+    assert {name: path for name, path in paths.items() if path.period > period} == {}
+
+
+def test_a_slower_clock_takes_fewer_registers_and_cycles():
+    types = {"Dense": {"PE": 4, "SIMD": 16, "Multiplier": "lut"}}
+    fast, slow = (streamed(mlp(64, 32), types=types, part=ECP5, clock_period=period).estimate() for period in (7, 25))
+    assert slow["FF"] < 0.7 * fast["FF"]
+    assert slow["LatencyCycles"] < fast["LatencyCycles"]
+    assert slow["IntervalCycles"] == fast["IntervalCycles"]
+
+
+@needs_verilator
+def test_stages_that_run_freely_into_a_queue(tmp_path, monkeypatch):
+    monkeypatch.setattr(base, "_MOST_ENABLED_REGISTERS", 0)
+    model = streamed(every_kind_of_layer(), part=ECP5, clock_period=7, TargetFPS=1e6, output_dir=tmp_path)
+    assert {unit.layer.kind for unit in units_of(model).values() if unit.queue} >= {"matvec", "reduce", "binary"}
+    assert_sound(model)
+
+
+@needs_verilator
+def test_deep_memories_and_wide_products_at_a_fast_clock(tmp_path):
+    """The memories lie in slices of several blocks, and the product takes several DSPs."""
+    g = Graph()
+    x = g.quant(g.input(1, 4, 1400), 18, scale=2.0**-15)
+    pooled = g.MaxPool(x, kernel_shape=[3, 1], name="lines")
+    squares = g.quant(g.Mul(g.Add(pooled, pooled), g.Add(pooled, g.Relu(pooled)), name="product"), 9)
+    y = g.dense(g.Flatten(squares), 2, bits=9, name="dense")
+    layers = {"dense": {"PE": 1, "SIMD": 1}, "lines_window": {"SIMD": 3}}
+    model = streamed(g.model(y), layers, part=ECP5, clock_period=1000 / 150, TargetFPS=1, output_dir=tmp_path)
+    units = units_of(model)
+    assert units["product"].resources.dsp > 1
+    weights, lines = units["dense"].stored_weights, units["lines_window"]
+    assert weights.memory.slices(weights.reading) > 1 and lines.rams[0].slices(lines.line_time) > 1
+    assert_sound(model)
