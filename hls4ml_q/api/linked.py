@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -76,6 +77,11 @@ class LinkedModel(ModelGraph):
     def __repr__(self) -> str:
         project = self._project.description
         return f"<ModelGraph {project.name}: {project.backend}, {project.io_type}, linked to {project.folder}>"
+
+    def _check_guesses(self, batches: Sequence[np.ndarray]) -> None:
+        """Firmware that today's conversion does not give runs as it stands."""
+        if self._interface.guessed and (not self._linked or self._has_todays_layers):
+            super()._check_guesses(batches)
 
     def _require_todays_layers(self) -> None:
         if self._linked and not self._has_todays_layers:

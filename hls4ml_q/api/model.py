@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from hls4ml_q.api.verification import Verification, verify
+from hls4ml_q.api.verification import DEFAULT_TOLERANCE, Verification, verify
+from hls4ml_q.api.verification.guard import Guard
 from hls4ml_q.api.views import LayerView, Variable, WeightVariable, layer_views, port_variable
 from hls4ml_q.backends.base import BuildOptions, Design
 from hls4ml_q.backends.registry import get_backend
@@ -65,7 +66,8 @@ class ModelGraph:
         """Run the firmware on real values `(N, *shape)`, or on a list of them for several inputs.
 
         It compiles first if needed, and by default uses every core. A value that overflows is a `RangeError` if the
-        compiler had to guess its type, and a warning if you chose it.
+        compiler had to guess its type, and a warning if you chose it. A float model with guessed types is also
+        compared with its ONNX graph: a guess that puts an output beyond `verify`'s tolerance is a `RangeError` too.
         """
         return self._emulate(x, threads, [], strict=True)[0]
 
@@ -89,6 +91,7 @@ class ModelGraph:
         if len(batches[0]):
             with self._project.opened() as project:
                 results = get_backend(project.backend).simulate(project, codes)
+            self._check_guesses(batches)
         else:
             results = [np.zeros((0, port.size)) for port in interface.outputs]
         ports = zip(interface.outputs, results)
@@ -100,11 +103,7 @@ class ModelGraph:
         Exact layers must be equal. After approximate ones, each channel of an output may be off by `tolerance` (by
         default 0.01) times its own spread over the samples. Masked values need only stay far below the others.
         """
-
-        def firmware(batches: Sequence[np.ndarray], layers: list[str]) -> Mapping[str, np.ndarray]:
-            return self._compiled().run(batches, None, layers).codes
-
-        return verify(self._design.source, self._design.graph, firmware, x, tolerance)
+        return verify(self._design.source, self._design.graph, self._firmware_codes, x, tolerance)
 
     def load_weights(self, model: Any) -> Path:
         """Load the weights of a retrained export of the same architecture, and return the new weight image's path.
@@ -120,7 +119,8 @@ class ModelGraph:
 
     def _adopt(self, design: Design, project: ConvertedProject) -> None:
         self._design, self._project, self._emulator = design, project, None
-        vars(self).pop("graph", None)
+        for cached in ("graph", "_guard"):
+            vars(self).pop(cached, None)
 
     def estimate(self) -> dict[str, Any]:
         """Cycles, frame rate and resources, in total and by layer. No tool is run."""
@@ -210,10 +210,25 @@ class ModelGraph:
         assert self._emulator
         return self._emulator
 
+    def _firmware_codes(self, batches: Sequence[np.ndarray], layers: list[str]) -> Mapping[str, np.ndarray]:
+        return self._compiled().run(batches, None, layers).codes
+
+    @cached_property
+    def _guard(self) -> Guard | None:
+        if not self._interface.guessed:
+            return None
+        return Guard(self._design.source, self._design.graph, self._firmware_codes, DEFAULT_TOLERANCE)
+
+    def _check_guesses(self, batches: Sequence[np.ndarray]) -> None:
+        if self._guard and len(batches[0]):
+            self._guard.check(batches)
+
     def _emulate(
         self, x: Any, threads: int | None, layers: list[str], strict: bool
     ) -> tuple[Outputs, dict[str, np.ndarray]]:
         batches = as_batches(x, self._interface.inputs)
         run = self._compiled().run(batches, threads, layers)
         run.report(self._interface, batches, strict)
+        if strict:
+            self._check_guesses(batches)
         return present(run.outputs), {name: self._design.graph.probes[name].decode(run.codes[name]) for name in layers}

@@ -89,6 +89,7 @@ _SHARED: dict[str, Parser] = {
 LAYER_KEYS: dict[str, Parser] = {
     **_SHARED,
     "Precision": _precisions(ROLES),
+    "InputType": _input_type,
     "Shifts": _shifts,
     "EqualizeWeights": flag,
     "PE": count,

@@ -44,11 +44,11 @@ class Emulation:
     def report(self, interface: Interface, batches: Sequence[np.ndarray], strict: bool = True) -> None:
         """An overflow is a warning, and with `strict` an error unless the user chose its type."""
         for port, batch, count in zip(interface.inputs, batches, self.clipped):
-            if strict and port.refuses_overflow and count and (finding := port.overflow(batch)):
+            if strict and port.guessed and count and (finding := port.overflow(batch)):
                 raise RangeError(finding)
             if strict:
                 require_integers(port, batch, count)
-            warn_of_loss(port, batch, count)
+            warn_of_loss(port, count)
         for check, marks in zip(interface.checks, self.overflows.T):
             if count := int(marks.sum()):
                 finding = check.finding(f" in sample {marks.argmax()}" + f" and {count - 1} more" * (count > 1))

@@ -88,6 +88,10 @@ def fourier_transform(context: NodeContext) -> Subscripts:
     return _first_input_but(context, [transformed_axis(context), -1])
 
 
+def matrices(context: NodeContext) -> Subscripts:
+    return _first_input_but(context, [-2, -1])
+
+
 def split(context: NodeContext) -> Subscripts:
     return _first_input_but(context, [context.attribute("axis", 0)])
 

@@ -24,9 +24,12 @@ _PASSING_ON = ("Identity", "Quant", "IntQuant", "QuantizeLinear", "Clip", "Dequa
 def apply_settings(source: SourceGraph, settings: Settings) -> SourceGraph:
     names = Names([*(node.name for node in source.nodes), *(port.name for port in source.inputs)])
     source = _skip_softmax(source, settings)
-    datatype, preprocessing = settings.model.get("InputType"), settings.model.get("Preprocessing")
-    if datatype or preprocessing:  # a type in the file is that of the values after preprocessing
-        source = replace(source, inputs=tuple(replace(port, datatype=datatype) for port in source.inputs))
+    preprocessing, inputs = settings.model.get("Preprocessing"), []
+    for port in source.inputs:
+        datatype = settings.get("InputType", port.name)
+        # A type in the file is that of the values after preprocessing.
+        inputs.append(replace(port, datatype=datatype) if datatype or preprocessing else port)
+    source = replace(source, inputs=tuple(inputs))
     if preprocessing:
         source = replace(source, inputs=tuple(replace(port, dtype=FLOAT) for port in source.inputs))
         for port in source.inputs:

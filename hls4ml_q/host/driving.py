@@ -31,7 +31,7 @@ def checked_inputs(interface: Interface, x: Any) -> list[np.ndarray]:
         if finding := port.misfit(values):
             raise ValueError(finding)
         if finding := port.overflow(values):
-            if port.refuses_overflow:
+            if port.guessed:
                 raise ValueError(finding)
             warnings.warn(finding, stacklevel=3)
         inputs.append(values)

@@ -37,7 +37,7 @@ class Port:
     guessed: bool = False  # of an input: nothing tells its range, so a value beyond its type is an error
     forced: bool = False  # of an input that quantizes: with a user's type, and not the model's own quantizer
     integers: bool = False  # of an input: it is declared as integers, so a value that is none of its type is an error
-    fault: str = ""  # of an input whose range the model limits, as a table does an index: what a value beyond it means
+    mask: tuple[float, str] | None = None  # of an output: values beyond this bound are masks of this value
 
     @classmethod
     def of_shape(cls, name: str, shape: tuple[int, ...], tensor: str | None = None) -> Port:
@@ -70,12 +70,7 @@ class Port:
 
     @property
     def clips_by_design(self) -> bool:
-        return self.quantizes and not self.forced and not self.fault
-
-    @property
-    def refuses_overflow(self) -> bool:
-        """Whether a value beyond its range is an error. In a type that the user chose, it is a warning."""
-        return self.guessed or bool(self.fault)
+        return self.quantizes and not self.forced
 
     def beyond_range(self, values: np.ndarray) -> np.ndarray:
         """Which of an input's values its type cannot hold."""
@@ -90,8 +85,6 @@ class Port:
         if not len(places := np.argwhere(self.beyond_range(values))):
             return None
         sample, value = first + places[0, 0], values[tuple(places[0])]
-        if self.fault:
-            return f"input {self.name!r} holds {value:.6g} in sample {sample}: {self.fault}"
         whose = ", which the compiler had to guess" if self.guessed else ""
         return (
             f"input {self.name!r} overflows in sample {sample}: {value:.6g} does not fit {self.type_name}{whose}. "
@@ -99,9 +92,9 @@ class Port:
         )
 
     def misfit(self, values: np.ndarray, clipped: bool = True) -> str | None:
-        """What is wrong, if an input of integers is given another value. Without `clipped`, all are within range."""
-        if not self.integers:
-            return None
+        """What is wrong, if an input is given a value that it does not take. Without `clipped`, all are in range."""
+        if (finding := self._outside_domain(values)) or not self.integers:
+            return finding
         if self.encoding[-1]["op"] == "count" and not self.quantizes:
             return self._first_of(values, np.abs(values) != 1, "-1 and 1")
         if values.dtype.kind == "f":
@@ -112,6 +105,15 @@ class Port:
             return None
         low, high = np.min(self.encoding[-1]["low"]), np.max(self.encoding[-1]["high"])
         return self._first_of(values, self.beyond_range(values), f"numbers from {int(low)} to {int(high)}")
+
+    def _outside_domain(self, values: np.ndarray) -> str | None:
+        """Where the host does the model's first ops. The logarithm of zero only saturates the quantizer."""
+        for place, stage in enumerate(self.encoding):
+            if stage.get("name") == "log":
+                negative = apply_stages(self.encoding[:place], values) < 0
+                if finding := self._first_of(values, negative, "values that have a logarithm"):
+                    return finding
+        return None
 
     def _first_of(self, values: np.ndarray, wrong: np.ndarray, allowed: str) -> str | None:
         if not wrong.any():
@@ -135,7 +137,11 @@ class Port:
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         values = self.to_model_order(np.asarray(codes, dtype=np.float64))
-        return values * np.asarray(self.scale) + np.asarray(self.offset)
+        values = values * np.asarray(self.scale) + np.asarray(self.offset)
+        if self.mask:
+            bound, level = self.mask[0], float(self.mask[1])
+            return np.where(values < bound if level < 0 else values > bound, level, values)
+        return values
 
     def beats(self, beat_bits: int) -> int:
         return -(-self.size * self.slot_bits // beat_bits)
@@ -184,6 +190,7 @@ class Interface:
     latency: int | None = None  # of a top of plain wires: the cycles from a frame to its results, always
     interval: int | None = None  # and the cycles from one frame to the next, at least
     continuous: bool = False  # frames are consecutive pieces of one signal, which begins at a reset
+    guessed: bool = False  # it is a float model whose types the compiler chose without data
 
     @property
     def has_flag(self) -> bool:
@@ -216,5 +223,5 @@ class Interface:
             return tuple(Port(**{**fields, **{key: tuple(fields[key]) for key in tuples}}) for fields in data[side])
 
         checks = tuple(Check(**fields) for fields in data.get("checks", ()))
-        later = {key: data[key] for key in ("loads", "latency", "interval", "continuous") if key in data}
+        later = {key: data[key] for key in ("loads", "latency", "interval", "continuous", "guessed") if key in data}
         return cls(ports("inputs"), ports("outputs"), data["beat_bits"], checks, **later)

@@ -47,6 +47,7 @@ class Power(Op):
     exponent: Fraction
     bits: int = 16
     quantized: bool = False  # it meets only a narrow quantizer, so it can be exact
+    in_domain: bool = False  # its argument is known to be above zero, or the model gives 0 there too
 
     def evaluate(self, *inputs: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):

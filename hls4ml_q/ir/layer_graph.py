@@ -53,6 +53,7 @@ class LayerGraph:
     checks: tuple[Check, ...] = ()
     flag: Layer | None = None  # where the checks of guessed types end
     sizes: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # that a reload must keep; see lowering's Sizing
+    guessed: frozenset[str] = frozenset()  # the nodes of a float model whose types the compiler chose without data
 
     @cached_property
     def layers(self) -> list[Layer]:

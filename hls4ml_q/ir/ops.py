@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -53,7 +53,6 @@ class Entry:
     forced: bool = False  # that quantizer is a user's type, and not the model's own
     usual: IntType | None = None  # the codes that are valid as indices, to which random samples keep
     integers: bool = False  # the model or InputType declares an integer type
-    fault: str = ""  # what a value beyond that quantizer's range means, if the model has no result for it
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,6 +73,7 @@ class Output(Op):
     tensor: str
     order: tuple[int, ...]
     whole: bool = False  # its port keeps a first axis of size 1
+    mask_level: float | None = None  # what its masked values stand for
 
     def evaluate(self, *inputs: np.ndarray) -> np.ndarray:
         return inputs[0].transpose(np.argsort(self.order))
@@ -223,6 +223,7 @@ class Placed:
 
     op: Op
     view: View | None = None
+    marked: bool = False  # the op has only its ordinary values, and not its masks or infinities
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,10 +231,11 @@ class OpGraph:
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
     tensors: dict[str, Placed] = field(default_factory=dict)  # the source graph's tensors that still exist
+    checks: tuple[Op, ...] = ()  # tests at run time that no output depends on
 
     @cached_property
     def ops(self) -> list[Op]:
-        return topological([*self.inputs, *self.outputs])
+        return topological([*self.inputs, *self.outputs, *self.checks])
 
     def __str__(self) -> str:
         return listing(
@@ -247,8 +249,8 @@ class OpGraph:
     def replaced(self, new: dict[Op, Op]) -> OpGraph:
         inputs = tuple(op for old in self.inputs if isinstance(op := new[old], Input))
         outputs = tuple(op for old in self.outputs if isinstance(op := new[old], Output))
-        tensors = {name: Placed(new[at.op], at.view) for name, at in self.tensors.items() if at.op in new}
-        return OpGraph(inputs, outputs, tensors)
+        tensors = {name: replace(at, op=new[at.op]) for name, at in self.tensors.items() if at.op in new}
+        return OpGraph(inputs, outputs, tensors, tuple(new[old] for old in self.checks))
 
     def evaluate(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         values: dict[Op, np.ndarray] = {op: op.evaluate(x) for op, x in zip(self.inputs, inputs, strict=True)}

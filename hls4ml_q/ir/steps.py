@@ -157,6 +157,9 @@ class Smooth(Curve):
         return () if self.name in ("exp", "log", "power") else super().turning_points(start)
 
 
+EXPONENTIAL, LOGARITHM = Smooth("exp"), Smooth("log")
+
+
 @dataclass(frozen=True)
 class Product(Curve):
     """left(x) * right(x), such as HardSwish or SiLU."""

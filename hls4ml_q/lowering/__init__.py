@@ -8,6 +8,7 @@ from hls4ml_q.lowering import (  # noqa: F401 (their rules)
     attention,
     boxes,
     indexing,
+    masks,
     matrices,
     powers,
     recurrence,

@@ -33,7 +33,7 @@ def _binary(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
     if kind == "sub":
         kind, b = "add", _negated(builder, b)
     for x, other in ((a, b), (b, a)):
-        if not other.variable_scale and (constants := _constants(other)):
+        if not other.variable_scale and (constants := constants_of(other)):
             return replace(x, waiting=(*x.waiting, op.node)).then(constants.map(_WITH_CONSTANT[kind]))
     if kind == "add":
         return _sum(op, builder, a, b)
@@ -49,7 +49,7 @@ def _negated(builder: Builder, x: Value) -> Value:
     return builder.affine(x).then(Palette.uniform(Affine(-1)))
 
 
-def _constants(x: Value) -> Palette[Number] | None:
+def constants_of(x: Value) -> Palette[Number] | None:
     """Its values, if they provably never change."""
     values = []
     for chain in x.meaning.entries:

@@ -1,24 +1,18 @@
-"""The rules for products of two tensors, embeddings and masks."""
+"""The rules for matrix products of two tensors, and for embeddings."""
 
 from __future__ import annotations
-
-import math
-from dataclasses import replace
 
 import numpy as np
 
 from hls4ml_q.ir import attention_ops, layers, ops
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import Affine, Chain
+from hls4ml_q.ir.steps import Affine
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.builder import Builder
-from hls4ml_q.lowering.chains import bounds
 from hls4ml_q.lowering.rules import lower_op, origin_of
 from hls4ml_q.lowering.values import Value
 from hls4ml_q.lowering.weights import integer_weights
-
-_FAR_BELOW = 24  # exp(-24) is less than any step of a softmax
 
 
 def _factor(builder: Builder, x: Value, summed: int) -> Value:
@@ -61,18 +55,3 @@ def _embedding(op: attention_ops.Embedding, builder: Builder, index: Value) -> V
     lines = weights.scale.map(Affine)
     y = Value(layer, op.shape, unquantized=weights.unquantized)
     return y.meaning_lines(Palette(lines.entries, lines.aligned(2)[0]))
-
-
-@lower_op.register
-def _masked(op: attention_ops.Masked, builder: Builder, x: Value) -> Value:
-    """A mask's own values would only widen the softmax, by up to 128 bits."""
-    y = replace(x, waiting=(*x.waiting, op.node)).then(op.stages[0])
-    pairs = Palette.combine(lambda chain, line: (chain, line.bias <= op.hides_from), y.meaning, op.stages[0])
-    lowest = min((bounds(chain, x.type)[0] for chain, hides in pairs.entries if not hides), default=0)
-    floor = math.floor(lowest) - _FAR_BELOW
-
-    def lifted(pair: tuple[Chain, bool]) -> Chain:
-        chain, hides = pair
-        return (Affine(0, floor),) if hides and bounds(chain, x.type)[1] <= floor else chain
-
-    return replace(y, meaning=pairs.map(lifted))

@@ -34,7 +34,7 @@ from hls4ml_q.ir.types import MAX_WIDTH, IntType, Precision
 from hls4ml_q.ir.view import View
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS, common_grid, direction, ranking_keys, unit_of
 from hls4ml_q.lowering.curves import straightened
-from hls4ml_q.lowering.guesses import FRACTION_BITS, WIDEST, WIDTH, Guesses
+from hls4ml_q.lowering.guesses import FRACTION_BITS, WIDEST, WIDTH, Guess, Guesses
 from hls4ml_q.lowering.octaves import rounded_by_octave
 from hls4ml_q.lowering.overflows import Overflows
 from hls4ml_q.lowering.ranges import Ranges
@@ -50,6 +50,7 @@ _TOO_MANY_STEPS = "a smooth function with too many steps to store"
 _STEPS_WORTH_STORING = 256  # for a cast, which is approximate anyway
 _SHORTENED_WIDTH = 72  # of an unquantized tensor that is too wide for a multiplier
 _BOUNDED_INTEGER_BITS = 2  # of a sigmoid or a tanh
+_WIDEST_ARGUMENT = 80
 _MAX_RANKED_VALUES = 1 << 20
 _NEAREST: Palette[Quantizer] = Palette.uniform(Round("half_even"))
 
@@ -65,7 +66,6 @@ class Builder:
         self.homes: dict[str, str] = {}
         self.unquantized: dict[str, None] = {}
         self.reordered: dict[Layer, str] = {}  # named after its reader, such a layer holds this node's result
-        self.guessed = False  # some type is a guess, which may be too coarse for the data
         self.notes: dict[str, str] = {}  # approximations that have no layer of their own, by source node
         self.tensors: dict[Value, tuple[str, View | None]] = {}  # the source tensor that a value is, and its view
         self._unused_names = {op.node for op in graph.ops if op.node}
@@ -159,12 +159,12 @@ class Builder:
         if codes.width < value.type.width:
             limits = Palette.uniform(Round("floor", codes.low, codes.high))
             return replace(value, layer=self.quantize(plain, limits, Composer(origin.node, "limit")).layer)
-        if not value.unquantized or value.type.width <= _SHORTENED_WIDTH:
+        if not value.unquantized or value.type.width <= MULTIPLIER_BITS:
             raise TooWide(
                 f"node {origin.node!r} needs more than {MAX_WIDTH} bits to rescale its input. "
                 "Check the model for extreme scales, or set a Precision on the layer before it."
             )
-        step = Affine(2 ** (value.type.width - _SHORTENED_WIDTH + 1))
+        step = Affine(2 ** max(value.type.width - _SHORTENED_WIDTH, 12))
         short = self.regrid(plain, Palette.uniform(step), Composer(origin.node, "trim", "unquantized activation"))
         return replace(value, layer=short.layer, meaning=value.meaning.map(lambda chain: preceded(step, chain)))
 
@@ -174,11 +174,11 @@ class Builder:
         codes = self.quantize(value.then(grids.map(Affine.inverse)), quantizers, origin)
         return self.remember(codes.meaning_lines(grids, grown=value.grown and not origin.approximation))
 
-    def cast(self, value: Value, precision: Precision, reason: str, shifts: np.ndarray | int = 0) -> Value:
-        """Each channel's step is finer by the bits of its shift."""
+    def cast(self, value: Value, precision: Precision, reason: str, guess: Guess | None = None) -> Value:
+        shifts, fine = (guess.shifts, guess.is_faint) if guess else (0, False)
         grids = Palette.of(2.0**-shifts).map(lambda factor: Affine(precision.step * factor))
         origin = Composer(value.node, approximation=f"{reason}, as {precision}")
-        result = self.regrid(value, grids, origin, cast_steps(precision)[1])
+        result = self.regrid(replace(value, fine=value.fine or fine), grids, origin, cast_steps(precision)[1])
         if result.layer is not value.layer and value in self.tensors:
             self.probes[result.layer.name] = Probe(result.meaning, result.shape, *self.tensors[value])
         return replace(result, nominal=precision.codes, trained=value.variable_scale)
@@ -212,6 +212,27 @@ class Builder:
             fits = exact and not (exact.grown and exact.type.width > MAX_FACTOR_WIDTH)
             self._sized[value] = exact if exact and fits else self.rounded(value)
         return self._sized[value]
+
+    def unrounded(self, value: Value, most_bits: int = _WIDEST_ARGUMENT) -> Value:
+        """Affine, for a logarithm or a power: with all its small values, and with no guess of its largest."""
+        if value.is_affine and value.type.width <= most_bits:
+            return value
+        if value.is_smooth:
+            return self.unrounded(self.affine(replace(value, fine=True)), most_bits)
+        grids = self.grids([value], (), through_zero=False)
+        largest = Fraction(np.abs(self.ranges.real_ends(value)).max())
+        if grids and largest < min(grid.gain for grid in grids.entries) * 2 ** (most_bits - 1):
+            return self.regrid(value, grids, Composer(value.node))
+        if value.is_affine and not value.unquantized:
+            return value
+        if (step := Fraction(2) ** (math.frexp(largest)[1] + 1 - most_bits)) > Fraction(1, 2 ** (FRACTION_BITS + 8)):
+            return self.rounded(replace(value, fine=True))
+        origin = Composer(value.node, approximation=f"rounded to {most_bits} bits")
+        return self.regrid(value, Palette.uniform(Affine(step)), origin)
+
+    def for_port(self, value: Value) -> Value:
+        """Affine. An output keeps all its bits, unless the user gave a default precision."""
+        return self.sized(value) if value.unquantized and self.settings.default("result") else self.affine(value)
 
     def rounded(self, value: Value) -> Value:
         """Cast, once for all its readers."""
@@ -260,7 +281,7 @@ class Builder:
             return [self._cast_to_users_type(value, precision, reason) for value in values]
         if unquantized:
             by_channel &= not variable
-            guess, self.guessed = self._guesses.likely(values, proven, by_channel), True
+            guess = self._guesses.likely(values, proven, by_channel)
         else:
             guess = self._guesses.holding(values, proven)
         precision = self.settings.choose(values[0].node, "result", self.settings.automatic(guess.width, guess.integer))
@@ -271,7 +292,7 @@ class Builder:
         is_bounded = smooth and fitting.integer <= _BOUNDED_INTEGER_BITS
         may_grow = variable and unquantized and not is_bounded  # so it is watched even if its present range fits
         may_overflow = may_grow or (proven >= 2.0 ** (precision.integer - 1 - guess.shifts)).any()
-        results = [replace(self.cast(value, precision, reason, guess.shifts), unquantized=True) for value in values]
+        results = [replace(self.cast(value, precision, reason, guess), unquantized=True) for value in values]
         for value, result in zip(values, results):
             if may_overflow and result.layer is not value.layer:
                 self.overflows.guard(result.layer, self.producer(value), precision)

@@ -14,6 +14,7 @@ from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir.chains import apply_chains
 from hls4ml_q.ir.graph import topological
 from hls4ml_q.ir.layers import Input, Layer, Window
+from hls4ml_q.ir.ops import OpGraph
 from hls4ml_q.lowering.values import Value
 from hls4ml_q.passes.accuracy import USUAL_WIDTH, extra_bits
 
@@ -28,6 +29,7 @@ _HEADROOM_BITS = 5
 _SIGNIFICANT_BITS = 12  # that a channel's likely peak keeps
 _CHANNEL_HEADROOM_BITS = 4  # more, as the ratio of two proven ranges only hints at that of the values
 _MAX_SHIFT = 24
+_FAINT = 2.0**-4
 _NEAR = 0.7
 _DRAWN_VALUES = 1 << 12  # of the inputs, in frames of each kind
 _COMPUTED_VALUES = 1 << 23  # of all layers, likewise
@@ -39,6 +41,7 @@ class Guess:
     width: int
     integer: int
     shifts: np.ndarray  # the bits by which each channel's step is finer
+    is_faint: bool = False  # its values are likely to be far smaller than usual
 
 
 class Guesses:
@@ -68,7 +71,8 @@ class Guesses:
                 spare = np.where(likely > 0, integer - needed, _MAX_SHIFT)
                 shifts = np.maximum(np.minimum(smaller - _CHANNEL_HEADROOM_BITS, spare), 0)
             fraction = max(fraction, int((wanted - shifts).max()))
-        return Guess(self._width(values, integer, fraction), integer, shifts)
+        is_faint = bool(0 < likely.max() < _FAINT or shifts.any())
+        return Guess(self._width(values, integer, fraction), integer, shifts, is_faint)
 
     def _width(self, values: Sequence[Value], integer: int, fraction: int) -> int:
         width = integer + fraction + extra_bits(self._settings) * 2 // 3  # the other third is headroom
@@ -103,6 +107,19 @@ class Guesses:
         if layer.port.guessed:
             codes[: self._frames] = layer.port.encode(self._random.normal(size=(self._frames, *layer.port.shape)))
         return codes
+
+
+def guessed_nodes(graph: OpGraph, settings: Settings) -> frozenset[str]:
+    """After lowering a float model: the nodes and inputs whose errors are the compiler's, as it chose their types."""
+    chosen = settings.usage.precisions
+    has_float_input = any(op.entry and op.entry.guessed for op in graph.inputs)
+    if not has_float_input and not any("weight" in roles for roles in chosen.values()):
+        return frozenset()
+    inputs = {op.node for op in graph.inputs}  # their types only describe the data
+    typed = {given.owner for given in settings.given if given.key.startswith("Precision.")} - inputs
+    if not typed:
+        return frozenset(op.node for op in graph.ops)
+    return frozenset() if "maximum" in settings.model.get("Precision", {}) else frozenset(chosen.keys() - typed)
 
 
 def _usual_fraction(integer: int) -> int:

@@ -24,7 +24,7 @@ def _dense(op: ops.Dense, builder: Builder, x: Value) -> Value:
     x = builder.one_scale(builder.sized(x).reshape((vectors, groups * taps)), 0)
     lines = by_group(x, groups, taps, op.depthwise)
     reloads = builder.reloads(op.node)
-    uneven = lines.map(lambda line: line.gain).varies(-1) and not reloads
+    uneven = lines.map(lambda line: line.gain).varies(-1) and not reloads and not _holds_an_input(x.layer)
     if width := width_to_equalize(op, builder.settings, uneven):
         weights, results = equalized_weights(op, lines, _ends_by_group(op, builder, x), width)
     elif scaled := _with_input_scales(integer_weights(op, builder.settings, reloads), lines, x.type, reloads):
@@ -45,6 +45,13 @@ def _dense(op: ops.Dense, builder: Builder, x: Value) -> Value:
         layer = builder.add(layers.MatVec, origin, [x], **common, weights=codes)
     y = Value(layer, (vectors, groups, outputs), unquantized=x.unquantized or weights.unquantized, grown=True)
     return y.meaning_lines(results).reshape(op.shape)
+
+
+def _holds_an_input(layer: layers.Layer) -> bool:
+    """Nothing says that an input's features fill its type, so their scales do not tell which of them count."""
+    if isinstance(layer, layers.Window | layers.Concat):
+        return any(map(_holds_an_input, layer.inputs))
+    return isinstance(layer, layers.Input)
 
 
 def _ends_by_group(op: ops.Dense, builder: Builder, x: Value) -> np.ndarray:

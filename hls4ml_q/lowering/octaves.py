@@ -9,6 +9,7 @@ from fractions import Fraction
 
 from hls4ml_q.ir import layers
 from hls4ml_q.ir.compose import Composer
+from hls4ml_q.ir.conditions import ZERO
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import HALF, Affine, Minifloat, Number, Polyline, Quantizer, Round, Step, peak
 from hls4ml_q.ir.types import IntType
@@ -53,9 +54,12 @@ def _at_fixed_scale(builder: LayerMaker, x: Value, origin: Composer) -> Value:
 class Octaves:
     """An affine `x` as `unit * mantissa * 2 ** shift`. Mantissas lie from `2 ** base` up to `2 ** (base + stride)`."""
 
-    def __init__(self, builder: LayerMaker, x: Value, origin: Composer, base: int, stride: int = 1) -> None:
+    def __init__(
+        self, builder: LayerMaker, x: Value, origin: Composer, base: int, stride: int = 1, most_bits: int = 96
+    ) -> None:
         self._builder, self._origin, self.base, self.stride = builder, origin, base, stride
         x = _at_fixed_scale(builder, x, origin) if x.variable_scale else x
+        self._most_bits = most_bits
         self.units = x.lines.map(lambda line: self._unit(line, x.type))
         lines = Palette.combine(lambda a, unit: Affine(a.gain / unit, round(a.bias / unit)), x.lines, self.units)
         self._whole = x.meaning_lines(lines)
@@ -67,9 +71,13 @@ class Octaves:
         self.shifts = range(0, self._count, stride)
 
     def _unit(self, line: Affine, codes: IntType) -> Fraction:
-        """In these, the least magnitude is a mantissa."""
+        """In these, the least magnitude is a mantissa, unless it is a constant so tiny that it counts as zero."""
         step = abs(Fraction(line.gain)) or Fraction(1)
-        return step * TWO ** (math.frexp(_least(line, codes) / step)[1] - 1 - self.base)
+        octave = math.frexp(_least(line, codes) / step)[1] - 1
+        return step * TWO ** (max(octave, min(codes.width - self._most_bits, 0)) - self.base)
+
+    def forbid_zero(self, fault: str) -> None:
+        self._builder.forbid(self._whole, ZERO, self._origin.node, fault)
 
     def _starts(self, shifts: range) -> list[Fraction]:
         """Between whole numbers, so that none falls on a jump."""

@@ -10,11 +10,12 @@ import numpy as np
 
 from hls4ml_q.host.port import Port
 from hls4ml_q.ir import layers, ops
+from hls4ml_q.ir.attention_ops import MINUS_INFINITY
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.graph import short_identifier
 from hls4ml_q.ir.layer_graph import Probe, sample_shape
 from hls4ml_q.ir.palette import Palette, Shape
-from hls4ml_q.ir.steps import Affine, Number, peak
+from hls4ml_q.ir.steps import IDENTITY, Affine, Number, Polyline, peak
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.ir.view import View
 from hls4ml_q.lowering.builder import Builder
@@ -58,7 +59,7 @@ def _port(
 def lower_input(op: ops.Input, builder: Builder) -> Value:
     assert op.entry
     entry, name = op.entry, builder.name(Composer(op.node))
-    origins = {"quantizes": entry.quantizes, "guessed": entry.guessed, "forced": entry.forced, "fault": entry.fault}
+    origins = {"quantizes": entry.quantizes, "guessed": entry.guessed, "forced": entry.forced}
     variable = any(map(builder.reloads, (op.node, *op.absorbed)))
     port = _port(
         name, op, entry.meaning, entry.type, variable, encoding=entry.encoding, integers=entry.integers, **origins
@@ -73,17 +74,24 @@ def lower_input(op: ops.Input, builder: Builder) -> Value:
 
 
 def lower_output(op: ops.Output, builder: Builder, x: Value) -> Value:
-    x = builder.sized(x) if x.unquantized and builder.settings.default("result") else builder.affine(x)
+    mask = None if x.mask_bound is None else (float(x.mask_bound), repr(op.mask_level))
+    x = builder.for_port(x)
     variable = x.variable_scale
     x = x if variable else _plainest(x, builder)
     name = short_identifier(op.tensor, builder.settings.longest_name)
     name = builder.name(Composer("", name if name[:1].isalpha() else f"output_{name}"))
     lines = Palette(x.lines.entries, x.lines.aligned(len(op.shape)).transpose(np.argsort(op.order)))
-    port = _port(name, op, lines, x.type | x.nominal if x.nominal else x.type, variable)
+    port = _port(name, op, lines, x.type | x.nominal if x.nominal else x.type, variable, mask=mask)
     layer = layers.Output(name=name, node=x.node, inputs=(x.layer,), shape=op.shape, port=port)
     view = View.in_order(op.shape, range(len(op.shape))).transpose(np.argsort(op.order).tolist())
-    builder.probes[name] = Probe(x.meaning, x.shape, op.tensor, view)
+    meaning = x.then(Palette.uniform(_unmasking(*port.mask))).meaning if port.mask else x.meaning
+    builder.probes[name] = Probe(meaning, x.shape, op.tensor, view)
     return replace(x, layer=layer)
+
+
+def _unmasking(bound: float, value: str) -> Polyline:
+    masked = Affine(0, Fraction(np.clip(float(value), MINUS_INFINITY, -MINUS_INFINITY)))
+    return Polyline((Fraction(bound),), (masked, IDENTITY) if masked.bias < 0 else (IDENTITY, masked))
 
 
 def _plainest(x: Value, builder: Builder) -> Value:

@@ -9,23 +9,29 @@ from fractions import Fraction
 from hls4ml_q.ir import layers
 from hls4ml_q.ir.attention_ops import Power, Trim
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import Affine, Round, Smooth
+from hls4ml_q.ir.steps import EXPONENTIAL, Affine, Round, Smooth
 from hls4ml_q.lowering.builder import Builder
 from hls4ml_q.lowering.chains import bounds
 from hls4ml_q.lowering.octaves import TWO, Octaves
 from hls4ml_q.lowering.rules import lower_op, origin_of
 from hls4ml_q.lowering.values import Value
 from hls4ml_q.passes.approximation import approximate
-from hls4ml_q.passes.domains import warn_of_power
+
+_WIDEST_SCALE, _WIDEST_ARGUMENT = 72, 96
+_FAR_FROM_ZERO = Fraction(1, 64)
 
 
 def _lowest(x: Value) -> Fraction:
     return Fraction(min(bounds(chain, x.type)[0] for chain in x.meaning.entries))
 
 
-def _reaches_zero(x: Value) -> bool:
-    roots = (-line.bias / Fraction(line.gain) for line in x.lines.entries if line.gain)
-    return Affine(0, 0) in x.lines.entries or any(r == int(r) and x.type.low <= r <= x.type.high for r in roots)
+def _stays_a_step(op: Power, x: Value) -> bool:
+    """A quantizer's own steps are exact, and 1 / (1 + exp(x)) is better built as one function."""
+    if op.quantized:
+        lowest = _lowest(x)
+        return lowest > 0 or lowest == 0 < op.exponent
+    of_exponential = all(EXPONENTIAL in chain for chain in x.meaning.entries)
+    return op.exponent < 0 and of_exponential and _lowest(x) >= _FAR_FROM_ZERO
 
 
 def _power_of_scale(op: Power, parts: Octaves) -> tuple[Value, Fraction]:
@@ -40,12 +46,14 @@ def _power_of_scale(op: Power, parts: Octaves) -> tuple[Value, Fraction]:
 @lower_op.register
 def _power(op: Power, builder: Builder, x: Value) -> Value:
     exponent = float(op.exponent)
-    if op.quantized and (_lowest(x) > 0 or _lowest(x) == 0 < exponent):  # the quantizer's own steps are exact
+    if _stays_a_step(op, x):
         return replace(x, waiting=(*x.waiting, op.node)).then(Palette.uniform(Smooth("power", exponent)))
-    x = builder.affine(x)
-    warn_of_power(op, zero=_reaches_zero(x), negative=_lowest(x) < 0)
+    most_bits = min(int(_WIDEST_SCALE / abs(exponent)), _WIDEST_ARGUMENT)
+    is_positive, x = _lowest(x) > 0, builder.unrounded(x, most_bits)
     stride = 2 if op.exponent.denominator == 2 else 1  # so that a root of the scale is a power of two too
-    parts = Octaves(builder, x, origin_of(op), op.bits + 1 + int(abs(exponent)).bit_length(), stride)
+    parts = Octaves(builder, x, origin_of(op), op.bits + 1 + int(abs(exponent)).bit_length(), stride, most_bits + 8)
+    if is_positive and exponent < 0:
+        parts.forbid_zero("it divides by a value that is too small for its type. Calibrate the model on its data.")
     fine = TWO ** (min(math.floor(exponent * stride), 0) - op.bits - 1)
     curve = parts.of_mantissa(
         approximate(lambda m: m**exponent, 1, 2**stride, float(fine), 2.0 ** -(op.bits + 1)), fine

@@ -14,19 +14,20 @@ import numpy as np
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir import layers, ops
 from hls4ml_q.ir.compose import Composer
+from hls4ml_q.ir.conditions import above
 from hls4ml_q.ir.layer_graph import LayerGraph, Probe
 from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import Affine, Chain, Quantizer, Round, Step
+from hls4ml_q.ir.steps import EXPONENTIAL, LOGARITHM, Affine, Chain, Quantizer, Round, Step, exact
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.builder import Builder, TooWide
 from hls4ml_q.lowering.chains import bounds
+from hls4ml_q.lowering.guesses import guessed_nodes
 from hls4ml_q.lowering.losers import near_the_best
 from hls4ml_q.lowering.ports import lower_input, lower_output
 from hls4ml_q.lowering.values import Value
 from hls4ml_q.lowering.weights import weighted_sums
 from hls4ml_q.passes.accuracy import needing_small_values
-from hls4ml_q.passes.domains import LOGARITHM, warn_of_logarithm
 from hls4ml_q.passes.precisions import forced_type
 
 _MAX_WAITING = 64  # steps in a meaning; each further one costs time for all before it
@@ -36,7 +37,8 @@ def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -
     builder, fine = Builder(settings, graph, built.sizes if built else {}), needing_small_values(graph)
     tensors = defaultdict(list)
     for name, placed in graph.tensors.items():
-        tensors[placed.op].append((name, placed.view))
+        if not placed.marked:
+            tensors[placed.op].append((name, placed.view))
     values: dict[Op, Value] = {}
     probed_by: dict[str, str] = {}
     for op in graph.ops:
@@ -66,6 +68,7 @@ def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -
         *builder.overflows.finish(),
         builder.sizing.sizes,
     )
+    lowered = replace(lowered, guessed=guessed_nodes(graph, settings))
     notes = {builder.homes[node]: reason for node, reason in builder.notes.items()}
 
     def noted(layer: layers.Layer, _: object) -> layers.Layer | None:
@@ -113,6 +116,8 @@ def _elementwise(op: ops.Elementwise, builder: Builder, x: Value) -> Value:
     x, rounds = replace(x, waiting=(*x.waiting[-_MAX_WAITING:], op.node)), False
     if op.role == "wrap" and _changes_nothing(op.stages[0].entries[0], x):
         return replace(x, grown=False)
+    if op.role == "mask" and x.type.high - x.type.low == 1 and not x.variable_scale:
+        return _of_a_flag(op, x)
     trained = not op.approximation and builder.reloads(op.node)
     for stage in op.stages:
         if isinstance(first := stage.entries[0], Quantizer):
@@ -123,12 +128,29 @@ def _elementwise(op: ops.Elementwise, builder: Builder, x: Value) -> Value:
             if op.approximation and isinstance(first, Round) and first.low is not None and first.high is not None:
                 x = replace(x, nominal=IntType(first.low, first.high))
         else:
-            if first == LOGARITHM and any(bounds(chain, x.type)[0] <= 0 for chain in x.meaning.entries):
-                warn_of_logarithm(op.node)
+            if first == LOGARITHM:
+                _watch_exponential(builder, x, op.node)
             x = replace(x.then(stage), trained=x.trained or trained)
     if op.approximation and not rounds:
         builder.notes[op.node] = op.approximation
     return x
+
+
+def _of_a_flag(op: ops.Elementwise, x: Value) -> Value:
+    """Every function of two codes is a line, which needs no layer."""
+
+    def line(chain: Chain, *steps: Step) -> Affine:
+        low, high = (exact((*chain, *steps), code) for code in (x.type.low, x.type.high))
+        return Affine(high - low, low - (high - low) * x.type.low)
+
+    return x.meaning_lines(Palette.combine(line, x.meaning, *op.stages), grown=False, nominal=None)
+
+
+def _watch_exponential(builder: Builder, x: Value, node: str) -> None:
+    """Before a logarithm, the limit of an exponential that waits in `x` is not lost in any saturation."""
+    if any(EXPONENTIAL in chain for chain in x.meaning.entries):
+        fault = "it takes the logarithm of an exponential that is infinite in float32. Check the data."
+        builder.forbid(x, (Affine(Fraction(1, 2**127)), *above(1)), node, fault)
 
 
 def _changes_nothing(rounding: Step, x: Value) -> bool:
@@ -168,10 +190,10 @@ def _fill(x: Value, real: Fraction) -> tuple[int, Palette[Chain] | None]:
     if not x.is_affine or x.lines.map(lambda line: line.gain).aligned(3).shape[:2] != (1, 1):
         return code, Palette.uniform((Affine(0, real),))
     if (line := x.lines.entries[0]).gain:
-        exact = round(line.inverse().exact(real))
-        fits = (x.type | IntType(exact, exact)).width <= x.type.width + 1
-        if fits and all(line.exact(exact) == real for line in x.lines.entries):
-            return exact, None
+        nearest = round(line.inverse().exact(real))
+        fits = (x.type | IntType(nearest, nearest)).width <= x.type.width + 1
+        if fits and all(line.exact(nearest) == real for line in x.lines.entries):
+            return nearest, None
     return code, x.lines.map(lambda line: (Affine(line.gain, real - line.gain * code),))
 
 

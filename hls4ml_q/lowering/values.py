@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any, Protocol, TypeVar
 
+from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.ir.palette import Palette, Shape
@@ -29,6 +31,7 @@ class Value:
     grown: bool = False  # its codes are sums or products that nothing has rounded yet
     nominal: IntType | None = None  # the type that it was cast to, which may be wider than its range
     fine: bool = False  # its small values matter, as a logarithm, a root or a division follows
+    mask_bound: Fraction | None = None  # of an output: the values beyond it are masked
     trained: bool = False  # a reload can change the constants in `meaning`
 
     def __post_init__(self) -> None:
@@ -82,10 +85,13 @@ class LayerMaker(Protocol):
     """The part of a `Builder` for the code that it calls itself."""
 
     sizing: Sizing
+    settings: Settings
 
     def add(self, kind: type[L], origin: Composer, inputs: Sequence[Value], **fields: Any) -> L: ...
     def remember(self, value: Value) -> Value: ...
     def affine(self, value: Value) -> Value: ...
+    def unrounded(self, value: Value, most_bits: int = ...) -> Value: ...
+    def forbid(self, value: Value, test: Chain, node: str, fault: str) -> None: ...
     def quantize(self, value: Value, quantizers: Palette[Quantizer], origin: Composer) -> Value: ...
     def regrid(
         self, value: Value, grids: Palette[Affine], origin: Composer, rounding: Round | None = None

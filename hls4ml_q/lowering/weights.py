@@ -14,6 +14,7 @@ from hls4ml_q.ir.palette import Palette, distinct_rows
 from hls4ml_q.ir.steps import Number
 from hls4ml_q.ir.types import IntType, Precision
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS, gcd
+from hls4ml_q.passes.accuracy import extra_bits
 from hls4ml_q.passes.precisions import cast_constants
 
 AUTOMATIC_WIDTH = 18  # the narrow port of a DSP multiplier
@@ -58,7 +59,7 @@ def integer_weights(op: ops.Dense, settings: Settings, reloadable: bool = False)
 
 def _automatic(op: ops.Dense, settings: Settings) -> Precision:
     integer = math.frexp(float(np.abs(op.weights).max()))[1] + 1
-    return settings.choose(op.node, "weight", settings.automatic(AUTOMATIC_WIDTH, integer))
+    return settings.choose(op.node, "weight", settings.automatic(AUTOMATIC_WIDTH + extra_bits(settings), integer))
 
 
 def _has_small_output(weights: np.ndarray) -> bool:

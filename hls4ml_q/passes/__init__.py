@@ -7,7 +7,9 @@ from collections.abc import Callable
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir.ops import OpGraph
 from hls4ml_q.passes.channels_last import channels_last
+from hls4ml_q.passes.domains import watch_domains
 from hls4ml_q.passes.elementwise import batch_norm_to_affine, fuse_gates, merge_duplicates, tighten_quantizers
+from hls4ml_q.passes.exponentials import fuse_exponentials
 from hls4ml_q.passes.indices import size_index_inputs
 from hls4ml_q.passes.inputs import type_inputs
 from hls4ml_q.passes.masks import build_masks
@@ -23,6 +25,7 @@ PASSES: tuple[Pass, ...] = (
     batch_norm_to_affine,
     drop_unread_results,
     recognise_quantizers,
+    fuse_exponentials,
     size_powers,
     narrow_norms,
     build_masks,
@@ -35,6 +38,7 @@ PASSES: tuple[Pass, ...] = (
     type_inputs,
     size_index_inputs,
     align_wraps,
+    watch_domains,
     channels_last,
 )
 

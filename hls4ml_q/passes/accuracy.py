@@ -9,18 +9,25 @@ from fractions import Fraction
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.attention_ops import Power
+from hls4ml_q.ir.mask_ops import Checked
 from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.steps import Affine, Count, Minifloat, Polyline, Quantizer, Round, Smooth, Step, peak
 
 USUAL_WIDTH = 24  # with an 18-bit weight it fills one DSP
 _MOST_BITS = 16
+_MOST_EXTRA_BITS = 32
 _NOT_SMALL = Fraction(1, 64)
 _PASSING = ops.Reshape | ops.Transpose | ops.Gather | ops.Concat | ops.Binary | Power
 
 
 def extra_bits(settings: Settings) -> int:
     """By how many bits the compiler's own types are wider than usual."""
-    return max((settings.get("InternalWidth") or 0) - USUAL_WIDTH, 0)
+    return min(max((settings.get("InternalWidth") or 0) - USUAL_WIDTH, 0), _MOST_EXTRA_BITS)
+
+
+def function_bits(settings: Settings) -> int:
+    """By how many bits functions are then more accurate. Every two double their tables."""
+    return extra_bits(settings) // 4
 
 
 def needing_small_values(graph: OpGraph) -> set[Op]:
@@ -44,7 +51,7 @@ def _passes_on_need(op: Op, needed: bool) -> bool:
             return needed and op.kind != "sub" and op.inputs[0] is not op.inputs[1]
         case ops.TopK():
             return needed and not op.indices
-    return needed and isinstance(op, _PASSING | ops.Window | ops.Reduce)
+    return needed and isinstance(op, _PASSING | ops.Window | ops.Reduce | ops.BatchNorm | Checked)
 
 
 def _needs_small_values(step: Step, needed: bool, approximate: bool) -> bool:

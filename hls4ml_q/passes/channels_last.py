@@ -20,6 +20,7 @@ from hls4ml_q.ir.attention_ops import MatMul, Power, Trim
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.geometry import FILL, Geometry
 from hls4ml_q.ir.index_ops import Index
+from hls4ml_q.ir.mask_ops import Checked, NonFinite
 from hls4ml_q.ir.ops import Op, OpGraph, Placed
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.recurrent_ops import Delays
@@ -61,7 +62,8 @@ def channels_last(graph: OpGraph, settings: Settings) -> OpGraph:
         layout.streams[op] = layout.place(op)
     placed = graph.replaced({op: stream.op for op, stream in layout.streams.items()})
     streams = {name: layout.streams.get(at.op) for name, at in graph.tensors.items()}
-    return replace(placed, tensors={name: Placed(s.op, s.view) for name, s in streams.items() if s})
+    tensors = {name: Placed(s.op, s.view, graph.tensors[name].marked) for name, s in streams.items() if s}
+    return replace(placed, tensors=tensors)
 
 
 class _Layout:
@@ -72,7 +74,7 @@ class _Layout:
             for source in op.inputs:
                 self._readers[source].append(op)
 
-    def place(self, op: Op) -> _Stream:  # noqa: C901, PLR0912 (a case for each op)
+    def place(self, op: Op) -> _Stream:
         if isinstance(op, ops.Input):
             order = self._input_order(op)
             return self._result(op, order, order=order)
@@ -84,12 +86,27 @@ class _Layout:
                 return _Stream(x.op, x.view.transpose(op.order))
             case ops.Elementwise():
                 return self._elementwise(op, x)
+            case Power() | Trim() | Index() | Checked() | NonFinite():
+                return _Stream(replace(op, inputs=(x.op,), shape=x.op.shape), x.view)
+            case ops.Binary():
+                return self._binary(op, x)
+        return self._in_its_own_order(op, x)
+
+    def _binary(self, op: ops.Binary, x: _Stream) -> _Stream:
+        if x.view.equals((other := self.streams[op.inputs[1]]).view):
+            inputs = (x.op, Composer(op.node).reshape(other.op, x.op.shape))
+            return _Stream(replace(op, inputs=inputs, shape=x.op.shape), x.view)
+        # Where one operand is broadcast, the other decides.
+        leader = self.streams[min(op.inputs, key=lambda source: source.role == "broadcast")]
+        return self._result(op, leader.order())
+
+    def _in_its_own_order(self, op: Op, x: _Stream) -> _Stream:
+        """For the ops that need their input in some order. `x` is the first input."""
+        match op:
             case ops.Gather():
                 return self._gather(op, x.order())
             case ops.Dense():
                 return self._dense(op, x)
-            case Power() | Trim() | Index():
-                return _Stream(replace(op, inputs=(x.op,), shape=x.op.shape), x.view)
             case MatMul():
                 return self._matmul(op)
             case ops.Reduce():
@@ -97,13 +114,6 @@ class _Layout:
             case ops.TopK():
                 order = (*(axis for axis in x.order() if axis != op.axis), op.axis)
                 return self._result(op, order, axis=len(order) - 1)
-            case ops.Binary():
-                # Where one operand is broadcast, the other decides.
-                leader = self.streams[min(op.inputs, key=lambda source: source.role == "broadcast")]
-                if x.view.equals((other := self.streams[op.inputs[1]]).view):
-                    inputs = (x.op, Composer(op.node).reshape(other.op, x.op.shape))
-                    return _Stream(replace(op, inputs=inputs, shape=x.op.shape), x.view)
-                return self._result(op, leader.order())
             case ops.Concat():
                 order = self.streams[max(op.inputs, key=lambda source: source.size)].order()
                 return self._result(op, order, axis=order.index(op.axis))

@@ -29,7 +29,7 @@ def size_index_inputs(graph: OpGraph, settings: Settings) -> OpGraph:
         assert op.entry
         if op.approximation or op.entry.meaning.entries != (IDENTITY,):
             return None
-        return replace(op, entry=_sized(op.entry, uses[op], keeps_type="InputType" in settings.model))
+        return replace(op, entry=_sized(op.entry, uses[op], keeps_type=bool(settings.get("InputType", op.node))))
 
     return graph.rewrite(rule)
 

@@ -34,7 +34,6 @@ from hls4ml_q.ir.steps import (
     describe_all,
 )
 from hls4ml_q.ir.types import MAX_PRECISION_WIDTH, IntType, Precision
-from hls4ml_q.passes.domains import LOGARITHM, warn_of_logarithm
 from hls4ml_q.passes.precisions import forced_type, shifted_cast
 
 log = logging.getLogger(__name__)
@@ -90,7 +89,7 @@ def _rounding(precision: Precision) -> Precision:
 
 
 def _declared(port: ops.Input, settings: Settings) -> ops.Input | None:
-    if "InputType" not in settings.model and (forced := settings.forced(port.node, "result")):
+    if not settings.get("InputType", port.node) and (forced := settings.forced(port.node, "result")):
         *encoding, meaning = shifted_cast(port, forced, settings)
         entry = Entry(tuple(map(describe_all, encoding)), forced.codes, meaning)
         return replace(port, entry=entry, approximation=f"input forced to {forced}")
@@ -238,8 +237,6 @@ def _absorb(port: ops.Input, path: list[Op]) -> dict[Op, Op | None]:
         elif isinstance(op, ops.Elementwise):
             changes[op] = None
             for stage in op.stages:
-                if stage.entries[0] == LOGARITHM and all(isinstance(each.entries[0], Affine) for each in stages):
-                    warn_of_logarithm(op.node)
                 stages.append(stage.moved(in_input_layout, op.shape))
                 fills = {gather: Fraction(stage.entries[0].exact(fill)) for gather, fill in fills.items()}
         elif not fills:

@@ -13,7 +13,7 @@ from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import HALF, Affine
-from hls4ml_q.passes.accuracy import only_quantized, resolved_bits
+from hls4ml_q.passes.accuracy import function_bits, only_quantized, resolved_bits
 
 _GUARD_BITS = 7
 _UNQUANTIZED_BITS = 16
@@ -26,7 +26,7 @@ def size_powers(graph: OpGraph, settings: Settings) -> OpGraph:
         resolved = needed[original := next(originals)]
         if not isinstance(op, Power):
             return None
-        bits = max(resolved, 4) + _GUARD_BITS if resolved else _UNQUANTIZED_BITS
+        bits = max(resolved, 4) + _GUARD_BITS if resolved else _UNQUANTIZED_BITS + function_bits(settings)
         reason = f"{op.approximation}, within a share of 2^-{bits - 1}"
         return replace(op, bits=bits, quantized=original in quantized, approximation=reason)
 
@@ -39,25 +39,28 @@ class _Norm:
 
     square: Op
     line: Affine
-    bits: int
+    root: Power
 
 
 def narrow_norms(graph: OpGraph, settings: Settings) -> OpGraph:
     """A norm is at most 1 / sqrt(gain), and magnifies an error in x by about 1 / sqrt(bias) at most."""
     products = {op: norm for op in graph.ops if (norm := _norm_ending_in(op))}
     squares, originals = {norm.square: norm for norm in products.values()}, iter(graph.ops)
+    roots = {norm.root for norm in products.values() if norm.line.bias}
     trimmed: dict[Op, Op] = {}
 
     def rule(op: Op, _: Counter[Op]) -> Op | None:
         original = next(originals)
+        if original in roots:
+            return replace(op, in_domain=True)  # type: ignore[call-arg]
         if (norm := squares.get(original)) and norm.line.bias:
-            resolution = math.sqrt(norm.line.bias) * 2.0 ** (_GUARD_BITS - 3 - norm.bits)
+            resolution = math.sqrt(norm.line.bias) * 2.0 ** (_GUARD_BITS - 3 - norm.root.bits)
             x = Composer(op.node, "trim", "norm").make(Trim, op.inputs[:1], op.shape, resolution=resolution)
             trimmed[op.inputs[0]] = x
             return replace(op, inputs=(x, x))
         if norm := products.get(original):
             product = replace(op, inputs=tuple(trimmed.get(x, x) for x in op.inputs), role="product")
-            sizes = {"resolution": 2.0**-norm.bits, "limit": 1 / math.sqrt(norm.line.gain)}
+            sizes = {"resolution": 2.0**-norm.root.bits, "limit": 1 / math.sqrt(norm.line.gain)}
             return Composer(op.node, op.role, "norm").make(Trim, [product], op.shape, **sizes)
         return None
 
@@ -73,7 +76,7 @@ def _norm_ending_in(product: Op) -> _Norm | None:
             total, line = _before_lines(root.inputs[0])
             match total:
                 case ops.Reduce(kind="sum", inputs=[ops.Binary(kind="mul", inputs=[a, b]) as square]) if a is b is x:
-                    return _Norm(square, line, root.bits) if line.gain > 0 and line.bias >= 0 else None
+                    return _Norm(square, line, root) if line.gain > 0 and line.bias >= 0 else None
     return None
 
 

@@ -41,6 +41,7 @@ UNARY: dict[str, Callable[[Array], Array]] = {
     "Erf": lambda x: np.vectorize(math.erf, otypes=[x.dtype])(x),
     "Exp": np.exp,
     "HardSwish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
+    "IsNaN": np.isnan,
     "Log": np.log,
     "Mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
     "Neg": np.negative,
@@ -110,6 +111,17 @@ def mod(call: Call, a: Array, b: Array) -> Array:
 @op("BitShift")
 def shift(call: Call, x: Array, amounts: Array) -> Array:
     return np.left_shift(x, amounts) if call.get("direction") == "LEFT" else np.right_shift(x, amounts)
+
+
+@op("IsInf")
+def is_infinite(call: Call, x: Array) -> Array:
+    negative, positive = (bool(call.get(f"detect_{side}", 1)) for side in ("negative", "positive"))
+    return (np.isneginf(x) & negative) | (np.isposinf(x) & positive)
+
+
+@op("Trilu")
+def triangle(call: Call, x: Array, diagonal: Array | None = None) -> Array:
+    return (np.triu if call.get("upper", 1) else np.tril)(x, 0 if diagonal is None else int(diagonal.item()))
 
 
 @op("Where")

@@ -14,8 +14,6 @@ from hls4ml_q.host.port import Port
 log = logging.getLogger(__name__)
 
 Outputs = np.ndarray | list[np.ndarray]
-_SAMPLES_TO_INSPECT = 16  # data of the wrong scale shows at once
-_FEW_STEPS = 128
 
 
 def as_batches(x: Any, ports: Sequence[Port], side: str = "input") -> list[np.ndarray]:
@@ -83,29 +81,21 @@ def count_clipped(port: Port, batch: np.ndarray) -> int:
     return int(np.count_nonzero(port.beyond_range(batch)))
 
 
-def warn_of_loss(port: Port, batch: np.ndarray, clipped: int) -> None:
-    if port.clips_by_design:
-        return
-    if clipped:
+def warn_of_loss(port: Port, clipped: int) -> None:
+    if clipped and not port.clips_by_design:
         log.warning(
             "%d values of input %r are beyond the range of its %d-bit type. Set a wider Precision on it, or InputType.",
             *(clipped, port.name, port.width),
-        )
-    first = batch[:_SAMPLES_TO_INSPECT]
-    if port.guessed and 0 < (largest := np.abs(first).max(initial=0)) < _FEW_STEPS * np.min(port.scale):
-        log.warning(
-            "Input %r has values of at most %.3g, of which %s keeps few bits. Set its Precision, or calibrate.",
-            *(port.name, largest, port.type_name),
         )
 
 
 def encode(port: Port, batch: np.ndarray) -> np.ndarray:
     require_finite(port, batch)
-    if port.refuses_overflow and (finding := port.overflow(batch)):
+    if port.guessed and (finding := port.overflow(batch)):
         raise RangeError(finding)
     clipped = count_clipped(port, batch)
     require_integers(port, batch, clipped)
-    warn_of_loss(port, batch, clipped)
+    warn_of_loss(port, clipped)
     return port.encode(batch)
 
 

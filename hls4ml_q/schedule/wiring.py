@@ -54,7 +54,7 @@ class Topology:
 
         graph = self.graph
         ports = tuple(map(port, graph.inputs)), tuple(map(port, graph.outputs))
-        return Interface(*ports, beat_bits, graph.checks, continuous=graph.continuous)
+        return Interface(*ports, beat_bits, graph.checks, continuous=graph.continuous, guessed=bool(graph.guessed))
 
     def stages(self, choices: Choices, catalog: Catalog, axi: Interface | None, arrays: bool) -> list[Stage]:
         """With `arrays`, the core's ports are arrays, so inside an AXI top a converter always stands before them."""

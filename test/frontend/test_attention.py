@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from checks import approximations, assert_exact, evaluate
+from float_models import predicted
 from graphs import Graph, lowered, random_inputs
 from sequence_cases import APPROXIMATE, CAUSAL, EXACT, build, scores
 
-from hls4ml_q import ModelError
+from hls4ml_q import ModelError, RangeError
 from hls4ml_q.reference import Reference
 
 
@@ -38,7 +39,7 @@ def test_quantizer_behind_an_approximation_is_rarely_a_step_off(name, bits):
 
 @pytest.mark.parametrize("exponent", [-1, -2, -0.5, 0.5, 1.5, 0.3])
 @pytest.mark.parametrize("datatype", ["INT6", "INT32"])
-def test_power_keeps_its_relative_accuracy_and_gives_zero_outside_its_domain(exponent, datatype, caplog):
+def test_power_keeps_its_relative_accuracy_and_is_checked_outside_its_domain(exponent, datatype):
     g = Graph()
     model = g.model(g.Pow(g.Mul(g.input(200, datatype=datatype), 0.37), float(exponent)))
     top = 2 ** (int(datatype[3:]) - 1) - 1
@@ -46,12 +47,12 @@ def test_power_keeps_its_relative_accuracy_and_gives_zero_outside_its_domain(exp
     with np.errstate(all="ignore"):
         expected = np.nan_to_num((x * np.float32(0.37).item()) ** np.float32(exponent).item(), nan=0, posinf=0)
     np.testing.assert_allclose(evaluate(model, x), expected, rtol=2**-15)
-    assert "The hardware gives 0 for those" in caplog.text
+    with pytest.raises(RangeError, match=r"divides by zero|root of a negative"):
+        predicted(model, [x])
 
 
-def test_a_norm_proves_its_domain(caplog):
-    lowered(model_of("norm by Div"))
-    assert "gives 0" not in caplog.text
+def test_a_norm_proves_its_domain():
+    assert not lowered(model_of("norm by Div"))[1].checks
 
 
 def test_a_constant_mask_hardly_widens_the_softmax():
@@ -66,4 +67,4 @@ def test_a_constant_mask_hardly_widens_the_softmax():
 def test_minus_infinity_is_refused_outside_a_mask():
     g = Graph()
     with pytest.raises(ModelError, match="'add' gives minus infinity"):
-        lowered(g.model(g.Add(g.quant(g.input(2)), [0, -np.inf], name="add")))
+        lowered(g.model(g.dense(g.Add(g.quant(g.input(2)), [0, -np.inf], name="add"), 2)))

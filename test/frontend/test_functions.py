@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 from checks import assert_exact, evaluate
+from float_models import predicted
 from graphs import Graph, lowered
 from onnx import TensorProto
+
+from hls4ml_q.errors import DataError, RangeError
 
 WIDE = {"Model": {"InputType": "fixed<36,16>"}}
 RANDOM = np.random.default_rng(0)
@@ -53,14 +56,88 @@ def test_a_cast_to_float16_rounds_as_numpy_does():
     np.testing.assert_array_equal(found, x.astype(np.float16))
 
 
-@pytest.mark.parametrize(("op", "outside", "result"), [("Log", -1, -87.3), ("Sqrt", -1, 0), ("Reciprocal", 0, 0)])
-def test_a_domain_is_proven_or_warned_of(op, outside, result, caplog):
-    config = {"Model": {"InputType": "fixed<16,8>"}}
-    applied(lambda g, x: g.node(op, g.Add(g.Abs(x), 0.5)), np.ones((1, 4)), config)
-    assert not caplog.messages
-    found = applied(lambda g, x: g.node(op, x, name="risky"), np.full((1, 4), outside), config)
-    assert "'risky'" in caplog.text and f"gives {result}" in caplog.text
-    np.testing.assert_allclose(found, result, atol=0.05)
+@pytest.mark.parametrize(
+    ("op", "outside", "fault"),
+    [
+        ("Log", -1, "a negative"),
+        ("Log", 0, "of zero"),
+        ("Sqrt", -1, "a negative"),
+        ("Reciprocal", 0, "by zero"),
+        ("Acos", 1.5, "no sine"),
+    ],
+)
+def test_a_domain_is_proven_or_checked(op, outside, fault):
+    config, g = {"Model": {"InputType": "fixed<16,8>"}}, Graph()
+    assert not lowered(g.model(g.node(op, g.Clip(g.input(4), 0.5, 1.0))), config)[1].checks
+    g = Graph()
+    risky = g.model(g.node(op, g.input(4), name="risky"))
+    assert np.isfinite(predicted(risky, [np.ones((1, 4))], config)).all()
+    with pytest.raises(RangeError, match=f"'risky' fails: .*{fault}"):
+        predicted(risky, [np.array([[1, 1, outside, 1]])], config)
+
+
+def test_a_logarithm_on_the_host_is_checked_too():
+    g = Graph()
+    model = g.model(g.quant(g.Log(g.input(2)), 8, 1 / 16))
+    assert predicted(model, [np.array([[0.0, 1]])]).tolist() == [[-8, 0]]
+    with pytest.raises(DataError, match="only values that have a logarithm"):
+        predicted(model, [np.array([[-1.0, 1]])])
+
+
+def test_an_integer_division_by_zero_is_an_error():
+    g = Graph()
+    a, b = g.input(2, dtype=np.int8), g.input(2, dtype=np.int8)
+    b.sample[...] = 1
+    model = g.model(g.Div(a, b))
+    assert predicted(model, [np.array([[7, -7]]), np.array([[2, 2]])]).tolist() == [[3, -3]]
+    with pytest.raises(RangeError, match="divides by zero"):
+        predicted(model, [np.array([[7, -7]]), np.array([[2, 0]])])
+
+
+def test_a_value_beyond_float16_is_an_error():
+    g = Graph()
+    model = g.model(g.Cast(g.Cast(g.Mul(g.input(1), 1024.0), to=TensorProto.FLOAT16), to=TensorProto.FLOAT))
+    assert predicted(model, [np.array([[63.98]])], WIDE).item() == 65504
+    with pytest.raises(RangeError, match="do not fit float16"):
+        predicted(model, [np.array([[64.0]])], WIDE)
+
+
+CHAINED = {
+    "log_softplus": (lambda g, x: g.Log(g.Softplus(x)), lambda x: np.log(np.logaddexp(0, x))),
+    "log_sigmoid": (lambda g, x: g.Log(g.Sigmoid(x)), lambda x: -np.logaddexp(0, -x)),
+    "softplus": (lambda g, x: g.Log(g.Add(g.Exp(x), 1.0)), lambda x: np.logaddexp(0, x)),
+    "sigmoid": (lambda g, x: g.Reciprocal(g.Add(g.Exp(g.Neg(x)), 1.0)), lambda x: 1 / (1 + np.exp(-x))),
+    "log_exp": (lambda g, x: g.Log(g.Exp(x)), lambda x: x),
+    "gumbel": (lambda g, x: g.Tanh(g.Exp(x)), lambda x: np.tanh(np.exp(x))),
+    "log_softmax": (lambda g, x: g.Log(g.Softmax(x)), lambda x: x - np.logaddexp.reduce(x, 1, keepdims=True)),
+    "log_sum_exp": (
+        lambda g, x: g.Log(g.ReduceSum(g.Exp(x), [1])),
+        lambda x: np.logaddexp.reduce(x, 1, keepdims=True),
+    ),
+    "softmax": (
+        lambda g, x: g.Div(powers := g.Exp(x), g.ReduceSum(powers, [1])),
+        lambda x: np.exp(x - np.logaddexp.reduce(x, 1, keepdims=True)),
+    ),
+    "tiny_probability": (
+        lambda g, x: g.Log(g.Add(g.Softmax(x), 2.0**-100)),
+        lambda x: np.log(np.exp(x - np.logaddexp.reduce(x, 1, keepdims=True)) + 2.0**-100),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHAINED)
+def test_nothing_is_rounded_between_an_exponential_and_what_undoes_it(name):
+    g, (function, exact) = Graph(), CHAINED[name]
+    x = np.rint(RANDOM.uniform(-80, 80, (200, 4)) * RANDOM.choice([1, 0.05], (200, 1)) * 256) / 256
+    np.testing.assert_allclose(predicted(g.model(function(g, g.input(4))), [x]), exact(x), atol=2**-9)
+
+
+@pytest.mark.parametrize("function", [lambda g, x: g.Log(g.Add(g.Exp(x), 1.0)), lambda g, x: g.Sin(g.Exp(x))])
+def test_an_exponential_beyond_its_octaves_is_an_error(function):
+    g = Graph()
+    model, config = g.model(function(g, g.input(1))), {"Model": {"Precision": "fixed<32,12>"}}
+    with pytest.raises(RangeError, match="exponential"):
+        predicted(model, [np.array([[100.0]])], config)
 
 
 def test_the_host_takes_the_logarithm_before_an_inputs_quantizer():

@@ -101,8 +101,6 @@ def test_a_folder_alone_knows_its_guesses(tmp_path, caplog):
         linked.predict(sizes_that_overflow(linked)["Relu_1"])
     linked.trace(sizes_that_overflow(linked)["Relu_1"])
     assert "Layer 'Relu_1' overflows" in caplog.text
-    linked.predict(np.full(32, 1e-4))
-    assert "keeps few bits" in caplog.text
 
 
 @pytest.mark.parametrize(("gain", "shift"), [(255, 0), (1e6, 0), (1e6, -12)])

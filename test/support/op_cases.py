@@ -120,6 +120,9 @@ CASES = {
         for op in ("And", "Or", "Xor")
     },
     "BitwiseNot": lambda g, x: g.BitwiseNot(as_bytes(g, x)),
+    "Trilu": lambda g, x: g.Add(g.Trilu(x), g.Trilu(x, np.int64(-1), upper=0)),
+    "IsNaN": lambda g, x: g.Where(g.IsNaN(x), np.float32(1), x),
+    "IsInf": lambda g, x: g.Where(g.IsInf(g.Where(g.Less(x, np.float32(0)), np.float32(-np.inf), x)), np.float32(1), x),
     "ThresholdedRelu": lambda g, x: g.ThresholdedRelu(x, alpha=-0.5),
     "Sin of many periods": lambda g, x: g.quant(g.Sin(g.Mul(x, 1000.3)), 6),
     **{op: lambda g, x, op=op: g.node(op, x, dyadic(g, x)) for op in COMPARISONS},

@@ -39,7 +39,17 @@ def behind_approximations(graph: LayerGraph, followed: Collection[Layer] = ()) -
 class Accuracy:
     """Gathers over `batches`, of which `step` samples are run at a time."""
 
-    def __init__(self, source: SourceGraph, graph: LayerGraph, batches: Batches, step: int, tolerance: float) -> None:
+    def __init__(
+        self,
+        source: SourceGraph,
+        graph: LayerGraph,
+        batches: Batches,
+        step: int,
+        tolerance: float,
+        reference: Reference | None = None,
+    ) -> None:
+        """`reference` is one of `source`, if the caller has it already."""
+        self._given_reference = reference
         self._source, self._graph, self._batches, self._step, self._tolerance = source, graph, batches, step, tolerance
         self.masks, self.inexact = Masks(source), behind_approximations(graph)
         self.outputs = {layer: layer.port.tensor for layer in graph.outputs if layer in self.inexact}
@@ -60,7 +70,7 @@ class Accuracy:
 
     @cached_property
     def _reference(self) -> Reference:
-        return Reference(self._source)
+        return self._given_reference or Reference(self._source)
 
     def _tolerance_of(self, layer: Layer) -> float:
         return _TIE if layer in self.exact_after_those else self._tolerance

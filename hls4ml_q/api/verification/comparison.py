@@ -22,7 +22,7 @@ from hls4ml_q.reference.masks import stays_masked
 
 Firmware = Callable[[Batches, list[str]], Codes]
 
-_CHUNK_VALUES = 1 << 22
+CHUNK_VALUES = 1 << 22
 _TRACED_VALUES = 1 << 23  # in one run of the firmware
 _FLOAT64_ERROR = 1e-10  # of a tensor's range: less than a step of 32 bits
 _DECODING_ERROR = 1e-13  # of a code times its scale, which an offset may cancel
@@ -59,7 +59,7 @@ class Comparison:
     ) -> None:
         self._source, self._graph, self._firmware, self._tolerance = source, graph, firmware, tolerance
         samples = len(batches[0])
-        step = samples if graph.continuous else max(_CHUNK_VALUES // sum(layer.size for layer in graph.layers), 1)
+        step = samples if graph.continuous else max(CHUNK_VALUES // sum(layer.size for layer in graph.layers), 1)
         self._exact, self._accuracy = SavedReference(source), Accuracy(source, graph, batches, step, tolerance)
         self.inexact, self._masks = self._accuracy.inexact, self._accuracy.masks
         self._tensors = {layer: tensor for layer in graph.layers if (tensor := tensor_of(graph, layer))}
@@ -154,7 +154,7 @@ class Comparison:
 
     def _find_overflows(self, first: int, batches: Batches, codes: Codes) -> None:
         for layer, batch in zip(self._graph.inputs, batches):
-            if (layer in self.inexact or layer.port.fault) and (finding := layer.port.overflow(batch, first)):
+            if layer in self.inexact and (finding := layer.port.overflow(batch, first)):
                 self._overflows.setdefault(layer.name, finding)
         for check in self._graph.checks:
             x = codes[check.tensor].reshape(len(batches[0]), -1, len(check.low)).astype(np.float64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from hls4ml_q.frontend.registry import NodeContext, converts
 from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.conditions import NONNEGATIVE, NONZERO
+from hls4ml_q.ir.mask_ops import NonFinite
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import Affine, Polyline, Round
@@ -67,6 +69,27 @@ def logic(context: NodeContext) -> Op:
     if context.node.op == "Not":
         return context.build.elementwise(context.tensor(), Affine(-1, 1))
     return apply(context, "min" if context.node.op == "And" else "max", operand_of(context, 0), operand_of(context, 1))
+
+
+@converts("IsNaN", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
+@converts("IsInf", attributes="detect_negative detect_positive", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
+def non_finite(context: NodeContext) -> Op:
+    """True behind a mask, a division by zero or a wholly masked softmax. An input must be finite."""
+    x, levels = context.tensor(), [math.nan]
+    if context.node.op == "IsInf":
+        sides = {"detect_negative": -math.inf, "detect_positive": math.inf}
+        levels = [level for name, level in sides.items() if context.attribute(name, 1)]
+    return context.build.make(NonFinite, [x], x.shape, levels=tuple(levels))
+
+
+@converts("Trilu", attributes="upper", axes=axis_rules.matrices)
+def triangle(context: NodeContext) -> Op:
+    """With a constant diagonal."""
+    x, diagonal = context.tensor(), 0 if context.operand(1) is None else int(context.constant(1).item())
+    rows, columns = x.shape[-2:]
+    above = np.arange(columns) - np.arange(rows)[:, None]
+    kept = above >= diagonal if context.attribute("upper", 1) else above <= diagonal
+    return context.build.elementwise(x, Palette.of(kept).map(Affine))
 
 
 @converts("ThresholdedRelu", attributes="alpha", axes=axis_rules.elementwise, traits=Trait.POINTWISE)

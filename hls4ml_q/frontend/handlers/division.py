@@ -7,6 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from hls4ml_q.ir.compose import Composer
+from hls4ml_q.ir.conditions import ZERO
+from hls4ml_q.ir.mask_ops import Checked
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import Affine, Polyline, Round
@@ -16,8 +18,9 @@ _SIGN = Round("from_zero", -1, 1)
 
 
 def integer_quotient(build: Composer, a: Op | np.ndarray, b: Op, codes: IntType) -> Op:
-    """Rounded toward zero, with a stage for each bit. A divisor of zero gives zero."""
+    """Rounded toward zero, with a stage for each bit. A divisor of zero is an error at run time."""
     part = build.helper("part")
+    b = part.make(Checked, [b], b.shape, test=ZERO, fault="it divides by zero. Check the data.")
     if isinstance(a, np.ndarray):
         b = part.broadcast(b, np.broadcast_shapes(a.shape, b.shape))
         codes, a = IntType.of(a), part.elementwise(b, Palette.of(a).map(lambda value: Affine(0, value)))

@@ -140,10 +140,15 @@ def apply(context: NodeContext, kind: str, a: Op | np.ndarray, b: Op | np.ndarra
 
 
 def operand_of(context: NodeContext, position: int, masks: bool = False) -> Op | np.ndarray:
-    """With `masks`, a constant may hold minus infinity."""
+    """With `masks`, a constant may hold infinities."""
     operand = context.operand(position)
-    if masks and isinstance(operand, Constant) and operand.value.dtype.kind == "f" and (operand.value < np.inf).all():
-        return np.maximum(operand.value.astype(float), MINUS_INFINITY)
+    if (
+        masks
+        and isinstance(operand, Constant)
+        and operand.value.dtype.kind == "f"
+        and not np.isnan(operand.value).any()
+    ):
+        return np.clip(operand.value.astype(float), MINUS_INFINITY, -MINUS_INFINITY)
     return operand if isinstance(operand, Op) else context.constant(position)
 
 
@@ -158,7 +163,7 @@ def operand_of(context: NodeContext, position: int, masks: bool = False) -> Op |
 )
 def arithmetic(context: NodeContext) -> Op:
     """With a constant or another tensor, broadcasting. A division by a tensor of floats is approximate."""
-    a, b = (operand_of(context, position, masks=context.node.op == "Add") for position in (0, 1))
+    a, b = (operand_of(context, position, masks=context.node.op in ("Add", "Sub")) for position in (0, 1))
     if context.attribute("broadcast") and (axis := context.attribute("axis")) is not None:
         shape = b.shape + (1,) * (len(a.shape) - context.axis(axis, len(a.shape)) - len(b.shape))
         b = context.build.reshape(b, shape) if isinstance(b, Op) else b.reshape(shape)
@@ -171,7 +176,7 @@ def arithmetic(context: NodeContext) -> Op:
 def variadic(context: NodeContext) -> Op:
     """Of any number of tensors and constants, broadcasting."""
     kind = {"Max": "max", "Min": "min"}.get(context.node.op, "add")
-    operands = [operand_of(context, position, masks=kind == "max") for position in range(len(context.operands))]
+    operands = [operand_of(context, position, masks=True) for position in range(len(context.operands))]
     first, *others = sorted(operands, key=lambda operand: not isinstance(operand, Op))
     assert isinstance(first, Op)
     total = reduce(lambda a, b: apply(context, kind, a, b, "part"), others[:-1], first)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from hls4ml_q.frontend.handlers.computed_indices import checked
 from hls4ml_q.frontend.registry import Constant, NodeContext
 from hls4ml_q.ir.attention_ops import Embedding
 from hls4ml_q.ir.ops import Op
-from hls4ml_q.ir.steps import Affine, Polyline, Round
 
 
 def embedding(context: NodeContext) -> Op:
@@ -17,11 +17,7 @@ def embedding(context: NodeContext) -> Op:
     axis = context.axis(context.attribute("axis", 0), constant.value.ndim)
     table = np.moveaxis(context.constant(0), axis, 0)
     rows, rank = table.reshape(len(table), -1), len(indices.shape)
-    # The first step sizes the port of an integer input. Negative indices count from the end.
-    count = len(rows)
-    within = build.helper("tokens").elementwise(indices, Round("floor", -count, count - 1))
-    from_end = Polyline((-1, 0), (Affine(1, count), Affine(1 - count), Affine()))
-    places = build.helper("index").elementwise(within, from_end, Round("floor", 0, count - 1))
+    places = checked(build, indices, len(rows))
     repeated = build.broadcast(build.reshape(places, (indices.size, 1)), (indices.size, rows.shape[1]))
     y = build.make(Embedding, [repeated], repeated.shape, table=rows, weight_bits=constant.exact_bits)
     y = build.reshape(y, (*indices.shape, *table.shape[1:]))

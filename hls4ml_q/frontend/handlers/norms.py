@@ -76,5 +76,5 @@ def unit_vectors(context: NodeContext) -> Op:
     x, build, order = context.tensor(), context.build, context.option("p", 2, 1)
     sizes = build.helper("square").binary("mul", x, x) if order == 2 else build.helper("abs").elementwise(x, _ABSOLUTE)
     total = build.helper("sum").reduce("sum", sizes, [context.axis(context.attribute("axis", -1))])
-    factor = replace(raised(build.helper("root"), total, Fraction(-1, order)), approximation="norm")
+    factor = replace(raised(build.helper("root"), total, Fraction(-1, order)), approximation="norm", in_domain=True)  # type: ignore[call-arg]
     return build.binary("mul", x, factor)

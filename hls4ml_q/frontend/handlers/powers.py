@@ -22,13 +22,13 @@ _MOST_FACTORS = 64
 
 @converts("Sqrt", "Reciprocal", attributes="consumed_inputs", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def root(context: NodeContext) -> Op:
-    """Exact when a quantizer follows. Outside its domain it gives 0, and conversion warns if that can happen."""
+    """Exact when a quantizer follows. A value outside its domain is an error at run time."""
     return raised(context.build, context.tensor(), HALF if context.node.op == "Sqrt" else Fraction(-1))
 
 
 @converts("Log", attributes="consumed_inputs", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def logarithm(context: NodeContext) -> Op:
-    """Exact when a quantizer follows. From zero down it gives -87.3, and conversion warns if that can happen."""
+    """Exact when a quantizer follows. A value outside its domain is an error at run time."""
     return context.build.elementwise(context.tensor(), Smooth("log"))
 
 
@@ -47,7 +47,8 @@ def power(context: NodeContext) -> Op:
         return _one_power(build, x, Fraction(exponent.flat[0].item()))
     if counts.all() and exponent.max() <= _MOST_FACTORS:
         return _factor_by_factor(build, x, exponent, context.integers(0))
-    return build.elementwise(x, Smooth("log"), Palette.of(exponent).map(Affine), Smooth("exp"))
+    logarithms = build.helper("log").elementwise(x, Smooth("log"))
+    return build.elementwise(logarithms, Palette.of(exponent).map(Affine), Smooth("exp"))
 
 
 def _whole_if_typed(context: NodeContext, y: Op) -> Op:

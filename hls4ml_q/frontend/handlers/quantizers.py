@@ -12,7 +12,8 @@ from hls4ml_q.frontend import axis_rules
 from hls4ml_q.frontend.dtypes import dtype_name, integer_range
 from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.frontend.traits import Trait
-from hls4ml_q.ir.conditions import NONNEGATIVE, NONZERO
+from hls4ml_q.ir.conditions import NONNEGATIVE, NONZERO, outside
+from hls4ml_q.ir.mask_ops import Checked
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import IDENTITY, Affine, Count, Minifloat, Round
@@ -250,16 +251,26 @@ def to_integer(context: NodeContext) -> Op:
 
 @converts("Cast", attributes="to saturate round_mode", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def cast(context: NodeContext) -> Op:
-    """To float16, FP8 or FP4 it rounds and saturates; to an integer type it rounds toward zero, and wraps."""
+    """To float16, FP8 or FP4 it rounds; to an integer type it rounds toward zero, and wraps."""
     to = dtype_name(context.required("to"))
     if context.required("to") in (TensorProto.FLOAT, TensorProto.DOUBLE) or to == context.dtype(0) == "bool":
         return context.tensor()
     if to == "bool":
         return context.build.elementwise(context.tensor(), *NONZERO)
     if to in _FLOAT_TYPES:
-        return context.build.elementwise(context.tensor(), *_float_steps(*_FLOAT_TYPES[to]))
+        return context.build.elementwise(_within_float_type(context, to), *_float_steps(*_FLOAT_TYPES[to]))
     if (codes := integer_range(to)) is None:
         raise Unsupported(
             f"it casts to {to}. Cast to float32, float64, bool, an integer type or {', '.join(_FLOAT_TYPES)}"
         )
     return context.build.elementwise(context.tensor(), Round("to_zero", codes.low, codes.high, overflow="wrap"))
+
+
+def _within_float_type(context: NodeContext, to: str) -> Op:
+    """The input of a Cast. Unless that saturates, a value beyond the type is infinite or NaN."""
+    x, (mantissa, _, largest) = context.tensor(), _FLOAT_TYPES[to]
+    if to.startswith("float4") or (to != "float16" and context.attribute("saturate", 1)):
+        return x
+    limit = largest + 2 ** (largest.bit_length() - mantissa - 2)  # half a step more
+    fault = f"its values do not fit {to}, whose largest is {largest}. Check the data."
+    return context.build.helper("range").make(Checked, [x], x.shape, test=outside(-limit, limit), fault=fault)

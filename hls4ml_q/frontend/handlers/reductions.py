@@ -13,6 +13,7 @@ from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
 from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.compose import Composer
+from hls4ml_q.ir.exponentials import log_sum_exp
 from hls4ml_q.ir.geometry import FILL
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.steps import HALF, Affine, Polyline, Round, Smooth
@@ -40,23 +41,13 @@ def product(context: NodeContext, x: Op, axes: list[int]) -> Op:
     return x
 
 
-def _log_sum_exp(build: Composer, x: Op, axes: list[int]) -> Op:
-    """Of the distances from the maximum, whose exponentials sum to 1 or more."""
-    largest = build.helper("max").reduce("max", x, axes)
-    powers = build.helper("exp").elementwise(
-        build.helper("shift").binary("sub", x, largest), Polyline.clip(None, 0), Smooth("exp")
-    )
-    total = build.helper("sum").reduce("sum", powers, axes)
-    return build.binary("add", largest, build.helper("log").elementwise(total, Polyline.clip(1, None), Smooth("log")))
-
-
 def _reduced(context: NodeContext, kind: str, x: Op, axes: list[int]) -> Op:
     build = context.build
     match kind:
         case "Prod":
             return product(context, x, axes)
         case "LogSumExp":
-            return _log_sum_exp(build, x, axes)
+            return log_sum_exp(build, x, axes)
         case "L1":
             return build.reduce("sum", build.helper("abs").elementwise(x, Polyline.leaky(-1)), axes)
         case "SumSquare":
