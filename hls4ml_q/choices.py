@@ -13,6 +13,8 @@ from dataclasses import replace
 from typing import Any
 
 from hls4ml_q.config.settings import Settings
+from hls4ml_q.engine.layers import NAME as ENGINE
+from hls4ml_q.engine.layers import EngineLayer
 from hls4ml_q.host.port import Port
 from hls4ml_q.ir.graph import SHORT_NAME_LENGTH
 from hls4ml_q.ir.layer_graph import LayerGraph
@@ -32,6 +34,7 @@ _TARGET_KEYS = ("Backend", "Part", "Board", "ClockPeriod", "IOType", "AxiStream"
 _SPEED_KEYS = {
     *("PE", "SIMD", "Pixels", "ReuseFactor", "ParallelizationFactor", "TargetFPS", "MaxWeightWidth", "Strategy"),
     *("PipelineStyle", "FifoDepth", "Multiplier", "WeightMemory", "Trace", "TargetLatency", "Handshake"),
+    *("EnginePE", "EngineSIMD", "EnginePixels", "EngineMemory"),
 }
 
 
@@ -71,6 +74,8 @@ def record(schedule: Schedule, settings: Settings, keys: Mapping[str, Any], aske
     """`settings` and `keys` hold only what the user asked for."""
     unasked = {"IOType": schedule.io_type, "AxiWidth": schedule.interface.beat_bits}
     foldings = {} if schedule.pipelined else {stage.name: hint_for(stage) for stage in schedule.stages}
+    if schedule.engine:  # the stages beside it follow from its shape
+        foldings = {ENGINE: next(hint_for(each) for each in schedule.stages if isinstance(each.layer, EngineLayer))}
     ports = (*schedule.interface.inputs, *schedule.interface.outputs)
     chosen = {
         "For": asked,

@@ -29,6 +29,15 @@ class Stream(NamedTuple):
     needed: int  # the computed depth, which FifoDepth may have overridden
 
 
+class EngineMemory(NamedTuple):
+    """What lies behind an engine's AXI4 masters or, if it has none, behind its stream for the program."""
+
+    beat_bits: int
+    bytes_per_cycle: float
+    latency: int
+    is_written: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Description:
     """Plain data. A field that is added later needs a default that is true of every folder written before it."""
@@ -48,6 +57,7 @@ class Description:
     patience: int  # cycles in which a live design moves a beat
     weight_ports: Sequence[int] = ()  # the width of each AXI4 master
     emulator_data: str = "firmware/weights"  # the folder from which the library loads its constants
+    engine_memory: EngineMemory | None = None
 
     def to_json(self) -> str:
         stored = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _ELSEWHERE}
@@ -58,4 +68,6 @@ class Description:
         """`stored` is the content of the description's file."""
         rows = {"tensors": Tensor, "streams": Stream}
         typed: dict[str, Any] = {key: tuple(row(*values) for values in stored[key]) for key, row in rows.items()}
+        if memory := stored.get("engine_memory"):
+            typed["engine_memory"] = EngineMemory(*memory)
         return cls(folder, interface, estimate, **(stored | typed))

@@ -26,18 +26,22 @@ from hls4ml_q.schedule import Goal, plan
 from hls4ml_q.schedule.board_limits import built_clock_period, default_clock_period
 from hls4ml_q.schedule.candidate import Candidate
 from hls4ml_q.schedule.dataflow import Dataflow
+from hls4ml_q.schedule.engine import SharedEngine, check_engine_is_not_needed, with_values
 from hls4ml_q.schedule.fetching import holding
 from hls4ml_q.schedule.unrolled import Unrolled
 from hls4ml_q.system.memory import needing_memory
 from hls4ml_q.system.progress import working
 from hls4ml_q.technology.devices import Device, find_device
 
-CANDIDATES: tuple[Candidate, ...] = (Dataflow(), Unrolled())
+CANDIDATES: tuple[Candidate, ...] = (Dataflow(), Unrolled(), SharedEngine())
 
 
 @needing_memory("converting")
-def make_design(top_level: Mapping[str, Any], stored: bool = False) -> Design:
-    """`stored` tells that the configuration is that of a project or a saved model, which must keep opening."""
+def make_design(top_level: Mapping[str, Any], stored: bool = False, is_final: bool = False) -> Design:
+    """`stored` tells that the configuration is that of a project or a saved model, which must keep opening.
+
+    `is_final` tells that the design is for a user to build, and no trial of a search.
+    """
     config = ProjectConfig(top_level)
     keys = config.config
     if "OnnxModel" not in keys:
@@ -72,6 +76,8 @@ def make_design(top_level: Mapping[str, Any], stored: bool = False) -> Design:
     goal = Goal(graph, settings, catalog, device, clock_period, *ports, earlier.get("Layers", {}))
     with working(f"Folding {len(graph.layers):,} layers (step 3 of 3)", only_if_long=True):
         schedule = plan(goal, CANDIDATES)
+        if is_final:
+            check_engine_is_not_needed(goal, schedule)
         schedule = replace(schedule, drain=backend.drain_cycles(schedule))
     chosen = choices.record(schedule, settings, keys, asked)
     keys["IOType"] = schedule.io_type
@@ -121,7 +127,10 @@ def with_weights(design: Design, model: Any) -> Design:
     graph = with_values_of(
         design.built, optimize(import_graph(source), Settings(keys["HLSConfig"], source, CONVERTERS), design.built)
     )
-    schedule = design.schedule.with_layers_of(holding(graph, [fetch.layer.name for fetch in design.schedule.fetches]))
+    if design.schedule.engine:
+        schedule = with_values(design.schedule, graph)
+    else:
+        schedule = design.schedule.with_layers_of(holding(graph, [each.layer.name for each in design.schedule.fetches]))
     config = design.config
     if model is not keys.get("WeightsModel"):  # the outputs that the user gave are those of the earlier weights
         config = ProjectConfig(

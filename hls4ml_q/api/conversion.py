@@ -23,7 +23,11 @@ log = logging.getLogger(__name__)
 
 def convert_from_config(config: Mapping[str, Any] | str | os.PathLike[str]) -> ModelGraph:
     """Convert the model that a top-level configuration names. `config` is a dict, or the path of a YAML file."""
-    design = make_design(parse_yaml_config(config) if isinstance(config, str | os.PathLike) else config)
+    return converted(parse_yaml_config(config) if isinstance(config, str | os.PathLike) else config, is_final=True)
+
+
+def converted(config: Mapping[str, Any], is_final: bool) -> ModelGraph:
+    design = make_design(config, is_final=is_final)
     warn_of_unused_settings(design)
     return ModelGraph(design)
 

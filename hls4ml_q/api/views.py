@@ -77,7 +77,10 @@ def port_variable(port: Port) -> Variable:
 
 
 def layer_views(design: Design, names: list[str]) -> dict[str, LayerView]:
-    stages, nodes = {stage.name: stage for stage in design.schedule.stages}, {n.name: n for n in design.source.nodes}
+    stages, nodes = (
+        {stage.name: stage for stage in design.schedule.listed_stages},
+        {n.name: n for n in design.source.nodes},
+    )
     views = {}
     for name in names:
         layer = stages[name].layer

@@ -71,6 +71,11 @@ class ImageBuilder:
         beats = np.pad(beats, ((0, 0), (0, -beats.shape[1] % fetch.beat_bits)))
         self._external += bytes(fetch.offset - len(self._external)) + np.packbits(beats, bitorder="little").tobytes()
 
+    def add_program(self, program: bytes) -> None:
+        """An engine's, which holds its weights and has the buffer to itself."""
+        assert not self._external
+        self._external += program
+
     def image(self, sources: Mapping[str, str | bytes], interface: Interface) -> WeightImage:
         """The design is identified by the `sources` that say what the tables mean."""
         digest = hashlib.sha256()

@@ -192,6 +192,9 @@ class UnitCatalog(ABC, Generic[AnyUnit]):
     def wrapper(self, interface: Interface, interval: int) -> tuple[int, Resources] | None:
         return None
 
+    def builds(self, kind: str) -> bool:
+        return bool(self.users_unit.registry.get(kind))
+
     def _classes(self, layer: Layer) -> list[type[AnyUnit]]:
         classes = self.users_unit.registry.get(layer.kind)
         if not classes and type(layer).__module__.startswith("hls4ml_q."):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from hls4ml_q.api.conversion import convert_from_config
+from hls4ml_q.api.conversion import converted
 from hls4ml_q.errors import Error
 from hls4ml_q.exploration.figures import Point
 from hls4ml_q.frontend.registry import CONVERTERS
@@ -63,7 +63,7 @@ def _blank(job: Job) -> Point:
 
 def _evaluated(job: Job) -> Point:
     import_converters(job.modules)
-    model = convert_from_config(job.config)
+    model = converted(job.config, is_final=False)
     estimate = model.estimate()
     kinds = job.kinds
     point: Point = _blank(job) | {key: estimate[key] for key in (*_ESTIMATED, *kinds)} | {"Source": "estimate"}

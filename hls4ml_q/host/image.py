@@ -15,7 +15,7 @@ IMAGE_FORMAT_VERSION = 1
 RECORD_BITS, ADDRESS_BITS = 72, 24  # of a record's data, and of the place that it goes to
 PAGE_BYTES = 4096  # to which the buffer of external weights is aligned
 
-STATUS, COMMAND, IDENTITY, BUFFER, DATA = 0x00, 0x04, 0x08, 0x10, 0x18
+STATUS, COMMAND, IDENTITY, BUFFER, DATA, BUFFER_PAGES = 0x00, 0x04, 0x08, 0x10, 0x18, 0x1C
 LOADED, ACCEPTING, READ_ERROR = 1, 2, 4  # bits of STATUS
 STOP, START = 1, 2  # values of COMMAND
 

@@ -133,7 +133,7 @@ class Builder:
             return replace(value, meaning=CODES, grown=False, nominal=None)
         reason = filled.approximation or (None if transfer.is_lossless else origin.approximation)
         variable = value.variable_scale and quantizers is _NEAREST  # its grid is the compiler's choice
-        fields = {**filled.fields, "shape": value.shape, "variable_scale": variable}
+        fields = {**filled.fields, "shape": value.shape, "variable_scale": variable, "lines": transfer.channel_lines}
         layer = self.add(filled.layer, replace(origin, approximation=reason), [value], **fields)
         self.homes |= dict.fromkeys(value.waiting, layer.name)
         return Value(layer, value.shape, unquantized=value.unquantized)

@@ -18,8 +18,11 @@ from hls4ml_q.ir.steps import Affine, preceded
 MAX_PAIRS = 1 << 18
 
 
-def narrow_sums(graph: LayerGraph) -> LayerGraph:
-    """Exact multipliers have some 24 bits. Trying every pair of operands proves that far shorter ones round alike."""
+def narrow_sums(graph: LayerGraph, as_one_product: bool = False) -> LayerGraph:
+    """Exact multipliers have some 24 bits. Trying every pair of operands proves that far shorter ones round alike.
+
+    With `as_one_product`, each gain would be multiplied out with the quantizer's, so longer ones are a saving too.
+    """
     probes, watched = dict(graph.probes), {check.tensor for check in graph.checks}
 
     def rule(layer: Layer, readers: Counter[Layer]) -> Layer | None:
@@ -27,7 +30,7 @@ def narrow_sums(graph: LayerGraph) -> LayerGraph:
             case Rescale(inputs=[Binary(operation="add") as total], wraps=False) if (
                 readers[total] == 1 and not layer.declared
             ):
-                if narrowed := None if total.name in watched else _narrowed(total, layer):
+                if narrowed := None if total.name in watched else _narrowed(total, layer, as_one_product):
                     gains = narrowed.inputs[0].gains  # type: ignore[attr-defined]
                     ratio = Affine(Fraction(sum(map(abs, total.gains)), sum(map(abs, gains))))
                     meaning = probes[total.name].meaning.map(lambda chain: preceded(ratio, chain))
@@ -38,11 +41,11 @@ def narrow_sums(graph: LayerGraph) -> LayerGraph:
     return replace(graph.rewrite(rule), probes=probes)
 
 
-def _narrowed(total: Binary, quantizer: Rescale) -> Rescale | None:
+def _narrowed(total: Binary, quantizer: Rescale, as_one_product: bool) -> Rescale | None:
     first, second = (source.type for source in total.inputs)
     pairs = (first.high - first.low + 1) * (second.high - second.low + 1)
     uniform = all(table.size == 1 for table in quantizer.tables.values())
-    if pairs > MAX_PAIRS or not uniform or quantizer.multiplier.item() <= 0 or total.type.width > 62:
+    if pairs > MAX_PAIRS or not uniform or quantizer.multiplier.item() <= as_one_product or total.type.width > 62:
         return None
     a, b = (grid.ravel() for grid in np.meshgrid(*(np.arange(t.low, t.high + 1) for t in (first, second))))
     single = np.zeros(1, int)
@@ -51,7 +54,7 @@ def _narrowed(total: Binary, quantizer: Rescale) -> Rescale | None:
     if floor == ceiling or quantizer.range.width > 24:
         return None
 
-    for shift, gains in _shorter_gains(total, quantizer):
+    for shift, gains in _shorter_gains(total, quantizer, as_one_product):
         # Any bias from the largest of `above` up to the least of `below`, plus a step, gives every pair its result.
         room = (y << shift) - gains[0] * a - gains[1] * b
         above, below = room[y > floor], room[y < ceiling]
@@ -60,9 +63,9 @@ def _narrowed(total: Binary, quantizer: Rescale) -> Rescale | None:
     return None
 
 
-def _shorter_gains(total: Binary, quantizer: Rescale) -> Iterator[tuple[int, tuple[int, int]]]:
+def _shorter_gains(total: Binary, quantizer: Rescale, as_one_product: bool) -> Iterator[tuple[int, tuple[int, int]]]:
     """For each shift, the whole numbers next to the sum's gains times the quantizer's, while those are shorter."""
-    too_long = min(max(map(abs, total.gains)), 1 << 32)
+    too_long = min(max(map(abs, total.gains)) * (quantizer.multiplier.item() if as_one_product else 1), 1 << 32)
     for shift in range(32):
         first, second = ((gain * quantizer.multiplier.item() << shift) >> quantizer.shift for gain in total.gains)
         if max(abs(first), abs(second)) >= too_long:

@@ -15,7 +15,7 @@ import numpy as np
 
 from hls4ml_q.errors import ModelError
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Input, Layer, MatVec, Output
+from hls4ml_q.ir.layers import Input, Layer, MatVec, Output, Requantize
 from hls4ml_q.ir.layers.matvec import BIPOLAR
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS
@@ -24,7 +24,7 @@ from hls4ml_q.lowering.requantizers import Filled, choose_form, fill
 
 T = TypeVar("T")
 
-_NOT_BUILT = ("name", "node", "inputs", "approximation", "declared", "port", "variable_scale")
+_NOT_BUILT = ("lines", "name", "node", "inputs", "approximation", "declared", "port", "variable_scale")
 
 
 class Sizing:
@@ -114,6 +114,8 @@ def _values(old: Layer, new: Layer) -> dict[str, Any]:
     """The fields that change."""
     wanted = {field.name: getattr(new, field.name) for field in fields(new) if field.name not in _NOT_BUILT}
     changes: dict[str, Any] = {name: _loaded(old, new, name) for name in old.declared}
+    if isinstance(new, Requantize):
+        changes["lines"] = new.lines
     for name, value in wanted.items():
         if name not in changes and not _same(getattr(old, name), value):
             raise MisfitError(_difference(old, name, value))

@@ -14,7 +14,7 @@ import numpy as np
 from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.ir.layers import Lookup, Requantize, Rescale, Thresholds
 from hls4ml_q.ir.palette import Palette, Shape, collapse, distinct_rows
-from hls4ml_q.ir.steps import IDENTITY, Chain, Quantizer, Round, peak
+from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Quantizer, Round, peak
 from hls4ml_q.ir.types import MAX_WIDTH, IntType
 from hls4ml_q.lowering.chains import Piece, is_power_of_two, pieces_of
 from hls4ml_q.lowering.functions import Ramps, Staircase, search_staircase
@@ -78,6 +78,15 @@ class Transfer:
     def _lines(self) -> list[list[Piece]]:
         pieces = pieces_before_rounding(self.functions, self.codes)
         return [] if None in pieces else [part for part in pieces if part is not None]
+
+    @cached_property
+    def channel_lines(self) -> tuple[Affine, ...]:
+        """Each channel's first step, if that is a line and all that tells the functions apart."""
+        entries, channels = self.functions.entries, self.tables.channel_functions
+        if len(channels) < 2 or not all(chain and isinstance(chain[0], Affine) for chain, _ in entries):
+            return ()
+        rests = {(chain[1:], quantizer) for chain, quantizer in entries}
+        return tuple(entries[number][0][0] for number in channels) if len(rests) == 1 else ()  # type: ignore[misc]
 
     @cached_property
     def ramps(self) -> list[Ramps]:
@@ -211,6 +220,11 @@ class Tables:
             self.columns = np.broadcast_to(column_class, columns)
         self._functions = grid.reshape(-1, grid.shape[-1])
         self.slots = self._functions.size
+
+    @property
+    def channel_functions(self) -> list[int]:
+        """The number of each channel's function. Empty if that depends on the position too."""
+        return self._functions[0].tolist() if len(self._functions) == 1 else []
 
     def of(self, rows: Sequence[Sequence[int]], keep_entries: bool = False) -> np.ndarray:
         """`[class, entry, channel]`, from each function's entries. Short rows repeat their last."""

@@ -38,6 +38,7 @@ def describe(design: Design) -> Description:
         # It could do a whole frame, with nothing overlapping.
         patience=100 + sum(stage.cycles * (stage.latency + 2) for stage in schedule.stages),
         weight_ports=schedule.weight_ports,
+        engine_memory=schedule.engine.engine.external_memory if schedule.engine else None,
     )
 
 

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from tabulate import tabulate
 
 from hls4ml_q.backends.base import Design
+from hls4ml_q.engine.layers import EngineLayer
 from hls4ml_q.ir.layer_graph import sample_shape
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.ir.layers.ports import Terminal
 from hls4ml_q.ir.types import Precision
 from hls4ml_q.schedule import Stage
 from hls4ml_q.schedule.plumbing import Plumbing
+from hls4ml_q.schedule.stages import SharedStage
 from hls4ml_q.system.templating import render
 
 _HEADERS = ("Layer", "Kind", "Shape", "Type", "Folding", "Cycles", "Result")
@@ -55,10 +57,10 @@ def stage_rows(design: Design) -> list[Row]:
             folding=_folding(stage),
             cycles=stage.cycles,
             approximation=stage.layer.approximation,
-            plumbing=isinstance(stage.layer, Plumbing),
-            bottleneck=stage is slowest,
+            plumbing=isinstance(stage.layer, Plumbing | EngineLayer),
+            bottleneck=bool(slowest and stage.layer is slowest.layer),
         )
-        for stage in schedule.stages
+        for stage in schedule.listed_stages
     ]
 
 
@@ -86,6 +88,8 @@ def type_name(layer: Layer) -> str:
 
 
 def _folding(stage: Stage) -> str:
+    if isinstance(stage, SharedStage):
+        return "on the engine" if stage.share else "fused"
     adder_graph = stage.implementation.multiplier == "adders"
     if stage.wired:
         turns, reuse = stage.implementation.turns, stage.implementation.reuse
@@ -115,7 +119,13 @@ def _notes(design: Design, rows: list[Row]) -> list[str]:
         for reason, group in names.items()
         if reason
     ]
-    return [*(reasons or ["Every layer is exact."]), speed]
+    notes = [*(reasons or ["Every layer is exact."]), speed]
+    if schedule.engine:
+        array = schedule.engine.engine.array
+        notes.append(
+            f"The engine has {array.multipliers:,} multipliers: Pixels={array.pixels} PE={array.pe} SIMD={array.simd}."
+        )
+    return notes
 
 
 class Summary(str):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from hls4ml_q.engine.plan import Plan, Share
 from hls4ml_q.host.image import IMAGE_FILE
 from hls4ml_q.schedule.board_limits import link_fps
 from hls4ml_q.schedule.findings import number_text, outer_limit
-from hls4ml_q.schedule.stages import Schedule, Stage
+from hls4ml_q.schedule.stages import Schedule, SharedStage, Stage
 
 _NOTABLE_DRAIN = 0.01  # of the interval
 
@@ -17,6 +18,7 @@ def estimate(schedule: Schedule) -> dict[str, Any]:
     available, kinds = schedule.device.available, schedule.device.family.kinds
     path = schedule.longest_path
     return {
+        "PipelineStyle": schedule.style,
         "IntervalCycles": schedule.interval,
         "LatencyCycles": schedule.latency,
         "DrainCycles": schedule.drain,
@@ -35,12 +37,41 @@ def estimate(schedule: Schedule) -> dict[str, Any]:
         "Available": available and available.as_dict(kinds),
         "Reserved": schedule.device.reserved.as_dict(kinds),
         "Notes": list(_notes(schedule)),
-        "Layers": [_layer(stage, kinds) for stage in schedule.stages],
+        "Layers": [_layer(stage, kinds) for stage in schedule.listed_stages],
+        **({"Engine": _engine(schedule.engine)} if schedule.engine else {}),
+    }
+
+
+def _engine(plan: Plan) -> dict[str, Any]:
+    engine, array = plan.engine, plan.engine.array
+    return {
+        "Pixels": array.pixels,
+        "PE": array.pe,
+        "SIMD": array.simd,
+        "RequantizerLanes": array.pixels * array.drain,
+        "MemoryBytes": engine.store.depth * engine.word_bits // 8,
+        "Ports": engine.bus.ports,
+        "ProgramBytes": engine.program_beats * engine.bus.beat_bits // 8,
+        "Utilization": engine.network.products / array.multipliers / plan.cycles,
+        "Timeline": [{"Name": each.task.name, "Kind": each.task.kind, **_share(each)} for each in plan.shares],
+    }
+
+
+def _share(share: Share) -> dict[str, Any]:
+    return {
+        "StartCycle": share.start,
+        "Cycles": share.cycles,
+        "Utilization": share.utilization,
+        "Bytes": share.bytes,
+        "Bound": share.bound,
+        "Tiles": share.tiles,
     }
 
 
 def _notes(schedule: Schedule) -> Iterator[str]:
     yield from (f"Layer {stage.name!r}: {stage.note}." for stage in schedule.stages if stage.note)
+    for name, reason in schedule.engine.engine.network.refused.items() if schedule.engine else ():
+        yield f"Layer {name!r} is a dataflow stage beside the engine, because {reason}."
     if schedule.fps < schedule.own_fps * (1 - 1e-9):
         yield f"The IP could do {schedule.own_fps:,.0f} frames a second, but {outer_limit(schedule)}."
     if (
@@ -53,7 +84,9 @@ def _notes(schedule: Schedule) -> Iterator[str]:
         yield f"The board's UART carries at most {number_text(link)} frames a second."
     if schedule.interface.loads:
         memory = "the flash" if schedule.device.serial else "DDR"
-        reading = f" Each frame reads {schedule.external_bytes:,} bytes of it from {memory}." * bool(schedule.fetches)
+        reading = f" Each frame reads {schedule.external_bytes:,} bytes of it from {memory}." * bool(
+            schedule.weight_ports
+        )
         yield f"It takes no input until {IMAGE_FILE} has been loaded through its AXI4-Lite port.{reading}"
     if schedule.drain > _NOTABLE_DRAIN * schedule.interval:
         interval = schedule.interval + schedule.drain
@@ -78,5 +111,6 @@ def _layer(stage: Stage, kinds: Sequence[str]) -> dict[str, Any]:
         "Multipliers": stage.multipliers,
         "FifoDepths": [link.depth for link in stage.inputs],
         "LongestPath": stage.longest_path and round(stage.longest_path.period, 3),
+        **(_share(stage.share) if isinstance(stage, SharedStage) and stage.share else {}),
         **stage.resources_with_fifos.as_dict(kinds),
     }

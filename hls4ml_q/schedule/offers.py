@@ -85,6 +85,9 @@ class Catalog(Protocol):
     ) -> Iterable[Offer]:
         """At least one. Its weights lie in one of `memories`, if they can."""
 
+    def builds(self, kind: str) -> bool:
+        """Whether it has a unit for the layers of this kind."""
+
     def fifo(self, bits: int, depth: int) -> Resources: ...
 
     @property

@@ -12,6 +12,9 @@ import numpy as np
 from hls4ml_q.circuit.pipeline import Pipeline
 from hls4ml_q.circuit.products import is_wiring
 from hls4ml_q.config.settings import Given
+from hls4ml_q.engine.layers import EngineLayer, EngineOutput
+from hls4ml_q.engine.operations import Operation
+from hls4ml_q.engine.plan import Plan, Share
 from hls4ml_q.host.port import Interface, Port
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, MatVec, Reduce, Timing
@@ -111,6 +114,21 @@ class Stage:
         return Timing(timing.reads[: len(self.inputs)], timing.writes[: len(self.outputs)])
 
 
+@dataclass(frozen=True, eq=False)
+class SharedStage(Stage):
+    """A layer that the engine runs. It has no hardware of its own, and no cycles if it rides on another layer."""
+
+    share: Share | None = None
+
+    @cached_property
+    def cycles(self) -> int:
+        return self.share.cycles if self.share else 0
+
+    @property
+    def multipliers(self) -> int:
+        return 0
+
+
 def relinked(stages: Iterable[Stage], links: Mapping[Link, Link]) -> list[Stage]:
     """With each of these links replaced."""
 
@@ -171,11 +189,43 @@ class Layout:
     @property
     def weight_ports(self) -> list[int]:
         """The width of each AXI4 master."""
+        if self.engine:
+            return self.engine.engine.bus.port_widths
         return list({fetch.port: fetch.beat_bits for fetch in self.fetches}.values())
+
+    @cached_property
+    def engine(self) -> Plan | None:
+        return next((stage.layer.plan for stage in self.stages if isinstance(stage.layer, EngineLayer)), None)
+
+    @property
+    def style(self) -> str:
+        """Its value of `PipelineStyle`."""
+        return "engine" if self.engine else "pipeline" if self.pipelined else "dataflow"
+
+    @cached_property
+    def listed_stages(self) -> list[Stage]:
+        """As reports show them: behind the engine come the layers that it runs."""
+        listed: list[Stage] = []
+        exits = [stage for stage in self.stages if isinstance(stage.layer, EngineOutput)]
+        for stage in self.stages:
+            if isinstance(layer := stage.layer, EngineLayer):
+                listed.append(replace(stage, resources=sum((e.resources_with_fifos for e in exits), stage.resources)))
+                inside = {each.name for each in layer.plan.engine.network.inside}
+                shares = {each.task.name: each for each in layer.plan.shares if isinstance(each.task, Operation)}
+                listed += [
+                    SharedStage(each, stage.implementation, [], [], 0, Resources(), share=shares.get(each.name))
+                    for each in self.graph.layers
+                    if each.name in inside
+                ]
+            elif stage not in exits:
+                listed.append(stage)
+        return listed
 
     @property
     def external_bytes(self) -> int:
-        """Of weights, for each frame."""
+        """Of weights and tiles, for each frame."""
+        if self.engine:
+            return sum(span.bytes for span in self.engine.timeline.spans.values())
         return sum(fetch.bytes for fetch in self.fetches)
 
     @property

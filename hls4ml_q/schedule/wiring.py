@@ -40,6 +40,9 @@ class Topology:
         self.edges: list[Edge] = []
         for layer in graph.layers:
             self.layers.append(writer := layer)
+            if layer.output_types:
+                self.edges += [Edge(layer, vars(reader)["port"], reader, place) for reader, place in readers[layer]]
+                continue
             if (copies := len(readers[layer])) > 1 or (not copies and isinstance(layer, Input)):  # none drains it
                 name = names.unique(f"{layer.name}_fork")
                 writer = Fork(name=name, inputs=(layer,), shape=layer.shape, range=layer.type, copies=copies)
@@ -72,6 +75,8 @@ class Topology:
             if axi and isinstance(layer, Input):
                 links = [wiring.converted(arriving[self.graph.inputs.index(layer)], lanes.outputs[0], arrays)]
             tensors: list[Tensor] = [(layer.type, layer.size, None)] * len(lanes.outputs)
+            if layer.output_types:
+                tensors = [(codes, size, None) for codes, size in layer.output_types]
             if isinstance(layer, Output):
                 tensors = [(_port_type(layer.port), layer.size, layer.port)] if axi else []
             built[layer] = wiring.add(layer, choices[layer], links, tensors)

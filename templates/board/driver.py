@@ -77,9 +77,10 @@ class Accelerator:
         if weights.external:
             # Contiguous memory is scarce, so all images of the design share one buffer.
             if self._external is None:
-                self._external = _allocate(len(weights.external))  # PYNQ aligns it to a page
+                with_tensors = registers.read(image.BUFFER_PAGES) * image.PAGE_BYTES  # of an engine
+                self._external = _allocate(max(len(weights.external), with_tensors))  # PYNQ aligns it to a page
             registers.write(image.COMMAND, image.STOP)  # no frame may meet a half-written buffer
-            self._external[:] = np.frombuffer(weights.external, np.uint8)
+            self._external[: len(weights.external)] = np.frombuffer(weights.external, np.uint8)
             self._external.flush()
             address = self._external.device_address
         weights.load(registers.read, registers.write, address, self._timeout)
@@ -128,8 +129,11 @@ class Accelerator:
     def _restart(self, cause: BaseException | None = None) -> None:
         """Clears the frames that are under way, and the overflow flag. If that was raised, it is the error."""
         overflow = self._overflow()
+        bus_failed = self._image and self._registers.read(image.STATUS) & image.READ_ERROR
         _stop(self._overlay.dma)
         self._load()
+        if bus_failed and isinstance(cause, TimeoutError):  # an engine stands still after an error
+            raise RuntimeError("the memory answered a read or a write of the IP with an error.") from cause
         if overflow and not isinstance(cause, KeyboardInterrupt):
             raise ValueError(overflow) from cause
 

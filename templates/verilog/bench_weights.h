@@ -1,26 +1,48 @@
 // A part of bench.cpp: it loads the weight image through the registers, and stands in for the DDR.
 // NNET_LOADS says whether the top has the registers, and NNET_WEIGHT_PORTS how many AXI4 masters it has.
 
-#if !NNET_LOADS
-
-struct Weights {
-    Weights(const char *, uint64_t) {}
-    void reset(Vtop &) {}
-    void drive(Vtop &) {}
-    void sample(Vtop &) {}
-    bool is_awaited() const { return false; }
-    template <class Bench>
-    void load(Bench &, Vtop &) {}
-};
-
-#else
-
 [[noreturn]] void fail(Status status, const char *problem) {
     std::printf("ERROR: %s\n", problem);
     std::exit(status);
 }
 
 constexpr uint64_t BUFFER = 0x876543000; // any page above 4 GB
+
+#if NNET_WEIGHT_PORTS == 0
+#define EACH_PORT(X)
+#elif NNET_WEIGHT_PORTS == 1
+#define EACH_PORT(X) X(0)
+#elif NNET_WEIGHT_PORTS == 2
+#define EACH_PORT(X) X(0) X(1)
+#elif NNET_WEIGHT_PORTS == 3
+#define EACH_PORT(X) X(0) X(1) X(2)
+#else
+#define EACH_PORT(X) X(0) X(1) X(2) X(3)
+#endif
+#define PIN(port, signal) top.m_axi_weights##port##_##signal
+
+#if NNET_ENGINE
+#include "bench_engine.h"
+#else
+struct EngineMemory {
+    explicit EngineMemory(uint64_t) {}
+    void reset(Vtop &) {}
+    void drive(Vtop &) {}
+    void sample(Vtop &) {}
+    bool is_awaited() const { return false; }
+};
+#endif
+
+#if !NNET_LOADS
+
+struct Weights : EngineMemory {
+    Weights(const char *, uint64_t seed) : EngineMemory(seed) {}
+    template <class Bench>
+    void load(Bench &, Vtop &) {}
+};
+
+#else
+
 constexpr int MEMORY_CYCLES = 24;
 
 class Memory {
@@ -69,21 +91,10 @@ class Memory {
     bool offering_ = false;
 };
 
-#if NNET_WEIGHT_PORTS == 0
-#define EACH_PORT(X)
-#elif NNET_WEIGHT_PORTS == 1
-#define EACH_PORT(X) X(0)
-#elif NNET_WEIGHT_PORTS == 2
-#define EACH_PORT(X) X(0) X(1)
-#else
-#define EACH_PORT(X) X(0) X(1) X(2)
-#endif
-#define PIN(port, signal) top.m_axi_weights##port##_##signal
-
 class Weights {
   public:
     // The caller has checked the image.
-    Weights(const char *path, uint64_t seed) : memories_(NNET_WEIGHT_PORTS, Memory(seed)) {
+    Weights(const char *path, uint64_t seed) : memories_(NNET_WEIGHT_PORTS, Memory(seed)), engine_(seed) {
         FILE *file = std::fopen(path, "rb");
         if (!file || std::fread(&header_, sizeof header_, 1, file) != 1)
             fail(MISUSED, "the weight image cannot be read");
@@ -101,22 +112,30 @@ class Weights {
         top.s_axi_control_WSTRB = 15;
 #define RESET(n) PIN(n, ARREADY) = PIN(n, RVALID) = PIN(n, RRESP) = 0;
         EACH_PORT(RESET)
+        engine_.reset(top);
     }
 
     void drive(Vtop &top) {
 #define DRIVE(n) memories_[n].drive(buffer_, PIN(n, ARREADY), PIN(n, RVALID), PIN(n, RDATA), PIN(n, RLAST));
-        EACH_PORT(DRIVE)
+        if (!NNET_ENGINE) {
+            EACH_PORT(DRIVE)
+        }
+        engine_.drive(top);
     }
 
     void sample(Vtop &top) {
 #define SAMPLE(n)                                                                                                      \
     memories_[n].sample(PIN(n, ARVALID) && PIN(n, ARREADY), PIN(n, ARADDR), PIN(n, ARLEN), sizeof PIN(n, RDATA),       \
                         PIN(n, RVALID) && PIN(n, RREADY));
-        EACH_PORT(SAMPLE)
+        if (!NNET_ENGINE) {
+            EACH_PORT(SAMPLE)
+        }
+        engine_.sample(top);
     }
 
     bool is_awaited() const {
-        return std::any_of(memories_.begin(), memories_.end(), [](const Memory &each) { return each.is_awaited(); });
+        const auto awaited = [](const Memory &each) { return each.is_awaited(); };
+        return engine_.is_awaited() || std::any_of(memories_.begin(), memories_.end(), awaited);
     }
 
     template <class Bench>
@@ -147,6 +166,9 @@ class Weights {
         };
         if ((read(0x08) | read(0x0c) << 32) != header_.identity)
             fail(MISUSED, "the weight image is for another design");
+#if NNET_ENGINE && NNET_WEIGHT_PORTS
+        engine_.fill(buffer_, read(0x1c) * 4096);
+#endif
         write(0x10, uint32_t(BUFFER));
         write(0x14, BUFFER >> 32);
         for (const uint32_t word : words_)
@@ -167,6 +189,7 @@ class Weights {
     std::vector<uint32_t> words_;
     std::vector<uint8_t> buffer_;
     std::vector<Memory> memories_;
+    EngineMemory engine_;
 };
 
 #endif

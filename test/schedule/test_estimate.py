@@ -105,7 +105,9 @@ def test_a_device_file_adds_and_replaces_entries(tmp_path):
     )
 
     def available(board):
-        return list(convert(MODEL, board=board, device_file=path).estimate()["Available"].values())
+        return list(
+            convert(MODEL, PipelineStyle="dataflow", board=board, device_file=path).estimate()["Available"].values()
+        )
 
     assert available("arty") == available("ZCU104") == [20800, 41600, 100, 90, 0]
     assert available("Pynq-Z1") == [40000, 80000, 200, 0, 0]

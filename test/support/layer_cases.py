@@ -14,7 +14,8 @@ from hls4ml_q.ir.layers import Layer
 def built_in_kinds(base=Layer):
     kinds = set()
     for subclass in base.__subclasses__():
-        if subclass.__module__.startswith("hls4ml_q."):
+        # The engine stands for other layers, and has no C++.
+        if subclass.__module__.startswith("hls4ml_q.") and not subclass.__module__.startswith("hls4ml_q.engine."):
             kinds |= built_in_kinds(subclass) | {vars(subclass).get("kind")}
     return kinds - {None}
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from hls4ml_q.description import EngineMemory
 
 CONTROL_BYTES = 64  # of the registers' addresses
 
@@ -55,14 +58,26 @@ def control() -> Bus:
     )
 
 
-def memory(port: int, bits: int) -> Bus:
+def memory(port: int, bits: int, writes: bool = False) -> Bus:
     sent = {"ARADDR": 64, "ARLEN": 8, "ARSIZE": 3, "ARBURST": 2, "ARCACHE": 4, "ARPROT": 3}
     sent |= {"ARID": 1, "ARVALID": 1, "RREADY": 1}
     answers = {"ARREADY": 1, "RID": 1, "RDATA": bits, "RRESP": 2, "RLAST": 1, "RVALID": 1}
     parameters = {"PROTOCOL": "AXI4", "READ_WRITE_MODE": "READ_ONLY", "DATA_WIDTH": bits, "ADDR_WIDTH": 64}
     parameters |= {"MAX_BURST_LENGTH": 16, "NUM_READ_OUTSTANDING": 16}
+    if writes:
+        sent |= {f"AW{signal[2:]}": width for signal, width in sent.items() if signal.startswith("AR")}
+        sent |= {"WDATA": bits, "WSTRB": bits // 8, "WLAST": 1, "WVALID": 1, "BREADY": 1}
+        answers |= {"AWREADY": 1, "WREADY": 1, "BID": 1, "BRESP": 2, "BVALID": 1}
+        parameters |= {"READ_WRITE_MODE": "READ_WRITE", "NUM_WRITE_OUTSTANDING": 16}
     name = f"m_axi_weights{port}"
     return Bus(name, "interface", "aximm", "master", _pins(name, "master", sent, answers), parameters)
+
+
+def to_memory(ports: Sequence[int], engine: EngineMemory | None) -> list[Bus]:
+    """`ports` has each master's width. An engine without masters takes its program from a stream."""
+    if engine and not ports:
+        return [stream("s_program", "slave", engine.beat_bits, framed=False)]
+    return [memory(port, bits, bool(engine and engine.is_written)) for port, bits in enumerate(ports)]
 
 
 def with_clock(buses: list[Bus]) -> list[Bus]:

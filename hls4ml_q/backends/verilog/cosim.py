@@ -22,6 +22,7 @@ from hls4ml_q.system.tools import run_tool
 
 WAVEFORM_FILE = f"{SIMULATION_FOLDER}/waveform.vcd"
 _SETTLING = 8  # latencies
+_ENGINE_FRAMES = 3
 _DEADLOCK_STATUS = 3
 
 
@@ -99,6 +100,8 @@ def run_frames(
 
 def settling_frames(project: Description) -> int:
     """After half of these, the FIFOs have filled as far as they will, and the interval is the lasting one."""
+    if project.engine_memory:  # it takes one frame at a time
+        return _ENGINE_FRAMES
     return -(-_SETTLING * project.estimate["LatencyCycles"] // project.estimate["IntervalCycles"])
 
 

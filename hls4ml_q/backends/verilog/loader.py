@@ -69,7 +69,16 @@ class Loader:
 
     @property
     def pins(self) -> list[buses.Pin]:
-        return [pin for bus in self.all_buses for pin in bus.pins]
+        to_engine = (
+            [buses.Pin("", "engine_buffer", "out", 64), buses.Pin("", "engine_failed")] if self.buffer_pages else []
+        )
+        return [pin for bus in self.all_buses for pin in bus.pins] + to_engine
+
+    @property
+    def buffer_pages(self) -> int:
+        """That an engine needs in the external memory, with those for its tensors."""
+        plan = self.schedule.engine
+        return plan.engine.buffer_pages if plan and plan.engine.bus.ports else 0
 
     def module(self, project: str) -> dict[str, str]:
         return {f"{project}_loader.sv": render("verilog/loader.sv.j2", project=project, loader=self, levels=levels)}

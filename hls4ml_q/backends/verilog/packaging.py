@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from hls4ml_q.backends.vendor.scripts import results_of
-from hls4ml_q.backends.verilog.buses import Bus, Pin, control, memory, stream, with_clock
+from hls4ml_q.backends.verilog.buses import Bus, Pin, control, stream, to_memory, with_clock
 from hls4ml_q.backends.verilog.yosys import rtl_sources
 from hls4ml_q.description import Description
 from hls4ml_q.errors import ProjectError
@@ -91,7 +91,7 @@ def export_ip(project: Description) -> Path:
     pins = [*(_FLAG_PINS if interface.has_flag else ())]
     if interface.beat_bits:
         buses = [stream("s_axis", "slave", interface.beat_bits), stream("m_axis", "master", interface.beat_bits)]
-        buses += [control()] * interface.loads + [memory(*port) for port in enumerate(project.weight_ports)]
+        buses += [control()] * interface.loads + to_memory(project.weight_ports, project.engine_memory)
         frame_in, frame_out = (interface.frame_bytes(ports) for ports in (interface.inputs, interface.outputs))
         timing = f"A frame is {frame_in} bytes in and {frame_out} bytes out."
     else:

@@ -65,7 +65,13 @@ def _bench(description: Description) -> str:
     folder, interface = package_folder("templates") / "verilog", description.interface
     bench, weights = ((folder / name).read_text("utf-8") for name in ("bench.cpp", "bench_weights.h"))
     ports = {"LOADS": interface.loads, "WEIGHT_PORTS": len(description.weight_ports), "PLAIN": not interface.beat_bits}
+    ports["ENGINE"] = bool(memory := description.engine_memory)
+    if memory:
+        ports |= {"ENGINE_WRITES": memory.is_written, "MEMORY_LATENCY": memory.latency}
     macros = "".join(f"#define NNET_{name} {int(value)}\n" for name, value in ports.items())
+    if memory:
+        macros += f"#define NNET_BYTES_PER_CYCLE {float(memory.bytes_per_cycle)}\n"
+        weights = weights.replace('#include "bench_engine.h"', (folder / "bench_engine.h").read_text("utf-8"))
     return macros + bench.replace('#include "bench_weights.h"', weights)
 
 

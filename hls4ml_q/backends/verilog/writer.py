@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import jinja2
@@ -11,13 +12,17 @@ from hls4ml_q.backends.base import Design, Files
 from hls4ml_q.backends.loading import ImageBuilder, padded, word_bits
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog import literals
+from hls4ml_q.backends.verilog.buses import Bus
 from hls4ml_q.backends.verilog.catalog import VerilogCatalog
 from hls4ml_q.backends.verilog.datapath import datapath_module, lane_modules
+from hls4ml_q.backends.verilog.engine.encoding import PROGRAM_FILE, program_bytes
+from hls4ml_q.backends.verilog.engine.modules import engine_modules
 from hls4ml_q.backends.verilog.fifo import Fifo
 from hls4ml_q.backends.verilog.frames import PLAIN_BENCH, plain_beat_bits
 from hls4ml_q.backends.verilog.library import library_for, with_attributes_of
 from hls4ml_q.backends.verilog.loader import Loader
 from hls4ml_q.backends.verilog.parts import Rom, levels
+from hls4ml_q.backends.verilog.units.engine import EngineUnit
 from hls4ml_q.backends.verilog.units.held import HeldUnit
 from hls4ml_q.backends.verilog.units.steering import PackUnit
 from hls4ml_q.circuit.operations import Instance
@@ -45,6 +50,7 @@ def rtl_files(design: Design) -> Files:
     return {
         **{f"rtl/{name}": text for name, text in files.items()},
         **writer.benches,
+        **writer.streamed_program,
         **({IMAGE_FILE: image.to_bytes()} if image else {}),
     }
 
@@ -61,6 +67,8 @@ class _Writer:
         self._module_names: dict[Stage, str] = {}
         self._image = ImageBuilder()
         self._loading: set[Stage] = set()  # those that take records
+        self._engine_buses: list[Bus] = []
+        self.streamed_program: dict[str, bytes] = {}  # of an engine that has no memory outside the chip
         self.modules: dict[str, str] = {}
         self.packages: dict[str, str] = {}
         self.memories: dict[str, str] = {}
@@ -83,6 +91,9 @@ class _Writer:
         for fetch in (fetch for fetch in self._schedule.fetches if fetch.layer is layer):
             assert isinstance(unit, HeldUnit) and unit.stored_weights
             self._image.add_external(fetch, unit.stored_weights.words)
+        name_for = cache(lambda role: self._module_name(role, stage))
+        if isinstance(unit, EngineUnit):
+            self._add_engine(unit, name_for)
         for inner in unit.inner:
             self.add_stage(inner, lockstep=True)
         lanes = lane_modules(unit.lane, lambda name: self._module_name(name, stage)) if unit.lane else {}
@@ -95,6 +106,7 @@ class _Writer:
                 layer=unit.layer,
                 unit=unit,
                 lockstep=lockstep,
+                name_for=name_for,
                 tables={table.name: table for table in unit.tables},
                 files=lambda table: self._memory_files(stage, table),
                 lane_module=next(reversed(lanes), None),
@@ -104,6 +116,14 @@ class _Writer:
                 f"layer {stage.name!r}: its kind {layer.kind!r} has no Verilog template ({missing.name}).",
                 Remedy("Give register_op a verilog_template, or use {}.", backend="Vitis"),
             ) from None
+
+    def _add_engine(self, unit: EngineUnit, name_for: Callable[[str], str]) -> None:
+        self.modules |= {f"{name}.sv": text for name, text in engine_modules(unit.engine, name_for).items()}
+        self._engine_buses, program = unit.buses, program_bytes(unit.engine)
+        if unit.engine.bus.ports:
+            self._image.add_program(program)
+        else:
+            self.streamed_program = {PROGRAM_FILE: program}
 
     def _memory_files(self, stage: Stage, table: Rom) -> list[str] | list[int]:
         """One file, or with an index one for each of the table's lanes. Equal lanes share theirs.
@@ -172,6 +192,7 @@ class _Writer:
             leaving_depth=PackUnit(last.layer, last.implementation, self._catalog.target).fifo_depth,
             beat_bits=schedule.interface.beat_bits,
             loader=loader,
+            engine_buses=self._engine_buses,
             **ports,
         )
         return loader.image if loader else None

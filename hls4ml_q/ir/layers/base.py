@@ -84,6 +84,11 @@ class Layer(ABC):
     def type(self) -> IntType:
         """A range that provably holds every result."""
 
+    @property
+    def output_types(self) -> tuple[tuple[IntType, int], ...]:
+        """The type and the size of each output, for a layer whose outputs differ. Its readers each name a `port`."""
+        return ()
+
     @abstractmethod
     def evaluate(self, *codes: np.ndarray) -> np.ndarray:
         """Exact results `(N, size)` from each input's codes `(N, its size)`."""

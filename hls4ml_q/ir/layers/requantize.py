@@ -13,6 +13,7 @@ import numpy as np
 from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.ir.layers.base import Folding, Layer, in_pieces, several_pixels
 from hls4ml_q.ir.palette import distinct_rows
+from hls4ml_q.ir.steps import Affine
 from hls4ml_q.ir.types import PIECE_VALUES, IntType
 
 
@@ -28,6 +29,7 @@ class Requantize(Layer):
     row_class: np.ndarray
     column_class: np.ndarray
     range: IntType
+    lines: tuple[Affine, ...] = ()  # by channel, where all channels apply one function to their line's value
 
     @property
     def type(self) -> IntType:

@@ -4,7 +4,8 @@
 /* verilator lint_off UNUSEDSIGNAL */  // an address's byte, and the buffer's place within a page
 module nnet_registers #(
     parameter logic [63:0] IDENTITY = 0,
-    parameter int          RECORDS  = 1
+    parameter int          RECORDS  = 1,
+    parameter int          PAGES    = 0   // of the buffer, if an engine keeps tensors behind the weights
 ) (
     input  logic        clk,
     input  logic        rst,
@@ -34,7 +35,7 @@ module nnet_registers #(
     input  logic        record_ready
 );
   localparam logic [3:0] STATUS = 0, COMMAND = 1, IDENTITY_LOW = 2, IDENTITY_HIGH = 3;
-  localparam logic [3:0] BUFFER_LOW = 4, BUFFER_HIGH = 5, DATA = 6;
+  localparam logic [3:0] BUFFER_LOW = 4, BUFFER_HIGH = 5, DATA = 6, BUFFER_PAGES = 7;
   localparam int COUNT_BITS = $clog2(RECORDS + 2);
 
   logic [COUNT_BITS-1:0] missing;
@@ -79,6 +80,7 @@ module nnet_registers #(
         STATUS: rdata <= {29'b0, read_error, accepting, loaded};
         IDENTITY_LOW: rdata <= IDENTITY[31:0];
         IDENTITY_HIGH: rdata <= IDENTITY[63:32];
+        BUFFER_PAGES: rdata <= 32'(PAGES);
         default: rdata <= '0;
       endcase
   end

@@ -22,14 +22,19 @@ namespace eval tool {
             settings {
                 PSU__USE__M_AXI_GP0 0|1 PSU__USE__M_AXI_GP1 0|1 PSU__USE__M_AXI_GP2 0|1 PSU__USE__S_AXI_GP2 0|1
                 PSU__CRL_APB__PL0_REF_CTRL__FREQMHZ {[\d.]+} PSU__OVERRIDE__BASIC_CLOCK 0|1 PSU__USE__S_AXI_GP5 0|1
-                PSU__CRL_APB__PL0_REF_CTRL__SRCSEL IOPLL|RPLL|DPLL
+                PSU__CRL_APB__PL0_REF_CTRL__SRCSEL IOPLL|RPLL|DPLL PSU__USE__S_AXI_GP3 0|1 PSU__USE__S_AXI_GP4 0|1
             }
             defaults {PSU__USE__M_AXI_GP1 1 PSU__USE__M_AXI_GP2 1}
-            masters M_AXI_HPM0_FPD=PSU__USE__M_AXI_GP0 slaves {S_AXI_HP0_FPD=PSU__USE__S_AXI_GP2 S_AXI_HP3_FPD=PSU__USE__S_AXI_GP5}
+            masters M_AXI_HPM0_FPD=PSU__USE__M_AXI_GP0
+            slaves {
+                S_AXI_HP0_FPD=PSU__USE__S_AXI_GP2 S_AXI_HP1_FPD=PSU__USE__S_AXI_GP3
+                S_AXI_HP2_FPD=PSU__USE__S_AXI_GP4 S_AXI_HP3_FPD=PSU__USE__S_AXI_GP5
+            }
             outputs {pl_clk0 pl_resetn0}
             inputs {
                 maxihpm0_fpd_aclk=PSU__USE__M_AXI_GP0 maxihpm1_fpd_aclk=PSU__USE__M_AXI_GP1
                 maxihpm0_lpd_aclk=PSU__USE__M_AXI_GP2 saxihp0_fpd_aclk=PSU__USE__S_AXI_GP2
+                saxihp1_fpd_aclk=PSU__USE__S_AXI_GP3 saxihp2_fpd_aclk=PSU__USE__S_AXI_GP4
                 saxihp3_fpd_aclk=PSU__USE__S_AXI_GP5
             }
         }

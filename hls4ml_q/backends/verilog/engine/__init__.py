@@ -1,0 +1,1 @@
+"""An engine's RTL, and its program as bytes."""

@@ -1,0 +1,185 @@
+"""The cycle model. It follows the program through the decoder, the array and the mover, an instruction at a time."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hls4ml_q.engine.hardware import CONSTANT_SLOTS, Datapath, Engine, Packet
+from hls4ml_q.engine.layout import Groups
+from hls4ml_q.engine.operations import Operation, Pass, Task, Transfer
+from hls4ml_q.engine.program import Move, Run, Way
+
+# Cycles that the RTL's handshakes take.
+_PACKET = 2  # a packet's first beat, and the check that follows it
+_GROUP = 2  # from the last read of a group to the first of the next
+_PASS = 4  # from its last beat until the sequencer has it
+_MOVE = 5  # from the end of a move to the first word of the next
+_BURST = 8  # beyond the memory's latency, to ask for a burst and to pass on its data
+_FRAME = 3
+_TILE = 100  # for comparing tilings: the pipeline empties, and the mover waits for the memory
+
+
+def port_uses(operation: Operation, each: Pass, groups: Groups, single_port: bool) -> np.ndarray:
+    """For each group, how often a position takes the memory's read port."""
+    uses: np.ndarray = groups.words * each.taps + groups.writes * (bool(operation.partner) + single_port)
+    return uses
+
+
+def periods(operation: Operation, each: Pass, groups: Groups, single_port: bool, pace: int) -> np.ndarray:
+    """For each group, the cycles from one position to the next."""
+    return np.maximum(-(-port_uses(operation, each, groups, single_port) // pace), groups.rows) * pace
+
+
+def tiling_cost(datapath: Datapath, task: Task, tiles: int, words: int, overlaps: bool) -> float:
+    """Roughly the cycles of a task in so many tiles. Each tile fetches the weights again."""
+    bus, layout = datapath.bus, datapath.layout
+    moving = words * datapath.word_beats * bus.cycles_per_beat
+    if isinstance(task, Transfer):
+        return moving + tiles * _TILE
+    working = fetching = 0.0
+    beats = {packet: bus.beats(bits) for packet, bits in datapath.data_record_bits.items()}
+    for each in task.passes:
+        groups = layout.channels.groups[each]
+        period = periods(task, each, groups, datapath.store.single_port, datapath.pace).sum()
+        working += period * each.rows.count * layout.columns(task, each)
+        data = (
+            groups.words.sum() * each.stored_taps * beats[Packet.WEIGHTS] + groups.rows.sum() * beats[Packet.CONSTANTS]
+        )
+        fetching += tiles * data * bus.cycles_per_beat
+    if not overlaps:
+        return max(working, fetching) + moving + tiles * _TILE
+    return max(working, fetching + moving) + moving / tiles + tiles * _TILE / 4
+
+
+@dataclass
+class Span:
+    """A task's share of a frame."""
+
+    start: float = np.inf  # of its first instruction
+    end: float = 0
+    bytes: int = 0  # to and from the external memory, with its weights
+    busy: Counter[str] = field(default_factory=Counter)  # cycles of each part that can bound it
+
+    @property
+    def bound(self) -> str:
+        return max(self.busy, key=self.busy.__getitem__)
+
+
+class _Stretches:
+    """Times in which the mover takes a share of something that the array or the decoder also needs."""
+
+    def __init__(self) -> None:
+        self._ends: list[float] = []
+        self._taken: list[tuple[float, float]] = []
+
+    def add(self, start: float, end: float, share: float) -> None:
+        self._ends.append(end)
+        self._taken.append((start, share))
+
+    def finish(self, now: float, work: float, need: float = 1) -> float:
+        """When work ends that takes so many cycles alone, in which it needs this share."""
+        for place in range(bisect_right(self._ends, now), len(self._ends)):
+            (start, share), end = self._taken[place], self._ends[place]
+            if now + work <= start:
+                break
+            work, now = work - max(start - now, 0), max(start, now)
+            rate = min((1 - share) / need, 1)
+            if work <= rate * (end - now):
+                return now + work / rate if work else now
+            work, now = work - rate * (end - now), end
+        return now + work
+
+
+class Timeline:
+    """One frame. `paces` has the cycles for each word of a port's stream, where the stages beside it need over 1."""
+
+    def __init__(self, engine: Engine, paces: Mapping[Task, float]) -> None:
+        self._engine, self._bus, self.paces = engine, engine.bus, paces
+        self.spans: dict[Task, Span] = {task: Span() for task in engine.network.tasks}
+        self._decoded = 0.0
+        self._fetched = float(engine.bus.latency + _BURST if engine.bus.ports else 0)
+        self._issued = 0.0  # the loops have run through the last group
+        self._read, self._retired, self._moved = [0.0], [0.0], [0.0]  # by count
+        self._port, self._beats = _Stretches(), _Stretches()
+        self._front = engine.address_lane.latency + 1
+        self._task_beats: Counter[Task] = Counter()
+        self._move_beats: Counter[Task] = Counter()
+        self._work: dict[Task, float] = Counter()  # type: ignore[assignment]
+        for each in engine.program.instructions:
+            if isinstance(each, Run):
+                self._task_beats[each.task] += engine.beats_of(each)
+                self._work[each.task] += float(self._periods(each).sum()) * each.positions
+            elif each.way >= Way.LOAD:
+                self._move_beats[each.task] += each.record["beats"]
+        for each in engine.program.instructions:
+            if isinstance(each, Run):
+                self._run(each)
+            else:
+                self._move(each)
+        self.cycles = round(max(self._decode(0), self._retired[-1], self._moved[-1]) + _FRAME)
+        for task, span in self.spans.items():
+            beats = self._task_beats[task] + self._move_beats[task]
+            span.bytes = beats * engine.bus.beat_bits // 8
+            span.busy["bandwidth"] = round(beats * engine.bus.cycles_per_beat)
+
+    def _periods(self, run: Run) -> np.ndarray:
+        return periods(run.task, run.of, run.groups, self._engine.store.single_port, self._engine.pace)
+
+    def _decode(self, beats: int, allowed: float = 0) -> float:
+        """When a packet's last beat has been taken. The reader runs ahead by its queue."""
+        bus = self._bus
+        start = max(self._decoded + _PACKET, allowed + _PACKET)
+        resumed = max(self._fetched, start - max(bus.queue_beats - bus.latency / 2, 1) * bus.cycles_per_beat)
+        self._fetched = self._beats.finish(resumed, (beats + 1) * bus.cycles_per_beat)
+        self._decoded = max(start + beats, self._fetched)
+        return self._decoded
+
+    def _run(self, run: Run) -> None:
+        engine, beats, span = self._engine, self._engine.record_beats, self.spans[run.task]
+        uses = port_uses(run.task, run.of, run.groups, engine.store.single_port)
+        sizes = zip(*(each.tolist() for each in (run.groups.words, run.groups.rows, self._periods(run), uses)))
+        for group, (words, rows, period, used) in enumerate(sizes):
+            self._decode(words * run.of.stored_taps * beats[Packet.WEIGHTS], self._read[max(-2, -len(self._read))])
+            self._decode(rows * beats[Packet.CONSTANTS], self._retired[max(-CONSTANT_SLOTS, -len(self._retired))])
+            if group == 0:
+                for number in engine.step_stages(run):
+                    self._decode(
+                        beats[Packet.STEPS] << engine.requantizer.stages[number].step_levels, self._retired[-1]
+                    )
+                waits = self._moved[run.record["moves"]], self._retired[-1] if run.record["drains"] else self._read[-1]
+                self._decoded = max(self._decode(beats[Packet.PASS]), *waits) + _PASS - 1
+            self._decoded = max(self._decode(beats[Packet.GROUP]), self._issued) + 1
+            start = self._decoded + _GROUP - 1
+            self._issued = self._port.finish(start, period * run.positions, used / period)
+            self._read.append(self._issued + self._front + engine.store.latency)
+            self._retired.append(self._issued + self._front + engine.times.gather + rows * engine.pace)
+            span.start, span.end = min(span.start, start), self._retired[-1]
+            span.busy["multipliers" if used >= rows * engine.pace else "requantizer"] += period * run.positions
+
+    def _move(self, move: Move) -> None:
+        engine, bus, span = self._engine, self._bus, self.spans[move.task]
+        has_place = self._moved[max(-1 - engine.move_queue, -len(self._moved))]
+        self._decoded = max(self._decode(engine.record_beats[Packet.MOVE]), has_place) + 1
+        start = max(self._decoded, self._moved[-1], self._retired[move.record["groups"]]) + _MOVE
+        returning = (engine.store.latency + 2) / engine.return_depth if move.way % 2 else 0
+        if move.way >= Way.LOAD:
+            # The program's own beats come in between, at most one for one.
+            others = self._task_beats[move.task] / max(self._move_beats[move.task], self._work[move.task], 1)
+            length = max(move.record["beats"] * bus.cycles_per_beat * (1 + min(others, 1)), move.words * returning)
+            start += bus.latency + _BURST if move.way == Way.LOAD else 0
+            after = 0 if move.way == Way.LOAD else bus.latency + _BURST
+            self._beats.add(start, start + length, 1 / (1 + min(others, 1)) if others else 1)
+        else:
+            assert isinstance(move.task, Transfer)
+            pace = self.paces.get(move.task, 1) / engine.network.pieces(move.task.tensor)
+            length, after = move.words * max(pace, returning, 1), 0
+            span.busy["stream"] += round(length)
+        if move.way % 2 or engine.store.single_port:
+            self._port.add(start, start + length, move.words / length)
+        self._moved.append(start + length + after + (engine.store.latency + 1 if move.way % 2 else 0))
+        span.start, span.end = min(span.start, start), max(span.end, self._moved[-1])

@@ -1,0 +1,239 @@
+"""What the engine computes, whatever the size of its array: operations on channels-last tensors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from hls4ml_q.ir.layers import Layer
+from hls4ml_q.ir.types import IntType
+
+MAX_DATA_BITS = 16
+
+
+class Refusal(Exception):
+    """The engine cannot run a layer, which must then be a dataflow stage before or behind it."""
+
+    def __init__(self, reason: str, layer: Layer | None = None) -> None:
+        super().__init__(reason)
+        self.reason, self.layer = reason, layer
+
+
+@dataclass(eq=False)
+class Tensor:
+    """Activations in the engine's memory. Signed values are stored with their sign bit inverted."""
+
+    name: str
+    height: int
+    width: int
+    parts: tuple[int, ...]  # the channels of each tensor that it concatenates
+    type: IntType
+    is_port: bool = False  # it enters or leaves as a stream
+
+    @property
+    def channels(self) -> int:
+        return sum(self.parts)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
+    @property
+    def size(self) -> int:
+        return self.height * self.width * self.channels
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Along one axis: tap `k` of output `first + i * period` reads `start + i * stride + k * dilation`."""
+
+    count: int
+    start: int = 0
+    stride: int = 1
+    kernel: int = 1
+    dilation: int = 1
+    first: int = 0
+    period: int = 1
+
+    @property
+    def span(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    def steps_within(self, outputs: range) -> range:
+        """The values of `i` that give these outputs."""
+        low, high = (-(-(end - self.first) // self.period) for end in (outputs.start, outputs.stop))
+        return range(max(low, 0), min(high, self.count))
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """A convolution of one tensor that gives one part of a result, or one phase of that part.
+
+    Pools, copies and depthwise layers are passes too: each output channel then has a single input channel.
+    """
+
+    source: Tensor
+    rows: Sweep
+    columns: Sweep
+    weights: np.ndarray  # [output, row tap, column tap, input]; with one tap, all taps have that weight
+    channels: np.ndarray  # [output, input]: the channel of the source
+    part: int = 0
+    fill: int = 0
+    maximum: bool = False  # of the products, instead of their sum
+    skipped: np.ndarray | int = 0  # what taps would add that only ever meet the fill value
+
+    @property
+    def taps(self) -> int:
+        return self.rows.kernel * self.columns.kernel
+
+    @property
+    def stored_taps(self) -> int:
+        return self.weights.shape[1] * self.weights.shape[2]
+
+    @cached_property
+    def channel_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest source channel of each output."""
+        return self.channels.min(axis=1), self.channels.max(axis=1)
+
+    @cached_property
+    def weight_sums(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of each output's negative and positive weights, over the taps that add up."""
+        repeats = 1 if self.maximum else self.taps // self.stored_taps
+        rows = self.weights.reshape(len(self.weights), -1)
+        negative, positive = (limit(rows, 0).sum(axis=1, dtype=np.int64) for limit in (np.minimum, np.maximum))
+        return negative * repeats, positive * repeats
+
+    @property
+    def products(self) -> int:
+        return self.rows.count * self.columns.count * self.taps * self.channels.size
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A function that all channels share: `values[i]` from `starts[i]` on."""
+
+    starts: tuple[int, ...]
+    values: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """One stage of the requantizer, with an entry of each array for each channel.
+
+    It gives `(multiplier * x + partner_gain * partner + bias) >> shift`, with the ties and the limits of a `Rescale`,
+    and then looks that up in `steps`.
+    """
+
+    multiplier: np.ndarray
+    partner_gain: np.ndarray
+    bias: np.ndarray
+    tie: np.ndarray
+    range: IntType  # of its result before `steps`
+    shift: int = 0
+    tie_parity: int = 0
+    limits: tuple[np.ndarray, np.ndarray] | None = None
+    steps: Steps | None = None
+
+    @classmethod
+    def identity(cls, channels: int, codes: IntType) -> Scaling:
+        zeros = np.zeros(channels, object)
+        return cls(zeros + 1, zeros, zeros, zeros, codes)
+
+    @property
+    def is_linear(self) -> bool:
+        return not (self.shift or self.limits or self.steps or self.tie.any())
+
+    @property
+    def can_be_split(self) -> bool:
+        """Whether other shifts give the higher bits of its result."""
+        return not (self.limits or self.steps or self.tie.any())
+
+    @property
+    def result(self) -> IntType:
+        return IntType(min(self.steps.values), max(self.steps.values)) if self.steps else self.range
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """A layer with all that rides on it. Its second scaling may add `partner`, or multiply by it."""
+
+    name: str
+    kind: str
+    result: Tensor
+    passes: tuple[Pass, ...]
+    scalings: tuple[Scaling, ...]
+    partner: Tensor | None = None
+    multiplies: bool = False
+    layers: tuple[Layer, ...] = ()
+    products: int = 0  # that the model asks for. Pools and copies have none
+
+    @property
+    def sources(self) -> list[Tensor]:
+        return list(dict.fromkeys(each.source for each in self.passes))
+
+    @property
+    def operands(self) -> list[Tensor]:
+        return self.sources + ([self.partner] if self.partner else [])
+
+
+@dataclass(frozen=True, eq=False)
+class Transfer:
+    """A tensor that enters or leaves through one of the engine's streams."""
+
+    tensor: Tensor
+    port: int
+    enters: bool
+
+    @property
+    def name(self) -> str:
+        return self.tensor.name
+
+    @property
+    def kind(self) -> str:
+        return "receive" if self.enters else "send"
+
+
+Task = Operation | Transfer
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The part of a layer graph that the engine runs, in the order of the program."""
+
+    tasks: tuple[Task, ...]
+    inputs: tuple[Layer, ...]
+    outputs: tuple[Layer, ...]
+    inside: frozenset[Layer]
+    refused: dict[str, str] = field(default_factory=dict)  # by layer: why it is a dataflow stage
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        return [task for task in self.tasks if isinstance(task, Operation)]
+
+    @cached_property
+    def transfers(self) -> list[Transfer]:
+        return [task for task in self.tasks if isinstance(task, Transfer)]
+
+    @cached_property
+    def tensors(self) -> list[Tensor]:
+        return [each.tensor for each in self.transfers if each.enters] + [each.result for each in self.operations]
+
+    @cached_property
+    def data_bits(self) -> int:
+        """Of a stored value. A wider result that only leaves is stored in several pieces."""
+        read = {tensor for each in self.operations for tensor in each.operands}
+        split = {each.result for each in self.operations if each.scalings[-1].can_be_split} - read
+        return max([2, *(tensor.type.width for tensor in self.tensors if tensor not in split)])
+
+    def pieces(self, tensor: Tensor) -> int:
+        return -(-tensor.type.width // self.data_bits)
+
+    def offset(self, tensor: Tensor) -> int:
+        """A value is this more than what is stored."""
+        return -(1 << self.data_bits - 1) if tensor.type.signed and self.pieces(tensor) == 1 else 0
+
+    @cached_property
+    def products(self) -> int:
+        return sum(each.products for each in self.operations)
