@@ -32,7 +32,8 @@ from hls4ml_q.system.templating import USER_HEADERS, USER_TEMPLATES, package_fol
 
 __all__ = ["Codes", "Folding", "IntType", "Lanes", "Layer", "Node", "Timing", "register_op"]
 
-_RESERVED_KINDS = ("input", "output", "fork", "convert", "pack", "unpack")  # built in, but with no file of that name
+# These are built in, but have no file of that name.
+_RESERVED_KINDS = ("input", "output", "fork", "convert", "convert_rows", "pack", "unpack")
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,59 @@ void regroup(stream<In, LanesIn> &in, stream<Out, LanesOut> &out) {
     }
 }
 
+// Joins any two widths, where a new word starts after each row of `RowIn` codes on one side and `RowOut` on the other.
+// Copies of its first codes fill a row's last word.
+template <int RowIn, int RowOut, int Id, class In, int LanesIn, class Out, int LanesOut>
+void regroup_rows(stream<In, LanesIn> &in, stream<Out, LanesOut> &out) {
+#pragma HLS inline
+    const int reads = (RowIn + LanesIn - 1) / LanesIn, writes = (RowOut + LanesOut - 1) / LanesOut;
+    const int rest_in = RowIn - (reads - 1) * LanesIn, rest_out = RowOut - (writes - 1) * LanesOut;
+    const int unit = gcd(gcd(LanesIn, LanesOut), gcd(rest_in, rest_out));
+    const int capacity = (LanesIn > LanesOut ? LanesIn : LanesOut) - unit, units = capacity / unit;
+
+    static Out kept[capacity]; // the latest codes, of which the lowest `spent` units have left already
+#pragma HLS array_partition variable=kept type=complete
+    static ap_uint<bits_for(units)> spent = units;
+#pragma HLS reset variable=spent
+    static counter<reads> read;
+#pragma HLS reset variable=read
+    static counter<writes> written;
+#pragma HLS reset variable=written
+
+    const int gone = int(spent), needed = written.last() ? rest_out / unit : LanesOut / unit;
+    int held = units - gone;
+    word<Out, capacity + LanesIn> recent;
+    for (int i = 0; i < capacity + LanesIn; ++i) {
+#pragma HLS unroll
+        recent.lane[i] = kept[i % capacity];
+    }
+    if (held < needed) {
+        const word<In, LanesIn> x = in.read();
+        const bool last = read.next();
+        for (int i = 0; i < LanesIn; ++i) {
+#pragma HLS unroll
+            recent.lane[capacity + i] = recode<Out>(x.lane[i]);
+        }
+        for (int i = 0; i < capacity; ++i) {
+#pragma HLS unroll
+            kept[i] = last ? recent.lane[i + rest_in] : recent.lane[i + LanesIn];
+        }
+        held += last ? rest_in / unit : LanesIn / unit;
+    }
+    if (held >= needed) {
+        const word<Out, capacity + LanesIn> aligned = rotated<capacity + LanesIn - unit, units + 1>(recent, gone);
+        const bool last = written.next();
+        word<Out, LanesOut> y;
+        for (int i = 0; i < LanesOut; ++i) {
+#pragma HLS unroll
+            y.lane[i] = last ? aligned.lane[i % rest_out] : aligned.lane[i];
+        }
+        out.write(y);
+        held -= needed;
+    }
+    spent = units - held;
+}
+
 // An array port is there for one call of the top function, so its process is a loop over one frame.
 template <int Size, class In, class Out, int Lanes>
 void convert(const In x[], stream<Out, Lanes> &out) {

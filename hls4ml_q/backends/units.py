@@ -18,6 +18,7 @@ from hls4ml_q.ir.layers import Folding, Layer
 from hls4ml_q.ir.layers.recurrent import PacedFolding
 from hls4ml_q.schedule.limits import Limits
 from hls4ml_q.schedule.offers import Implementation
+from hls4ml_q.schedule.padding import Padding
 from hls4ml_q.schedule.stages import Stage
 from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.devices import Device
@@ -202,9 +203,15 @@ class UnitCatalog(ABC, Generic[AnyUnit]):
         return classes or [self.users_unit]
 
     def offers(
-        self, layer: Layer, folding: Folding, wired: bool = False, memories: Collection[str | None] = (None,)
+        self,
+        layer: Layer,
+        folding: Folding,
+        wired: bool = False,
+        memories: Collection[str | None] = (None,),
+        padding: Padding | None = None,
     ) -> Iterator[AnyUnit]:
-        return offers_of(self._classes(layer), layer, Implementation(folding, wired=wired), self.target, memories)
+        plain = Implementation(folding, wired=wired, padding=padding)
+        return offers_of(self._classes(layer), padding.layer if padding else layer, plain, self.target, memories)
 
     def unit(self, layer: Layer, implementation: Implementation) -> AnyUnit:
         units = (

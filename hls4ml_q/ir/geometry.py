@@ -40,6 +40,7 @@ class Sliding:
 class Axis:
     size: int
     taps: np.ndarray  # [output, tap]: the place read, or FILL
+    known_pace: float | None = None  # of an axis whose padding hides it
 
     @classmethod
     def identity(cls, size: int) -> Axis:
@@ -52,6 +53,11 @@ class Axis:
     @property
     def kernel(self) -> int:
         return self.taps.shape[1]
+
+    @property
+    def pace(self) -> float:
+        """The input places from one output to the next."""
+        return self.known_pace or (self.sliding.stride if self.sliding else self.size / self.outputs)
 
     @property
     def unpadded(self) -> np.ndarray:

@@ -29,7 +29,7 @@ class Sweep:
         """With the narrowest input word that keeps up, if the row has one."""
         if given == 1:
             return cls(axis)
-        used = given * (axis.sliding.stride if axis.sliding else axis.size / axis.outputs)
+        used = given * axis.pace
         taken = next((count for count in divisors(axis.size) if count >= used), axis.size)
         return cls(axis, taken, given) if taken <= _WIDEST_WORD * max(used, 1) else None
 

@@ -38,7 +38,7 @@ def with_fifos(goal: Goal, layout: Layout) -> Schedule:
     moved = fifos_for_large_ram(schedule)
     if schedule.device.capacity and _bram_without(schedule, moved) > schedule.device.capacity.bram:
         forced = _forced_depths(goal, schedule.stages)
-        free = {link for link in schedule.links if not link.port and link not in forced}
+        free = {link for link in schedule.links if not (link.port or link.row or link in forced)}
         if narrow := {link: words for link, words in fifos_for_large_ram(schedule, free).items() if words > 1}:
             stages, narrowing = widened(schedule.stages, narrow, goal.catalog)
             schedule = _sized(goal, replace(schedule, stages=stages), narrowing)

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
-from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer
-from hls4ml_q.schedule import findings, legality
+from hls4ml_q.schedule import findings
 from hls4ml_q.schedule.assembly import lay_out, with_fifos
 from hls4ml_q.schedule.candidate import Proposal, Rank
-from hls4ml_q.schedule.fetching import Fetch, holding, port_bits
+from hls4ml_q.schedule.fetching import holding
 from hls4ml_q.schedule.goal import Goal
 from hls4ml_q.schedule.hints import hinted_offers
+from hls4ml_q.schedule.legal_offers import LegalOffers
 from hls4ml_q.schedule.limits import MODEST
 from hls4ml_q.schedule.memories import Placement, placements
-from hls4ml_q.schedule.offers import Implementation, Offer
-from hls4ml_q.schedule.search import OfferSearch, Prices
+from hls4ml_q.schedule.search import OfferSearch
 from hls4ml_q.schedule.stages import Layout, Schedule
 from hls4ml_q.schedule.wiring import Topology
 from hls4ml_q.technology.resources import Resources
@@ -38,7 +36,7 @@ class Dataflow:
 
     def plan(self, goal: Goal) -> Proposal:
         """Weights leave the bitstream only if they must, as they then need loading, and they leave the chip last."""
-        offers, places = _Offers(goal), placements(goal.graph, goal.settings, goal.hints, goal.device, goal.axi)
+        offers, places = LegalOffers(goal), placements(goal.graph, goal.settings, goal.hints, goal.device, goal.axi)
         tried = [plain := _Foldings(goal, offers, places.in_bitstream)]
         if goal.device.family.block_ram.name not in plain.lacks:
             return plain.proposal(tried)
@@ -64,7 +62,7 @@ def _nearest(goal: Goal, tried: Sequence[_Foldings]) -> _Foldings:
 
 
 def _with_external_weights(
-    goal: Goal, offers: _Offers, places: Sequence[Placement], on_chip: _Foldings
+    goal: Goal, offers: LegalOffers, places: Sequence[Placement], on_chip: _Foldings
 ) -> list[_Foldings]:
     """Those that were tried in search of the first placement that lacks nothing. Each moves one more layer out."""
     tried: dict[int, _Foldings] = {}
@@ -84,59 +82,6 @@ def _with_external_weights(
         least = min(least, tried[number].utilization)
         failed, number = number, min(2 * number + 1, len(places) - 1)
     return [tried[number] for number in sorted(tried)]
-
-
-class _Offers:
-    """Each layer's legal offers. They are kept by name, so that all placements share them and their prices."""
-
-    def __init__(self, goal: Goal) -> None:
-        self._goal, self.prices = goal, Prices(goal.catalog, goal.device.capacity, goal.limits)
-        self._priced: dict[tuple[str, str, Implementation], Offer] = {}
-        self._foldings: dict[tuple[str, str], list[Folding]] = {}
-        self._offers: dict[tuple[str, str, tuple[str | None, ...]], list[Offer]] = {}
-
-    @cached_property
-    def _interval_asked(self) -> int | None:
-        """By the target, or by the layers that are told to take several pixels at once."""
-        goal = self._goal
-        told = [(layer, goal.setting(layer)("Pixels") or 1) for layer in goal.graph.layers]
-        paces = [max(layer.cycles(layer.widest) // pixels, 1) for layer, pixels in told if pixels > 1]
-        return goal.interval if goal.fps else max(paces, default=None)
-
-    def _most_pixels(self, layer: Layer) -> int:
-        """One, unless a rate is asked that may need more. A neighbour's width can make twice the least cheaper."""
-        needed = 2 * layer.cycles(layer.widest) / self._interval_asked if self._interval_asked else 1
-        hinted: int = self._goal.hints.get(layer.name, {}).get("Pixels", 1)
-        return max(2 * math.ceil(needed / 2) if needed > 1 else 1, hinted)
-
-    def of(self, layer: Layer, memories: Collection[str | None]) -> list[Offer]:
-        hinted = self._goal.hints.get(layer.name, {}).get("WeightMemory")
-        key = layer.name, layer.kind, (hinted,) if hinted else tuple(memories)
-        if key not in self._offers:
-            legal = self._legal(layer, key[2])
-            self._offers[key] = [self._priced.setdefault((*key[:2], each.implementation), each) for each in legal]
-        return self._offers[key]
-
-    def _legal(self, layer: Layer, memories: Collection[str | None]) -> list[Offer]:
-        goal, key = self._goal, (layer.name, layer.kind)
-        setting, adder_graph = goal.setting(layer), layer.name in goal.adder_graphs
-        if key not in self._foldings:
-            pixels = self._most_pixels(layer)
-            self._foldings[key] = legality.allowed_foldings(layer, setting, goal.limits, adder_graph, pixels)
-        offers = legality.allowed_offers(layer, self._foldings[key], setting, goal.catalog, adder_graph, memories)
-        if not goal.may_unroll:
-            offers = _without_adder_graphs(offers) or offers
-        if not isinstance(layer, HeldMatVec):
-            return offers
-        bits = port_bits(goal.device)
-        return [offer for offer in offers if Fetch(layer, offer.implementation.folding, bits).is_thrifty] or offers
-
-
-def _without_adder_graphs(offers: list[Offer]) -> list[Offer]:
-    """Nor LUT products at their foldings, which take several times the area."""
-    ways = [offer.implementation for offer in offers]
-    unrolled = {way.folding for way in ways if way.multiplier == "adders"}
-    return [offer for offer, way in zip(offers, ways) if way.multiplier == "dsp" or way.folding not in unrolled]
 
 
 def _fits(design: Layout) -> bool:
@@ -159,7 +104,7 @@ def _first(intervals: list[int], passes: Callable[[int], bool]) -> int | None:
 class _Foldings:
     """The cheapest design at each interval, with the weights in one placement."""
 
-    def __init__(self, goal: Goal, offers: _Offers, placement: Placement) -> None:
+    def __init__(self, goal: Goal, offers: LegalOffers, placement: Placement) -> None:
         self._goal, self.placement = goal, placement
         self._topology = Topology(holding(goal.graph, placement.external)) if placement.external else goal.topology
         allowed = {layer: offers.of(layer, placement.memories) for layer in self._topology.layers}

@@ -12,6 +12,7 @@ from hls4ml_q.errors import ConfigError
 from hls4ml_q.ir.layers import Folding, Layer, MatVec, Reduce
 from hls4ml_q.schedule.limits import Limits, codes_held
 from hls4ml_q.schedule.offers import Catalog, Offer
+from hls4ml_q.schedule.padding import Padding
 from hls4ml_q.schedule.plumbing import Convert
 from hls4ml_q.schedule.stages import Stage
 
@@ -114,6 +115,18 @@ def _warn_of_size(layer: Layer, setting: Setting, limits: Limits, smallest: Fold
     log.warning("Layer %r needs %s, which synthesis may refuse. %s.", layer.name, need, advice)
 
 
+def allows(padding: Padding, setting: Setting, limits: Limits, adder_graph: bool) -> bool:
+    """A padded layer does whole pixels, so a setting that folds it further rules it out."""
+    layer, folding = padding.layer, padding.folding
+    if any(setting(knob) not in (None, getattr(folding, knob.lower())) for knob in KNOBS):
+        return False
+    if has_weights(layer) and (setting("ReuseFactor") or 1) > 1:
+        return False
+    return _reads_little(layer, folding, setting("MaxWeightWidth")) and not limits.passed_by(
+        layer, folding, adder_graph
+    )
+
+
 def chosen_offers(offers: Iterable[Offer], setting: Setting, adder_graph: bool) -> list[Offer]:
     """Those that the settings leave. A setting binds only a layer for which it names something on offer."""
     left = [offer for offer in offers if offer.implementation.multiplier == "adders" or not adder_graph]
@@ -125,7 +138,7 @@ def chosen_offers(offers: Iterable[Offer], setting: Setting, adder_graph: bool) 
 
 def allowed_offers(
     layer: Layer,
-    foldings: Iterable[Folding],
+    foldings: Iterable[Folding | Padding],
     setting: Setting,
     catalog: Catalog,
     adder_graph: bool,
@@ -136,11 +149,10 @@ def allowed_offers(
     Only a setting gives it a place for its weights that is none of `memories`.
     """
     memories = [setting("WeightMemory")] if setting("WeightMemory") else memories
-    offers = [
-        offer
-        for folding in foldings
-        for offer in chosen_offers(catalog.offers(layer, folding, memories=memories), setting, adder_graph)
-    ]
+    offers = []
+    for way in foldings:
+        folding, padding = (way.folding, way) if isinstance(way, Padding) else (way, None)
+        offers += chosen_offers(catalog.offers(layer, folding, False, memories, padding), setting, adder_graph)
     offers = [offer for offer in offers if offer.implementation.memory in memories] or offers
     return chosen_offers(offers, setting, adder_graph)
 

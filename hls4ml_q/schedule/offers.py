@@ -10,6 +10,8 @@ from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Folding, Lanes, Layer
 from hls4ml_q.schedule.limits import Limits
+from hls4ml_q.schedule.padding import Padding
+from hls4ml_q.schedule.plumbing import Format
 from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.resources import Resources
 
@@ -25,10 +27,17 @@ class Implementation:
     wired: bool = False  # a part of one datapath, which has no streams inside
     turns: int = 1  # of a wired layer: the vectors that one copy of it takes, one after another,
     reuse: int = 1  # and the weights that a multiplier takes for each
+    padding: Padding | None = None  # if its folding does not divide the layer's rows
+
+    def formats(self, layer: Layer) -> tuple[list[Format], list[Format]]:
+        """Of its inputs, and of its outputs."""
+        lanes, padding = self.lanes(layer), self.padding
+        rows_in, row_out = (padding.rows_in, padding.row_out) if padding else ((None,) * len(lanes.inputs), None)
+        return list(map(Format, lanes.inputs, rows_in)), [Format(count, row_out) for count in lanes.outputs]
 
     def lanes(self, layer: Layer) -> Lanes:
         if not self.wired:
-            return layer.lanes(self.folding)
+            return (self.padding.layer if self.padding else layer).lanes(self.folding)
         outputs = len(layer.lanes(layer.widest).outputs)
         return Lanes(tuple(source.size for source in layer.inputs), (layer.size,) * outputs)
 
@@ -37,7 +46,9 @@ class Implementation:
         return bool(layer.declared) or self.memory in ("ultra", "external")
 
     def cycles(self, layer: Layer) -> int:
-        return self.turns * self.reuse if self.wired else layer.cycles(self.folding)
+        if self.wired:
+            return self.turns * self.reuse
+        return (self.padding.layer if self.padding else layer).cycles(self.folding)
 
 
 class Offer(Protocol):
@@ -81,7 +92,12 @@ class Catalog(Protocol):
         """The same backend's offers at another clock period."""
 
     def offers(
-        self, layer: Layer, folding: Folding, wired: bool = False, memories: Collection[str | None] = (None,)
+        self,
+        layer: Layer,
+        folding: Folding,
+        wired: bool = False,
+        memories: Collection[str | None] = (None,),
+        padding: Padding | None = None,
     ) -> Iterable[Offer]:
         """At least one. Its weights lie in one of `memories`, if they can."""
 

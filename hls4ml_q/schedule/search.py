@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.elimination import Factor, minimize
 from hls4ml_q.schedule.limits import Limits, codes_held
 from hls4ml_q.schedule.offers import Catalog, Offer
-from hls4ml_q.schedule.plumbing import Convert
+from hls4ml_q.schedule.plumbing import ConvertRows, Format, converter
 from hls4ml_q.schedule.stages import FULL_RATE_DEPTH
 from hls4ml_q.schedule.wiring import Edge, Topology
 from hls4ml_q.technology.resources import TYPICAL_DEVICE, Resources
@@ -39,26 +39,28 @@ class Prices:
         self.capacity, self.capacity_is_known = capacity or TYPICAL_DEVICE, capacity is not None
         self._link, self._link_table = cache(self._of_link), cache(self._of_links)
 
-    def _of_link(self, width: int, lanes_in: int, lanes_out: int) -> np.ndarray:
-        narrow, wide = sorted((lanes_in, lanes_out))
+    def _of_link(self, width: int, sent: Format, taken: Format) -> np.ndarray:
+        narrow, wide = sorted((sent.lanes, taken.lanes))
         cost = self._catalog.fifo(width * narrow, FULL_RATE_DEPTH)
-        if narrow != wide:
-            shape, codes = (math.lcm(lanes_in, lanes_out),), IntType.of_width(width, False)
-            converter = Convert(name="", shape=shape, range=codes, lanes_in=lanes_in, lanes_out=lanes_out)
-            (offer,) = self._catalog.offers(converter, Folding())
+        if sent != taken:
+            size = math.lcm(sent.row or sent.lanes, taken.row or taken.lanes)
+            layer = converter("", size, IntType.of_width(width, False), sent, taken)
+            (offer,) = self._catalog.offers(layer, Folding())
             depth = self._catalog.limits.least_fifo_depth if wide > 2 * narrow else FULL_RATE_DEPTH
             cost += offer.resources + self._catalog.fifo(width * wide, depth)
-        return np.array(cost.shares(self.capacity)) + _ILLEGAL * (codes_held(lanes_in, lanes_out) > self._limits.lanes)
+        return np.array(cost.shares(self.capacity)) + _ILLEGAL * (codes_held(narrow, wide) > self._limits.lanes)
 
-    def _of_links(self, width: int, lanes_in: tuple[int, ...], lanes_out: tuple[int, ...]) -> np.ndarray:
-        return np.array([[self._link(width, sent, taken) for taken in lanes_out] for sent in lanes_in])
+    def _of_links(self, width: int, sent: tuple[Format, ...], taken: tuple[Format, ...]) -> np.ndarray:
+        return np.array([[self._link(width, one, other) for other in taken] for one in sent])
 
-    def of_edge(self, edge: Edge, written: list[Offer], read: list[Offer]) -> np.ndarray:
+    def of_edge(self, edge: Edge, written: list[Offer], read: list[Offer], interval: int) -> np.ndarray:
         """With a row for each offer of its writer, and a column for each of its reader."""
-        sent = [offer.implementation.lanes(edge.writer).outputs[edge.output] for offer in written]
-        taken = [offer.implementation.lanes(edge.reader).inputs[edge.input] for offer in read]
-        (widths_in, rows), (widths_out, columns) = (np.unique(lanes, return_inverse=True) for lanes in (sent, taken))
-        table = self._link_table(edge.writer.type.width, tuple(widths_in.tolist()), tuple(widths_out.tolist()))
+        sent, rows = _numbered([offer.implementation.formats(edge.writer)[1][edge.output] for offer in written])
+        taken, columns = _numbered([offer.implementation.formats(edge.reader)[0][edge.input] for offer in read])
+        table = self._link_table(edge.writer.type.width, sent, taken)
+        if any(each.row for each in (*sent, *taken)):  # such a converter can be slower than both of its neighbours
+            cycles = [[_converter_cycles(edge.writer.size, one, other) for other in taken] for one in sent]
+            table = table + _ILLEGAL * (np.array(cycles) > interval)[..., None]
         return table[rows[:, None], columns]
 
     def of_offers(self, layer: Layer, offers: list[Offer], beat_bits: int | None) -> np.ndarray:
@@ -66,9 +68,21 @@ class Prices:
         shares = np.array([offer.resources.shares(self.capacity) for offer in offers])
         if beat_bits and isinstance(layer, Input | Output):
             for row, offer in zip(shares, offers):
-                lanes = (beat_bits // layer.port.slot_bits, offer.implementation.folding.pe)
+                lanes = Format(beat_bits // layer.port.slot_bits), Format(offer.implementation.folding.pe)
                 row += self._link(layer.port.width, *(lanes if isinstance(layer, Input) else lanes[::-1]))
         return shares
+
+
+def _numbered(formats: list[Format]) -> tuple[tuple[Format, ...], np.ndarray]:
+    """The distinct ones, and the number of each among them."""
+    numbers = {each: number for number, each in enumerate(dict.fromkeys(formats))}
+    return tuple(numbers), np.array([numbers[each] for each in formats])
+
+
+@lru_cache(maxsize=1 << 14)
+def _converter_cycles(size: int, sent: Format, taken: Format) -> int:
+    layer = converter("", size, IntType(0, 1), sent, taken)
+    return layer.most_cycles if sent != taken and isinstance(layer, ConvertRows) else 0
 
 
 class OfferSearch:
@@ -99,12 +113,13 @@ class OfferSearch:
             options[layer] = [offer for offer, count in zip(fast[layer], counts) if count <= most]
         options = _within_clock(options, clock_period)
         while True:
-            choices = self._cheapest_of(options, beat_bits, taken or Resources())
+            choices = self._cheapest_of(options, interval, beat_bits, taken or Resources())
             # Layers that no legal converter joins may have more multipliers.
             stuck = {
                 layer
                 for edge in self._topology.edges
-                if self._prices.of_edge(edge, [choices[edge.writer]], [choices[edge.reader]]).max() >= _ILLEGAL
+                if self._prices.of_edge(edge, [choices[edge.writer]], [choices[edge.reader]], interval).max()
+                >= _ILLEGAL
                 for layer in (edge.writer, edge.reader)
                 if len(options[layer]) < len(fast[layer])
             }
@@ -113,7 +128,7 @@ class OfferSearch:
             options |= {layer: fast[layer] for layer in stuck}
 
     def _cheapest_of(
-        self, options: Mapping[Layer, list[Offer]], beat_bits: int | None, taken: Resources
+        self, options: Mapping[Layer, list[Offer]], interval: int, beat_bits: int | None, taken: Resources
     ) -> dict[Layer, Offer]:
         number = {layer: i for i, layer in enumerate(self._topology.layers)}
         factors: list[Factor] = [
@@ -121,7 +136,7 @@ class OfferSearch:
         ]
         factors[0] = (factors[0][0], factors[0][1] + taken.shares(self._prices.capacity))
         for edge in self._topology.edges:
-            shares = self._prices.of_edge(edge, options[edge.writer], options[edge.reader])
+            shares = self._prices.of_edge(edge, options[edge.writer], options[edge.reader], interval)
             factors.append(((number[edge.writer], number[edge.reader]), shares))
         sizes = [len(options[layer]) for layer in number]
         picked = _balanced(sizes, factors, _BALANCING_ROUNDS if self._prices.capacity_is_known else 1)

@@ -30,6 +30,7 @@ from hls4ml_q.schedule.fetching import (
     port_bits,
 )
 from hls4ml_q.schedule.offers import Implementation
+from hls4ml_q.schedule.plumbing import Format
 from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.devices import Device
 from hls4ml_q.technology.resources import TYPICAL_DEVICE, Resources
@@ -52,10 +53,16 @@ class Link:
     needed: int = FULL_RATE_DEPTH  # the computed depth, which FifoDepth may have overridden
     ultra: bool = False  # its FIFO lies in UltraRAM
     resources: Resources = field(default_factory=Resources)
+    row: int | None = None  # as in `Format`
+
+    @property
+    def format(self) -> Format:
+        return Format(self.lanes, self.row)
 
     @property
     def words(self) -> int:
-        return -(-self.size // self.lanes)
+        row = self.row or self.size
+        return self.size // row * -(-row // self.lanes)
 
     @property
     def bits(self) -> int:
@@ -104,6 +111,10 @@ class Stage:
             return count
         used = 0 if is_wiring(weights) else int(np.count_nonzero(weights))
         return math.ceil(count * used / weights.size / self.implementation.reuse)
+
+    def with_layer(self, layer: Layer) -> Stage:
+        padding = self.implementation.padding
+        return replace(self, layer=padding.of(layer) if padding else layer)
 
     def timing(self) -> Timing:
         """With one entry for each of its links."""
@@ -286,7 +297,7 @@ class Schedule(Layout):
     def with_layers_of(self, graph: LayerGraph) -> Schedule:
         """For a graph that differs only in the values that are loaded."""
         layers = {layer.name: layer for layer in graph.layers}
-        stages = [replace(stage, layer=layers.get(stage.name, stage.layer)) for stage in self.stages]
+        stages = [stage.with_layer(layers[stage.name]) if stage.name in layers else stage for stage in self.stages]
         inputs, outputs = (
             tuple(replace(end.port, lanes=port.lanes) for end, port in zip(ends, ports))
             for ends, ports in ((graph.inputs, self.interface.inputs), (graph.outputs, self.interface.outputs))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hls4ml_q.host.port import Interface, Port
@@ -12,7 +12,7 @@ from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Folding, Input, Layer, Output
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.offers import Catalog, Offer
-from hls4ml_q.schedule.plumbing import Convert, Fork, Pack, Unpack
+from hls4ml_q.schedule.plumbing import Fork, Format, Pack, Unpack, converter
 from hls4ml_q.schedule.stages import Link, Stage, relinked
 
 Choices = Mapping[Layer, Offer]
@@ -69,12 +69,12 @@ class Topology:
             *arriving, last_flag = wiring.axi_end(Unpack, "axi_in", axi, []).outputs
         built: dict[Layer, Stage] = {}
         for layer in self.layers:
-            lanes = choices[layer].implementation.lanes(layer)
+            taken, sent = choices[layer].implementation.formats(layer)
             links = [built[edge.writer].outputs[edge.output] for edge in feeds[layer]]
-            links = [wiring.converted(link, wanted) for link, wanted in zip(links, lanes.inputs)]
+            links = [wiring.converted(link, wanted) for link, wanted in zip(links, taken)]
             if axi and isinstance(layer, Input):
-                links = [wiring.converted(arriving[self.graph.inputs.index(layer)], lanes.outputs[0], arrays)]
-            tensors: list[Tensor] = [(layer.type, layer.size, None)] * len(lanes.outputs)
+                links = [wiring.converted(arriving[self.graph.inputs.index(layer)], sent[0], arrays)]
+            tensors: list[Tensor] = [(layer.type, layer.size, None)] * len(sent)
             if layer.output_types:
                 tensors = [(codes, size, None) for codes, size in layer.output_types]
             if isinstance(layer, Output):
@@ -83,7 +83,7 @@ class Topology:
         if axi:
             assert axi.beat_bits
             leaving = [
-                wiring.converted(built[layer].outputs[0], axi.beat_bits // layer.port.slot_bits, arrays)
+                wiring.converted(built[layer].outputs[0], Format(axi.beat_bits // layer.port.slot_bits), arrays)
                 for layer in self.graph.outputs
             ]
             wiring.axi_end(Pack, "axi_out", axi, [*leaving, last_flag])
@@ -102,7 +102,8 @@ def widened(stages: list[Stage], factors: Mapping[Link, int], catalog: Catalog) 
         inputs = list(stage.inputs)
         for position, link in enumerate(inputs):
             if link in factors:
-                inputs[position] = wiring.converted(wiring.converted(link, link.lanes * factors[link]), link.lanes)
+                wide = wiring.converted(link, Format(link.lanes * factors[link]))
+                inputs[position] = wiring.converted(wide, link.format)
                 narrowing.append(inputs[position].writer)
         wiring.stages.append(replace(stage, inputs=inputs))
     return _with_readers(wiring.stages), narrowing
@@ -120,22 +121,33 @@ class _Wiring:
         self.stages: list[Stage] = []
         self._catalog, self._names, self._link_names = catalog, names, link_names
 
-    def add(self, layer: Layer, offer: Offer, inputs: list[Link], tensors: list[Tensor], core: bool = True) -> Stage:
+    def add(
+        self,
+        layer: Layer,
+        offer: Offer,
+        inputs: list[Link],
+        tensors: list[Tensor],
+        core: bool = True,
+        formats: Sequence[Format] = (),
+    ) -> Stage:
         outputs = []
-        for number, ((codes, size, port), lanes) in enumerate(zip(tensors, offer.implementation.lanes(layer).outputs)):
+        for number, ((codes, size, port), sent) in enumerate(
+            zip(tensors, formats or offer.implementation.formats(layer)[1])
+        ):
             name = self._link_names.unique(layer.name if len(tensors) == 1 else f"{layer.name}_{number}")
-            outputs.append(Link(name, codes, size, lanes, layer.name, port=port))
+            outputs.append(Link(name, codes, size, sent.lanes, layer.name, port=port, row=sent.row))
         figures = offer.latency, offer.resources, core, offer.note, offer.longest_path
-        self.stages.append(Stage(layer, offer.implementation, inputs, outputs, *figures))
+        built = padding.layer if (padding := offer.implementation.padding) else layer
+        self.stages.append(Stage(built, offer.implementation, inputs, outputs, *figures))
         return self.stages[-1]
 
-    def converted(self, link: Link, lanes: int, always: bool = False) -> Link:
-        if link.lanes == lanes and not always:
+    def converted(self, link: Link, wanted: Format, always: bool = False) -> Link:
+        if link.format == wanted and not always:
             return link
         name = self._names.unique(f"{link.name}_convert")
-        layer = Convert(name=name, shape=(link.size,), range=link.type, lanes_in=link.lanes, lanes_out=lanes)
+        layer = converter(name, link.size, link.type, link.format, wanted)
         (offer,) = self._catalog.offers(layer, Folding())
-        return self.add(layer, offer, [link], [(link.type, link.size, link.port)], not link.port).outputs[0]
+        return self.add(layer, offer, [link], [(link.type, link.size, link.port)], not link.port, [wanted]).outputs[0]
 
     def axi_end(self, kind: type[Pack | Unpack], name: str, interface: Interface, inputs: list[Link]) -> Stage:
         assert interface.beat_bits

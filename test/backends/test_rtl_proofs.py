@@ -11,7 +11,10 @@ from hls4ml_q.system.templating import library_files
 
 PROOFS = Path(__file__).with_name("proofs")
 LIBRARY = library_files("templates", "verilog/rtl", "*.sv", ".")
-SOURCES = {"fifo": ["nnet_fifo.sv"], "convert": ["nnet_convert.sv", "nnet_counter.sv", "nnet_loop.sv"]}
+SOURCES = {
+    "fifo": ["nnet_fifo.sv"],
+    "convert": ["nnet_convert.sv", "nnet_convert_rows.sv", "nnet_counter.sv", "nnet_loop.sv"],
+}
 # Older versions of ABC lack the option -l, which only flushes the log.
 ABC = """#!/bin/sh\nexec yosys-abc "$1" "$(echo "$2" | sed 's/pdr -v -l/pdr -v/')"\n"""
 
@@ -44,8 +47,8 @@ def verdict(folder, subject, cases, fault=None):
 REGISTER, SKID_BUFFER, BLOCK = ".DEPTH(1)", ".DEPTH(2)", ".DEPTH(5), .BLOCK(1), .FREE_PLACES(0)"
 
 
-def converter(lanes_in, lanes_out, size):
-    return f".IN({lanes_in}), .OUT({lanes_out}), .SIZE({size})"
+def converter(*values):
+    return ", ".join(f".{name}({value})" for name, value in zip(("IN", "OUT", "SIZE", "ROW_IN", "ROW_OUT"), values))
 
 
 def test_each_form_of_fifo_keeps_every_word(tmp_path):
@@ -57,6 +60,7 @@ def test_each_form_of_fifo_keeps_every_word(tmp_path):
 
 def test_a_width_converter_keeps_every_value(tmp_path):
     shapes = [(1, 3, 6), (1, 4, 6), (3, 1, 7), (2, 3, 7), (3, 2, 12), (5, 3, 11), (3, 5, 2)]
+    shapes += [(4, 3, 10, 10, 5), (2, 3, 10, 10, 5), (3, 4, 10, 5, 10), (3, 2, 10, 5, 5)]  # with padded rows
     assert verdict(tmp_path, "convert", [converter(*shape) for shape in shapes]) == "PASS"
 
 

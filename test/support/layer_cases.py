@@ -89,4 +89,14 @@ def boxes():
     }
 
 
-CASES = {case.__name__: case for case in (feed_forward, sequences, streaming, floats, loaded, indices, boxes)}
+def padded_rows():
+    """Three pixels at once, in rows of five."""
+    g = Graph()
+    x = g.quant(g.input(1, 2, 5), 3)
+    y = g.quant(g.conv(x, 1, (2, 2), pads=[1, 0, 0, 1], name="conv"), 3, name="act")
+    return g.model(y), {"LayerName": {name: {"Pixels": 3} for name in ("conv", "conv_window")}}
+
+
+CASES = {
+    case.__name__: case for case in (feed_forward, sequences, streaming, floats, loaded, padded_rows, indices, boxes)
+}

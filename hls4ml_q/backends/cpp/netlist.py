@@ -15,7 +15,7 @@ from hls4ml_q.ir.layers import Flag, Input, Layer, Output
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule import Link, Schedule, Stage
 from hls4ml_q.schedule.limits import MODEST
-from hls4ml_q.schedule.plumbing import Convert, Fork, Pack, Unpack
+from hls4ml_q.schedule.plumbing import Convert, ConvertRows, Fork, Pack, Unpack
 from hls4ml_q.system.templating import USER_HEADERS
 
 _BEATS = "hls::stream<nnet_beat>"
@@ -191,6 +191,9 @@ class Netlist:
             function = f"{kernel}<{layer.name}_config>"
         elif isinstance(layer, Fork):
             function = f"fork<{layer.size}>"
+        elif isinstance(layer, ConvertRows):
+            rows = f"/*row_in=*/{layer.row_in or layer.size}, /*row_out=*/{layer.row_out or layer.size}"
+            function = f"regroup_rows<{rows}, /*id=*/{self._numbers[stage]}>"
         elif self.has_process(stage):
             function = f"regroup</*size=*/{layer.size}, /*id=*/{self._numbers[stage]}>"
         else:

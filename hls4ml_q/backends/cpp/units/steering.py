@@ -10,7 +10,7 @@ from hls4ml_q.ir.layers import (
     Concat,
     Layer,
 )
-from hls4ml_q.schedule.plumbing import AxiEnd, Convert
+from hls4ml_q.schedule.plumbing import AxiEnd, Convert, ConvertRows
 from hls4ml_q.technology.resources import Resources
 
 
@@ -44,3 +44,13 @@ class ConvertUnit(HlsUnit[Convert]):
         shifter = levels(wide // math.gcd(wide, narrow)) / 2 if wide % narrow else 0.5
         bits = (wide + narrow) * self.layer.type.width
         return Resources(lut=bits * shifter, ff=bits)
+
+
+class ConvertRowsUnit(HlsUnit[ConvertRows]):
+    kinds = ("convert_rows",)
+
+    @property
+    def datapath(self) -> Resources:
+        wide = max(self.layer.lanes_in, self.layer.lanes_out)
+        bits = (wide + self.layer.lanes_out) * self.layer.type.width
+        return Resources(lut=bits * (1 + levels(wide // self.layer.granule)) / 2, ff=bits)

@@ -8,7 +8,7 @@ from hls4ml_q.backends.verilog.costs import logic
 from hls4ml_q.backends.verilog.parts import levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Concat, Layer
-from hls4ml_q.schedule.plumbing import Convert, Pack
+from hls4ml_q.schedule.plumbing import Convert, ConvertRows, Pack
 from hls4ml_q.technology.resources import Resources
 
 
@@ -68,3 +68,19 @@ class ConvertUnit(RtlUnit[Convert]):
             shifter = granules_out * (ragged and layer.size > layer.lanes_out)
         held = min(kept * granule, (layer.size - 1) * layer.type.width)
         return Resources(lut=shifter * granule, ff=held) + logic(levels(kept + 1) + 8 * ragged)
+
+
+class ConvertRowsUnit(RtlUnit[ConvertRows]):
+    kinds = ("convert_rows",)
+    registers = 0
+
+    @property
+    def datapath(self) -> Resources:
+        layer, (arriving, leaving) = self.layer, self.layer.sides
+        granules_in, granules_out = arriving.lanes // layer.granule, leaving.lanes // layer.granule
+        kept, bits = max(granules_in, granules_out) - 1, layer.granule * layer.type.width
+        shifter = self.family.lut.multiplexer(kept + 1) + (granules_out - 1) * levels(kept + 1) / 2
+        keeping = kept * (arriving.rest < arriving.lanes)
+        padding = (leaving.lanes - leaving.rest) // layer.granule if layer.row_out else 0
+        control = logic(3 * levels(kept + 1) + levels(arriving.words) + levels(leaving.words))
+        return Resources(lut=(shifter + keeping + padding) * bits, ff=kept * bits) + control

@@ -1,0 +1,83 @@
+// The forms of nnet_requantize.h that read a table at an address of each value's own, which does not vectorize.
+#ifndef NNET_EMULATOR_REQUANTIZE_H
+#define NNET_EMULATOR_REQUANTIZE_H
+
+#include "../nnet_requantize.h"
+#include "shuffles.h"
+
+namespace nnet {
+namespace cpu {
+
+// Calls function(first value, pixel class, first channel) for each block of channels.
+template <class C, int Block, class Function>
+void for_each_block(Function function) {
+    for (int pixel = 0; pixel < C::rows * C::columns; ++pixel) {
+        const int pixel_class = int(C::row_class(pixel / C::columns)) + int(C::column_class(pixel % C::columns));
+        for (int channel = 0; channel < C::channels; channel += Block)
+            function(pixel * C::channels + channel, pixel_class, channel);
+    }
+}
+
+template <class C>
+constexpr bool is_shuffled() {
+    const bool shorts = sizeof(typename C::in_t) == 2 && sizeof(typename C::offset_t) == 2;
+    return C::one_table && C::entries <= shuffled_entries && shorts && sizeof(typename C::out_t) == 2;
+}
+
+template <class C>
+std::enable_if_t<is_shuffled<C>()> lookup(const typename C::in_t x[], typename C::out_t y[]) {
+    const int size = C::rows * C::columns * C::channels;
+    std::int16_t table[C::entries];
+    for (int entry = 0; entry < C::entries; ++entry)
+        table[entry] = C::values(0, entry, 0, 0);
+    for (int i = shuffle_table<C::entries>(table, C::first(), x, y, size); i < size; ++i)
+        y[i] = table[by_lookup::entry<C>(x[i])];
+}
+
+// The entries vectorize and the reads do not, so they are separate loops.
+template <class C>
+std::enable_if_t<!is_shuffled<C>()> lookup(const typename C::in_t x[], typename C::out_t y[]) {
+    constexpr int block = block_of(C::channels, 256);
+    for_each_block<C, block>([=](int first, int pixel_class, int channel) {
+        int entries[block];
+        NNET_VECTORIZE
+        for (int i = 0; i < block; ++i)
+            entries[i] = by_lookup::entry<C>(x[first + i]);
+#pragma GCC unroll 4
+        for (int i = 0; i < block; ++i)
+            y[first + i] = typename C::out_t(C::values(pixel_class, entries[i], 0, channel + i));
+    });
+}
+
+// A rescaling of several segments. The high bits of a value choose a bucket, which gives the first segment that it can
+// be in. A binary search of C::bucket_levels does the rest. Each of its levels waits for the one before, so many values
+// go through it side by side, with no branch.
+template <class C>
+void segments(const typename C::in_t x[], typename C::out_t y[]) {
+    typedef typename C::accumulator_t accumulator_t;
+    constexpr int block = block_of(C::channels, 256);
+    for_each_block<C, block>([=](int first, int pixel_class, int channel) {
+        int found[block];
+        NNET_VECTORIZE
+        for (int i = 0; i < block; ++i) {
+            const accumulator_t bucket = (accumulator_t(x[first + i]) >> C::bucket_shift()) - C::first_bucket();
+            found[i] = bucket < 0 ? 0 : bucket >= C::buckets ? C::buckets - 1 : int(bucket);
+        }
+        for (int i = 0; i < block; ++i)
+            found[i] = C::bucket_segment(found[i]);
+#pragma GCC unroll 1
+        for (int level = C::bucket_levels - 1; level >= 0; --level)
+            for (int i = 0; i < block; ++i) {
+                const int probe = min(found[i] + (1 << level), C::segments - 1);
+                found[i] += (probe - found[i]) & -int(x[first + i] >= C::starts(pixel_class, probe, 0, channel + i));
+            }
+        NNET_VECTORIZE
+        for (int i = 0; i < block; ++i)
+            y[first + i] = by_rescaling::in_segment<C>(found[i], x[first + i], pixel_class, 0, channel + i);
+    });
+}
+
+} // namespace cpu
+} // namespace nnet
+
+#endif
