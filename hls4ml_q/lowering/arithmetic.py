@@ -19,6 +19,8 @@ from hls4ml_q.lowering.values import Value
 
 _WIDE_SUM = 62  # beyond it, an unquantized operand loses a scale that is no power of two
 _WIDEST_SUM = 104  # and beyond this, it is cast whatever its scale
+_BITS_BY_POSITION = 24  # of such multipliers: as many as a float32 has
+_KEPT_BITS_BY_POSITION = 18  # of the smallest element's range, at least
 _WITH_CONSTANT: dict[str, Callable[[Number], Step]] = {
     "add": lambda c: Affine(1, c),
     "mul": Affine,
@@ -78,8 +80,11 @@ def _without_offset(builder: Builder, x: Value) -> Value:
 def _sum(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
     operands = _narrow_enough(builder, [builder.affine(a), builder.affine(b)])
     variable = any(x.variable_scale for x in operands)
-    lines = _lines_of_sum(operands, variable)
-    units, gains, origin = lines.map(lambda line: Fraction(line.gain)), [1, 1], origin_of(op)
+    lines, origin = _lines_of_sum(operands, variable), origin_of(op)
+    if not variable and (unit := _unit_for_all_positions(operands, lines)):
+        lines = lines.map(lambda line: Affine(unit, line.bias))
+        origin = replace(origin, approximation=f"multipliers rounded to {_BITS_BY_POSITION} bits")
+    units, gains = lines.map(lambda line: Fraction(line.gain)), [1, 1]
     for side, x in enumerate(operands):
         factors, rounded = whole_factors(x.lines.map(lambda line: line.gain), units)
         origin = replace(origin, approximation=origin.approximation or rounded)
@@ -100,6 +105,22 @@ def _lines_of_sum(operands: list[Value], variable: bool) -> Palette[Affine]:
         return Affine(filling(unit, [p.gain, q.gain]) if variable else unit, p.bias + q.bias)
 
     return Palette.combine(line, *(x.lines for x in operands))
+
+
+def _unit_for_all_positions(operands: list[Value], lines: Palette[Affine]) -> Fraction | None:
+    """For gains that change with the position and must be rounded anyway, as those of rotary embeddings.
+
+    With a unit for each position, the next requantizer would need a table of very wide multipliers.
+    """
+    units = lines.map(lambda line: Fraction(line.gain))
+    by_position = any(size > 1 for size in units.index.shape[:-1])
+    if not by_position or not any(whole_factors(x.lines.map(lambda line: line.gain), units)[1] for x in operands):
+        return None
+    first, second = (x.type.magnitude for x in operands)
+    unit = peak(line.gain for x in operands for line in x.lines.entries) / 2 ** (_BITS_BY_POSITION - 1)
+    reaches = Palette.combine(lambda p, q: peak([p.gain * first, q.gain * second]), *(x.lines for x in operands))
+    is_fine_enough = unit * (first + second) * 2**_KEPT_BITS_BY_POSITION <= min(filter(None, reaches.entries))
+    return unit if is_fine_enough else None
 
 
 def _narrow_enough(builder: Builder, operands: list[Value]) -> list[Value]:

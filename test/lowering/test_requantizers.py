@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-from checks import convert
+from checks import approximations, convert, verify_lowered
 from graphs import Graph, lowered
 from hypothesis import given, settings, strategies
 from rtl_checks import needs_verilator
@@ -127,6 +127,17 @@ def test_both_sides_of_every_step(model, backend, tmp_path):
     for case, channels, y in zip(CASES, edges, outputs, strict=True):
         wanted = batch([[case.code(channel, x) for x in values] for channel, values in enumerate(channels)])
         np.testing.assert_array_equal(np.rint(y / np.float32(case.scale)) + case.zero, wanted, str(case))
+
+
+def test_rotary_positions_share_one_requantizer():
+    g = Graph()
+    x, angles = g.quant(g.input(3, 8, 16), 8, scale=0.03), np.outer(np.arange(8), 1e4 ** -(np.arange(16) / 16))
+    turned = g.Gather(x, np.roll(np.arange(16), 8), axis=3)
+    onnx = g.model(g.quant(g.Add(g.Mul(x, np.cos(angles)), g.Mul(turned, np.sin(angles))), 8, scale=0.04))
+    multipliers = [layer.constants["multiplier"] for layer in lowered(onnx)[1].layers if layer.kind == "rescale"]
+    assert [table.values.size for table in multipliers] == [128, 128, 1]
+    assert max(table.type.width for table in multipliers[:2]) <= 25
+    assert "24 bits" in str(approximations(onnx)) and verify_lowered(onnx).ok
 
 
 def test_a_sum_with_shortened_multipliers_on_every_pair(tmp_path):
