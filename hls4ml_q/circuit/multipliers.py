@@ -74,11 +74,19 @@ def _signed_product(circuit: Circuit, a: Word, b: Word, codes: IntType) -> Value
         return Value.of(_in_one_dsp(circuit, a, b, codes.width), codes)
     wide_cuts, narrow_cuts = circuit.fabric.family.dsp.pieces(len(a), len(b))
     parts = (
-        _signed_product(circuit, x, y, _range_of(x) * _range_of(y)) * (1 << x_place + y_place)
+        _partial_product(circuit, x, y) * (1 << x_place + y_place)
         for x_place, x in _pieces(wide, wide_cuts)
         for y_place, y in _pieces(narrow, narrow_cuts)
     )
     return Value.sum(parts).within(codes)
+
+
+def _partial_product(circuit: Circuit, a: Word, b: Word) -> Value:
+    """Between streams, the few bits that a DSP's port leaves over are not worth another DSP."""
+    codes = _range_of(a) * _range_of(b)
+    if circuit.fabric.streamed and not circuit.fabric.family.dsp.is_worthwhile(_range_of(a).width, _range_of(b).width):
+        return _row_for_each_bit(circuit, *sorted((a, b), key=len)).within(codes)
+    return _signed_product(circuit, a, b, codes)
 
 
 def _pieces(word: Word, cuts: range) -> list[tuple[int, Word]]:

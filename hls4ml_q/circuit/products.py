@@ -72,9 +72,11 @@ def times(circuit: Circuit, value: Value, weight: int, dsp: bool) -> Value:
         return by_adders(circuit, (((0, weight),),), [value])[0]
     ((word, high, factor),) = value.terms
     zeros = (weight & -weight).bit_length() - 1
-    odd = multiplied(circuit, Value.above(0, word, IntType(0, high)), Value.constant(abs(weight >> zeros)))
-    whole = odd * (factor * (1 if weight > 0 else -1) << zeros)
-    return (whole + value.offset * weight).within(value.range * weight)
+    # Between streams, a signed input keeps its sign bit, which a DSP's port has room for anyway.
+    base = -1 << len(word) - 1 if circuit.fabric.streamed and value.range.signed else 0
+    x = Value.above(base, word, IntType(base, base + high))
+    whole = multiplied(circuit, x, Value.constant(abs(weight >> zeros))) * (factor * (1 if weight > 0 else -1) << zeros)
+    return (whole + (value.offset - base * factor) * weight).within(value.range * weight)
 
 
 def suits_dsp(dsp: Dsp, x: IntType, factor: IntType) -> bool:

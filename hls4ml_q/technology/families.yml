@@ -66,7 +66,7 @@ Families:
     Delays:
       {Lut: 250, Net: 600, Chain: 480, Carry: 18, Register: 450, BlockRead: 2600,
        Dsp: 3900, DspStage: 1600, Cascade: 1500}
-    Synthesis: {Command: synth_xilinx -family xc7 -flatten -noiopad -noclkbuf}
+    Synthesis: {Command: synth_xilinx -family xc7 -flatten -noiopad -noclkbuf, CellDelays: +/xilinx/cells_sim.v}
 
   ecp5:
     Vendor: Lattice

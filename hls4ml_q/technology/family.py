@@ -123,6 +123,7 @@ class Synthesis:
     lut_costs: str | None  # if given, LUTs are mapped by `abc -luts` with these
     cells: Mapping[str, Mapping[str, int]]  # by resource: patterns of cells, and how much each takes
     logic_cells: tuple[str, ...]  # patterns of those that count towards a path's depth
+    cell_delays: str | None = None  # the file of Yosys's own that has them, if one does
 
     def count(self, cells: Mapping[str, int], kind: str) -> int:
         """How much of one resource these cells take."""

@@ -94,6 +94,7 @@ _RECORD_KEYS: dict[str, Mapping[str, values.Parser]] = {
         "LutCosts": values.matching(r"[\d:,]+", "Write the argument of abc -luts, such as 2:2,3,6:5."),
         "Cells": _table_of(_name, _table_of(_pattern, values.count)),
         "LogicCells": _list_of(_pattern),
+        "CellDelays": values.matching(r"\+/\w+/\w+\.v", "Name a file of Yosys's own, such as +/xilinx/cells_sim.v."),
     },
 }
 _RECORDS = {key: values.section(keys) for key, keys in _RECORD_KEYS.items()}
@@ -145,7 +146,7 @@ def make_family(name: str, entry: Entry, where: str) -> Family:
         large_ram=Ram(**record("LargeRam")) if entry.get("LargeRam") else None,
         delays=Delays(**record("Delays", lut_inputs=lut.inputs, **usual_delays)),
         attributes=entry.get("Attributes", {}),
-        synthesis=Synthesis(**record("Synthesis", lut_costs=None)),
+        synthesis=Synthesis(**record("Synthesis", lut_costs=None, cell_delays=None)),
     )
     if len(set(map(values.fold, family.kinds))) < len(family.kinds):
         raise ConfigError(f"{where}: its resources are named {', '.join(family.kinds)}. Give each its own name.")

@@ -51,6 +51,7 @@ def test_open_tools_simulate_synthesize_and_package(model, folder, capsys):
     counted, estimate = report["CSynthesisReport"], model.estimate()
     assert (counted["DSP"], counted["BRAM_18K"]) == (estimate["DSP"], estimate["BRAM_18K"])
     assert counted["DSP"] > 0
+    assert 1 < counted["CellDelay"] < estimate["LongestPath"]["Period"]
     assert [estimate["LUT"], estimate["FF"]] == pytest.approx([counted["LUT"], counted["FF"]], rel=0.25)
     assert (counted["AvailableLUT"], counted["EstimatedClockPeriod"], counted["BestLatency"]) == (53200, None, None)
 

@@ -52,7 +52,7 @@ def test_stages_that_run_freely_into_a_queue(tmp_path, monkeypatch):
 def test_deep_memories_and_wide_products_at_a_fast_clock(tmp_path):
     """The memories lie in slices of several blocks, and the product takes several DSPs."""
     g = Graph()
-    x = g.quant(g.input(1, 4, 1400), 18, scale=2.0**-15)
+    x = g.quant(g.input(1, 4, 1400), 22, scale=2.0**-19)
     pooled = g.MaxPool(x, kernel_shape=[3, 1], name="lines")
     squares = g.quant(g.Mul(g.Add(pooled, pooled), g.Add(pooled, g.Relu(pooled)), name="product"), 9)
     y = g.dense(g.Flatten(squares), 2, bits=9, name="dense")

@@ -59,7 +59,7 @@ def _synth(project: Description, options: BuildOptions) -> tuple[str, Report]:
     return amounts.pop("Tool"), {
         "CSynthesisReport": {
             "TargetClockPeriod": project.estimate["ClockPeriod"],
-            **dict.fromkeys(_TIMING_KEYS),  # Yosys measures neither time nor cycles
+            **dict.fromkeys(_TIMING_KEYS),  # Yosys knows neither wires nor cycles
             **amounts,
             **{f"Available{kind}": amount for kind, amount in capacity.items()},
         }

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from hls4ml_q.backends.units import UnitCatalog
 from hls4ml_q.backends.verilog.costs import logic
 from hls4ml_q.backends.verilog.fifo import Fifo
 from hls4ml_q.backends.verilog.parts import levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit, UsersUnit
+from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.schedule.limits import Limits
@@ -19,6 +22,11 @@ class VerilogCatalog(UnitCatalog[RtlUnit[Layer]]):
     places_registers = True
     package = "hls4ml_q.backends.verilog.units"
     users_unit = UsersUnit
+
+    @property
+    def fabric(self) -> Fabric:
+        """An unrolled design leaves the same margin for wires as a stage does."""
+        return replace(self.target.stream_fabric, streamed=False)
 
     def fifo(self, bits: int, depth: int) -> Resources:
         return Fifo(bits, depth, self.target.family).resources

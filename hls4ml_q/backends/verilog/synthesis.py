@@ -21,7 +21,7 @@ _ICE40_MULTIPLIERS = (
     "-D DSP_B_MINWIDTH=2 -D DSP_Y_MINWIDTH=11 -D DSP_NAME=$__MUL16X16",
     "chtype -set $mul t:$__soft_mul",
 )
-_PATH_FILE = "longest_path.txt"
+_PATH_FILE, _TIMING_FILE = "longest_path.txt", "timing.txt"
 
 
 def count_resources(cells: Mapping[str, int], family: Family) -> dict[str, int]:
@@ -46,11 +46,23 @@ def synthesize(folder: Path, top: str, family: Family, echo: bool = False) -> di
 
     Gives the amount of each of the family's resources, the `Tool`, and the `Cells` behind them.
     `LogicDepth` counts the LUTs, wide multiplexers and carry cells on the longest path between registers or memories.
+    Where Yosys knows the cells' delays, `CellDelay` is the longest path's in ns, without wires.
     """
     logic = " ".join(f"t:{pattern}" for pattern in family.synthesis.logic_cells)
     measure_depth = f"tee -q -o ../{SYNTHESIS_FOLDER}/{_PATH_FILE} ltp w:* {logic}"
     script = [*mapping_script(family.synthesis, top), measure_depth]
+    if library := family.synthesis.cell_delays:
+        script += [
+            f"read_verilog -lib -specify -overwrite {library}",
+            f"tee -q -o ../{SYNTHESIS_FOLDER}/{_TIMING_FILE} sta",
+        ]
     mapped = run_yosys(Path(folder), SYNTHESIS_FOLDER, script, echo, yosys_for(family))
-    path = re.search(r"length=(-?\d+)", (Path(folder) / SYNTHESIS_FOLDER / _PATH_FILE).read_text("utf-8", "replace"))
-    depth = max(int(path[1]), 0) if path else 0
-    return {**count_resources(mapped.cells, family), "LogicDepth": depth, "Tool": mapped.tool, "Cells": mapped.cells}
+    timing: dict[str, float] = {"LogicDepth": _figure(Path(folder), _PATH_FILE, r"length=(\d+)")}
+    if library:
+        timing["CellDelay"] = _figure(Path(folder), _TIMING_FILE, r"Latest arrival time in '\w+' is (\d+)") / 1000
+    return {**count_resources(mapped.cells, family), **timing, "Tool": mapped.tool, "Cells": mapped.cells}
+
+
+def _figure(folder: Path, report: str, pattern: str) -> int:
+    found = re.search(pattern, (folder / SYNTHESIS_FOLDER / report).read_text("utf-8", "replace"))
+    return int(found[1]) if found else 0

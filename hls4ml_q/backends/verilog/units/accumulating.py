@@ -110,6 +110,7 @@ class AccumulatingUnit(RtlUnit[AnyProduct]):
 
     @property
     def _accumulator_time(self) -> int:
+        """From its input on. A sum has a multiplexer on its other operand, and a maximum one behind its comparison."""
         delays = self.fabric.delays
         adder = delays.adder(math.ceil(self.layer.type.width / _WIDTH_STEP) * _WIDTH_STEP)
         return adder if self.operation == "sum" else adder + delays.logic(1)
@@ -205,7 +206,7 @@ class AccumulatingUnit(RtlUnit[AnyProduct]):
     @property
     def paths(self) -> dict[str, int]:
         delays, sums = self.fabric.delays, self.partial_sums
-        loop = delays.register + delays.logic(1) + self._accumulator_time
+        loop = delays.register + delays.logic(1) + delays.adder(self.layer.type.width)
         if sums and sums.memory.block and self.partial_sums_cycles == 1:
             loop += sums.memory.read_time()
         return super().paths | {"its accumulator": loop}
