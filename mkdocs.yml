@@ -50,6 +50,7 @@ nav:
       - docs/folding.md
       - docs/weights.md
       - docs/triggers.md
+      - docs/forests.md
       - docs/vitis.md
       - docs/verilog.md
       - docs/boards.md

@@ -9,7 +9,7 @@ from functools import singledispatchmethod
 
 import numpy as np
 
-from hls4ml_q.circuit import arithmetic, indexing, multipliers, products, ranking
+from hls4ml_q.circuit import arithmetic, forests, indexing, multipliers, products, ranking
 from hls4ml_q.circuit.bits import Word, first_phase
 from hls4ml_q.circuit.lane import Lane, LaneBuilder
 from hls4ml_q.circuit.netlist import Circuit, Fabric
@@ -21,6 +21,7 @@ from hls4ml_q.ir.layers import (
     Binary,
     Concat,
     Flag,
+    Forest,
     Indexed,
     Input,
     Layer,
@@ -251,6 +252,10 @@ class _Builder:
     @build.register(Indexed)
     def _indexed(self, layer: Indexed, sharing: Sharing, *tensors: Tensor) -> Tensor:
         return indexing.accessed(self.circuit, layer, *map(self.settled, tensors))
+
+    @build.register
+    def _forest(self, layer: Forest, sharing: Sharing, x: Tensor) -> Tensor:
+        return [value for row in _rows(self.settled(x), layer.n_in) for value in forests.sums(self.circuit, layer, row)]
 
     @build.register
     def _top_k(self, layer: TopK, sharing: Sharing, x: Tensor) -> Tensor:

@@ -178,6 +178,8 @@ def _thread_count(threads: int | None) -> int:
 
 def _fast_encoder(port: Port) -> object | None:
     """The runner's own encoder, for the usual port: one line, then one rounding or sign for the whole tensor."""
+    if port.takes_ranks:
+        return None
     *before, last = port.encoding
     values = [value for stage in port.encoding for value in stage.values()]
     if any(np.size(value) > 1 for value in values) or [stage["op"] for stage in before] not in ([], ["affine"]):

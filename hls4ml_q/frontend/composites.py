@@ -195,13 +195,17 @@ def _normalizer(own: Definition) -> str:
 def _scores(own: Definition, weights: np.ndarray, intercepts: np.ndarray) -> tuple[str, str]:
     """Before and after the node's `post_transform`."""
     scores = own.add("Gemm", _floats(own), weights, intercepts, transB=1)
-    match own.node.attributes.get("post_transform", "NONE"):
+    return scores, transformed(own, scores)
+
+
+def transformed(own: Definition, scores: str, transform: str | None = None) -> str:
+    match transform or own.node.attributes.get("post_transform", "NONE"):
         case "NONE":
-            return scores, scores
+            return scores
         case "LOGISTIC":
-            return scores, own.add("Sigmoid", scores, role="sigmoid")
+            return own.add("Sigmoid", scores, role="sigmoid")
         case "SOFTMAX":
-            return scores, own.add("Softmax", scores, role="softmax", axis=1)
+            return own.add("Softmax", scores, role="softmax", axis=1)
     raise ValueError("its post_transform must be NONE, LOGISTIC or SOFTMAX")
 
 
@@ -211,7 +215,7 @@ def _regressor(own: Definition) -> str:
     return _scores(own, weights, own.numbers("intercepts", 0))[1]
 
 
-def _as_numbers(node: SourceNode, labels: np.ndarray) -> np.ndarray:
+def as_numbers(node: SourceNode, labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind not in "OSU":
         return labels
     log.warning("The labels of node %r are text, so it outputs each label's index in %s.", node.name, labels.tolist())
@@ -222,14 +226,14 @@ def _as_numbers(node: SourceNode, labels: np.ndarray) -> np.ndarray:
 def _classifier(own: Definition) -> list[str]:
     """Labels that are text become their numbers."""
     attributes, intercepts = own.node.attributes, own.numbers("intercepts")
-    labels = _as_numbers(own.node, np.array(attributes.get("classlabels_ints") or attributes["classlabels_strings"]))
+    labels = as_numbers(own.node, np.array(attributes.get("classlabels_ints") or attributes["classlabels_strings"]))
     weights = own.numbers("coefficients").reshape(len(intercepts), -1)
     if len(weights) == 1:
         weights, intercepts = np.vstack([-weights, weights]), np.hstack([-intercepts, intercepts])
-    scores, transformed = _scores(own, weights, intercepts)
+    scores, probabilities = _scores(own, weights, intercepts)
     return [
         own.add("Gather", labels, own.add("ArgMax", scores, role="best", axis=1, keepdims=0), role="label"),
-        transformed,
+        probabilities,
     ]
 
 
@@ -239,7 +243,7 @@ def _feature_extractor(own: Definition) -> str:
     data, indices = own.inputs[:2]
     if (table := own.constants.get(data)) is not None and table.ndim == 1:
         return own.add(
-            "Reshape", own.add("Gather", _as_numbers(own.node, table), indices), np.array([1, -1]), role="row"
+            "Reshape", own.add("Gather", as_numbers(own.node, table), indices), np.array([1, -1]), role="row"
         )
     return own.add("Gather", data, own.add("Reshape", indices, np.array([-1]), role="columns"), axis=-1)
 

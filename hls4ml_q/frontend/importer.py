@@ -38,7 +38,6 @@ REMEDIES = {
         "Unique",
         "Compress",
     ): "Its result has no fixed size. Cut the model before it with the setting Outputs",
-    ("TreeEnsembleClassifier", "TreeEnsembleRegressor"): "Only neural networks and linear models can be built",
     ("RandomNormalLike", "RandomUniformLike", "Bernoulli", "Multinomial"): (
         "The hardware draws no random numbers. Make them an input, or cut the model before it with the setting Outputs"
     ),

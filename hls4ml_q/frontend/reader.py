@@ -18,6 +18,7 @@ from hls4ml_q.frontend.composites import spelled_out
 from hls4ml_q.frontend.control import is_control_flow
 from hls4ml_q.frontend.cutting import by_tensor, chosen_outputs, fixed_value
 from hls4ml_q.frontend.dtypes import dtype_name
+from hls4ml_q.frontend.ensembles import with_threshold_types
 from hls4ml_q.frontend.loading import MAX_TENSOR_SIZE, load_proto, tensor_to_array
 from hls4ml_q.frontend.order import execution_order
 from hls4ml_q.frontend.unused_rows import with_unused_rows_cleared
@@ -156,7 +157,7 @@ def _read_nodes(graph: onnx.GraphProto, constants: dict[str, np.ndarray], names:
         bodies, captured = _read_bodies(node, names)
         inputs, domain = (*node.input, *captured), "" if node.domain == "ai.onnx" else node.domain
         nodes.append(SourceNode(name, node.op_type, inputs, (*node.output,), attributes | bodies, domain, node.name))
-    return spelled_out(nodes, constants, names)
+    return spelled_out(with_threshold_types(nodes, graph), constants, names)
 
 
 def _read_bodies(node: onnx.NodeProto, names: Names) -> tuple[dict[str, Body], list[str]]:

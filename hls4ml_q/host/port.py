@@ -69,6 +69,11 @@ class Port:
         return self.to_hardware_order(apply_stages(self.encoding, values)).astype(np.int64)
 
     @property
+    def takes_ranks(self) -> bool:
+        """Of an input that only decision trees read. It takes infinities too, and NaN for a missing value."""
+        return bool(self.encoding) and self.encoding[-1]["op"] == "rank"
+
+    @property
     def clips_by_design(self) -> bool:
         return self.quantizes and not self.forced
 

@@ -7,7 +7,7 @@ nature (knots, thresholds) have one more axis, at the end.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -108,6 +108,31 @@ def _minifloat(stage: Stage, x: np.ndarray) -> np.ndarray:
     return np.clip(ROUNDINGS[stage["mode"]](x / step) * step, -largest, largest)
 
 
+def _rank_tables(stage: Stage) -> Iterator[tuple[np.ndarray, int, int]]:
+    """For each element of a frame: its thresholds, the code of a value below them all, and that of a NaN."""
+    thresholds = np.asarray(stage["thresholds"], float)
+    for start, least, high, missing in zip(*(stage[key] for key in ("start", "least", "high", "missing"))):
+        yield thresholds[start : start + high - least], least, missing
+
+
+def _rank(stage: Stage, x: np.ndarray) -> np.ndarray:
+    columns = x.reshape(-1, len(stage["start"])).T
+    ranks = [
+        np.where(np.isnan(column), missing, least + np.searchsorted(thresholds, column, side="right"))
+        for column, (thresholds, least, missing) in zip(columns, _rank_tables(stage))
+    ]
+    return np.stack(ranks, axis=-1).reshape(x.shape).astype(float)
+
+
+def values_of_ranks(stage: Stage, ranks: np.ndarray) -> np.ndarray:
+    """The least value of each rank, so that they test the ties. A "rank" stage gives these ranks back."""
+    columns, values = ranks.reshape(-1, len(stage["start"])).T.astype(int), []
+    for column, (thresholds, least, _) in zip(columns, _rank_tables(stage)):
+        below = np.nextafter(thresholds[:1], -np.inf) if len(thresholds) else [0.0]
+        values.append(np.concatenate([[np.nan] * least, below, thresholds]).take(column, mode="clip"))
+    return np.stack(values, axis=-1).reshape(ranks.shape)
+
+
 _OPS: dict[str, Callable[[Stage, np.ndarray], np.ndarray]] = {
     "affine": _affine,
     "polyline": _polyline,
@@ -115,6 +140,7 @@ _OPS: dict[str, Callable[[Stage, np.ndarray], np.ndarray]] = {
     "product": lambda stage, x: apply_stages(stage["left"], x) * apply_stages(stage["right"], x),
     "round": _round,
     "minifloat": _minifloat,
+    "rank": _rank,
     "count": lambda stage, x: _count(stage["thresholds"], x).astype(float),
 }
 

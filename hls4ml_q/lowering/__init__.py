@@ -7,6 +7,7 @@ from hls4ml_q.lowering import (  # noqa: F401 (their rules)
     arithmetic,
     attention,
     boxes,
+    forests,
     indexing,
     masks,
     matrices,

@@ -8,7 +8,7 @@ import numpy as np
 
 from hls4ml_q.ir.chains import chain_bounds
 from hls4ml_q.ir.graph import topological
-from hls4ml_q.ir.layers import Binary, Concat, Input, Layer, Lookup, MatVec, Reduce, Rescale, Thresholds, Window
+from hls4ml_q.ir.layers import Binary, Concat, Forest, Input, Layer, Lookup, MatVec, Reduce, Rescale, Thresholds, Window
 from hls4ml_q.lowering.values import Value
 
 _MAX_CANDIDATES = 256  # codes at which a layer is evaluated
@@ -42,7 +42,7 @@ def _extremes(layer: Layer, inputs: list[np.ndarray]) -> np.ndarray:
         case MatVec(weights=np.ndarray() as weights) | Reduce(weights=np.ndarray() as weights):
             rising, falling = (replace(layer, weights=part(weights, 0)) for part in (np.maximum, np.minimum))
             return rising.evaluate(inputs[0]).astype(layer.type.dtype) + falling.evaluate(inputs[0][::-1])
-        case Input():
+        case Input() | Forest():
             return layer.ends
         case Binary():
             return layer.evaluate(inputs[0][[0, 0, 1, 1]], inputs[1][[0, 1, 0, 1]])

@@ -15,6 +15,7 @@ from hls4ml_q.passes.inputs import type_inputs
 from hls4ml_q.passes.masks import build_masks
 from hls4ml_q.passes.norms import narrow_norms, size_powers
 from hls4ml_q.passes.precisions import force_precisions
+from hls4ml_q.passes.ranks import rank_features
 from hls4ml_q.passes.recurrence import drop_unread_results
 from hls4ml_q.passes.softmax import expand_softmax, rank_logits
 from hls4ml_q.passes.spelled_quantizers import align_wraps, recognise_quantizers
@@ -35,6 +36,7 @@ PASSES: tuple[Pass, ...] = (
     merge_duplicates,
     fuse_gates,
     tighten_quantizers,
+    rank_features,
     type_inputs,
     size_index_inputs,
     align_wraps,

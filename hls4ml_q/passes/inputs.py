@@ -51,7 +51,7 @@ def type_inputs(graph: OpGraph, settings: Settings) -> OpGraph:
             readers[source].append(op)
     changes: dict[Op, Op | None] = {}  # None drops an op
     stale: set[Op] = set()
-    for port in graph.inputs:
+    for port in (port for port in graph.inputs if not port.entry):
         declared, path = _declared(port, settings), _path_to_quantizer(port, readers)
         if not readers[port]:
             log.info("No output depends on the input %r, so its port carries one bit of each value.", port.node)

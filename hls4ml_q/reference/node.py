@@ -13,6 +13,7 @@ from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, KNOWN_DOMAINS, SourceNode
 from hls4ml_q.reference import (  # noqa: F401 (they register)
     boxes,
     elementwise,
+    forests,
     indexing,
     layout,
     norms,

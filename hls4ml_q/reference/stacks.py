@@ -17,7 +17,7 @@ Run = Callable[[Sequence[Array | None]], list[Array]]
 _BROADCASTING = {*UNARY, *BINARY, *VARIADIC, *ROUNDINGS, "Where", "Cast", "Clip", "LeakyRelu", "PRelu", "Elu", "Gelu"}
 _BROADCASTING |= {"HardSigmoid", "Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc"}
 _BY_IMAGE = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
-_BY_IMAGE |= {"BatchNormalization", "MultiThreshold"}
+_BY_IMAGE |= {"BatchNormalization", "MultiThreshold", "TreeEnsembleRegressor"}
 _ALONG_AXIS = {"Softmax": -1, "ArgMax": 0, "ArgMin": 0, "TopK": -1, "QuantizeLinear": 1, "DequantizeLinear": 1}
 _RESHAPES = {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}
 

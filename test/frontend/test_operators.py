@@ -35,7 +35,7 @@ def test_op_is_exact(name):
 
 def test_every_op_has_a_case():
     elsewhere = {"Softmax", "LogSoftmax", "Upsample", "DebugMarker", "Scatter", "ReduceLogSumExp", "EarlierSamples"}
-    elsewhere |= {"Loop", "Scan", "DFT", "STFT", "NonMaxSuppression", *op_cases.APPROXIMATE}
+    elsewhere |= {"Loop", "Scan", "DFT", "STFT", "NonMaxSuppression", "TreeEnsembleRegressor", *op_cases.APPROXIMATE}
     g = Graph(opset=23)
     elsewhere |= {
         node.op_type for node in g.model(*(sequence_cases.build(g, n) for n in sequence_cases.CASES)).graph.node

@@ -4,6 +4,7 @@ Each case returns a model and its `hls_config`.
 """
 
 import numpy as np
+from forests import add_forest
 from graphs import Graph, random_foldings
 from loaded import cnn
 from sequence_cases import quant_lstm, recurrent, state
@@ -97,6 +98,16 @@ def padded_rows():
     return g.model(y), {"LayerName": {name: {"Pixels": 3} for name in ("conv", "conv_window")}}
 
 
+def trees():
+    """A forest that is walked through memories, on ranks, and one that is unrolled."""
+    g = Graph()
+    values = g.rng.normal(size=(4, 3))
+    walked = add_forest(g, g.input(3), "walked", values, targets=2, vectors=True)
+    unrolled = add_forest(g, g.quant(g.input(3), 9), "unrolled", values, trees=2)
+    return g.model(walked, unrolled), {"LayerName": {"walked": {"SIMD": 2}, "unrolled": {"SIMD": 2}}}
+
+
 CASES = {
-    case.__name__: case for case in (feed_forward, sequences, streaming, floats, loaded, padded_rows, indices, boxes)
+    case.__name__: case
+    for case in (feed_forward, trees, sequences, streaming, floats, loaded, padded_rows, indices, boxes)
 }

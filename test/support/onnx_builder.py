@@ -120,4 +120,5 @@ class Graph:
         graph = helper.make_graph(self.nodes, "test", described(self.inputs), described(outputs), self.constants)
         graph.quantization_annotation.extend(self.annotations)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(QONNX_DOMAINS[0], 1)]
+        opsets += [helper.make_opsetid("ai.onnx.ml", 3)] * any(node.domain == "ai.onnx.ml" for node in self.nodes)
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)

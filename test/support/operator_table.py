@@ -24,6 +24,7 @@ FAMILIES = {
     "cells": "Recurrent layers",
     "quant_lstm": "Recurrent layers",
     "spectra": "Fourier transforms",
+    "forests": "Layers with weights",
     "pooling": "Pools",
     "boxes": "Reductions and rankings",
     "reductions": "Reductions and rankings",

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from forests import add_forest
 from onnx import helper
 
 from hls4ml_q.errors import ModelError
@@ -14,7 +15,7 @@ COORDINATES = ["half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel"
 STEPS = (
     "conv conv conv conv_transpose dense dense matmul pool pool global_pool reduce resize batch_norm arithmetic "
     "arithmetic activation activation smooth join join excite concat concat pad slice split transpose reshape "
-    "shuffle_space gather trunc softmax attention norm cell positive choice scatter minifloat volume"
+    "shuffle_space gather trunc softmax attention norm cell positive choice scatter minifloat volume forest"
 )
 
 
@@ -317,6 +318,14 @@ class RandomNetwork:
             return None
         y = self.convolution(self.g.Unsqueeze(x, [1]), False)
         return self.g.Reshape(y, [y.shape[0], -1, *y.shape[3:]])
+
+    def forest(self, x):
+        if x.shape[0] != 1:
+            return None
+        vectors = self.chance(2)
+        aggregate = self.pick(["SUM", "AVERAGE", "MIN", "MAX"]) if vectors else "SUM"
+        shape = {"trees": self.between(1, 7), "depth": self.between(1, 4), "targets": self.between(1, 3)}
+        return add_forest(self.g, self.g.Flatten(self.quantizer(x)), aggregate=aggregate, vectors=vectors, **shape)
 
     def best(self, x):
         axis = self.axis(x)

@@ -11,6 +11,7 @@ import numpy as np
 from hls4ml_q.api.verification.comparison import Comparison, Firmware
 from hls4ml_q.config.values import number
 from hls4ml_q.errors import ConfigError, DataError
+from hls4ml_q.host.stages import values_of_ranks
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Input
 from hls4ml_q.ir.source import SourceGraph
@@ -104,6 +105,8 @@ def _why_undecided(graph: LayerGraph) -> str | None:
 def _as_users_input(layer: Input, values: np.ndarray) -> np.ndarray:
     """From the real values of drawn codes to inputs that give those codes, or that a float model can be asked for."""
     port = layer.port
+    if port.takes_ranks:
+        return values_of_ranks(port.encoding[-1], values)
     if not port.quantizes:
         # The range of an unquantized input says nothing about the data, and would overflow any float model.
         return port.decode(port.encode(values / max(np.abs(values).max(), 1))) if layer.approximation else values

@@ -15,6 +15,7 @@ from hls4ml_q.backends.cpu.program import Step
 from hls4ml_q.ir.geometry import Geometry
 from hls4ml_q.ir.layers import (
     Delays,
+    Forest,
     Layer,
     Lookup,
     MatMul,
@@ -89,6 +90,8 @@ def _call(layer: Layer, window: Window | None, frames: int) -> Call:
         Table(name, each.values, tuple(f"i{axis}" for axis in range(each.values.ndim)))
         for name, each in layer.constants.items()
     ]
+    if isinstance(layer, Forest):
+        return Call(layer, "forest", "nnet::cpu::forest", "emulator/forest.h", tables)
     return Call(layer, layer.kind, f"nnet::{layer.kind}", f"nnet_{layer.kind}.h", tables)
 
 

@@ -3,6 +3,7 @@
 from hls4ml_q.ir.layers.base import Folding, Lanes, Layer, Timing
 from hls4ml_q.ir.layers.delays import Delays
 from hls4ml_q.ir.layers.flag import Flag
+from hls4ml_q.ir.layers.forest import Forest
 from hls4ml_q.ir.layers.held import HeldMatVec
 from hls4ml_q.ir.layers.indexed import Indexed
 from hls4ml_q.ir.layers.join import Binary, Concat
@@ -22,6 +23,7 @@ __all__ = [
     "Delays",
     "Flag",
     "Folding",
+    "Forest",
     "HeldMatVec",
     "Indexed",
     "Input",

@@ -34,6 +34,8 @@ class Input(Terminal):
     def ends(self) -> np.ndarray:
         """The lowest and the highest code of each element, as two samples. Its quantizer may have a width for each."""
         last, shape = self.port.encoding[-1] if self.port.encoding else {}, (1, *self.port.shape)
+        if self.port.takes_ranks:
+            last = {"high": np.reshape(last["high"], shape)}
         ends = [last[key] if np.size(last.get(key, 0)) > 1 else getattr(self.range, key) for key in ("low", "high")]
         spread = (np.broadcast_to(np.reshape(end, np.shape(end)[-len(shape) :]), shape) for end in ends)
         return self.port.to_hardware_order(np.concatenate(list(spread)).astype(self.range.dtype))
