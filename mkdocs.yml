@@ -60,6 +60,7 @@ nav:
       - docs/cli.md
       - docs/api.md
       - docs/operators.md
+      - docs/families.md
       - docs/formats.md
       - docs/benchmarks.md
       - example-models/README.md

@@ -52,7 +52,7 @@ class Device:
                 f"Part: {self.part!r} is of no family that hls4ml_q knows ({', '.join(read_devices().families)}), so "
                 "its memories, multipliers and delays are unknown. Check its spelling, or describe it in a DeviceFile: "
                 f"'Parts: {{{self.part}: {{Family: {DEFAULT_FAMILY}}}}}' treats it as one of these, and a section "
-                "'Families' adds another. The manual's page on formats lists the keys."
+                "'Families' adds another. The manual's page on families lists the keys."
             )
 
 

@@ -1,4 +1,4 @@
-# A DeviceFile may have this section too. docs/formats.md explains each key.
+# A DeviceFile may have this section too. docs/families.md explains each key.
 FormatVersion: 3
 Families:
   # UltraScale+

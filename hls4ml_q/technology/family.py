@@ -1,4 +1,4 @@
-"""All that the compiler knows of a family of FPGAs. families.yml holds the built-in ones, and explains each field."""
+"""All that the compiler knows of a family of FPGAs. families.yml has the built-in ones; see docs/families.md."""
 
 from __future__ import annotations
 
