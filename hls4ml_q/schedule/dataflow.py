@@ -24,6 +24,7 @@ from hls4ml_q.technology.resources import Resources
 Demand = Callable[[Layout], bool]
 
 _NEARLY_THE_SMALLEST = 1.1
+_HOPELESS = 2  # times the part. A faster design can be smaller, as wider memories fill their blocks better
 _NEARLY_AS_FAST = 1.02  # less than the error of the estimates that decide what fits
 
 
@@ -149,12 +150,19 @@ class _Foldings:
         fast_enough = bisect_right(self._intervals, round(1e9 / self._goal.clock_period / fps))
         return bool(fast_enough) and _fits(self._judged(self._intervals[fast_enough - 1]))
 
+    @property
+    def _is_hopeless(self) -> bool:
+        """With a target, where even the slowest design is far too large, those in between are not searched."""
+        if not self._goal.fps or _fits(self._judged(self._intervals[0])):
+            return False
+        return self._judged(self._intervals[-1]).utilization > _HOPELESS
+
     @cached_property
     def best(self) -> Schedule:
         """The fastest design, up to the target, that meets the first of the demands that any design meets."""
         goal = self._goal
         by_default: list[Demand] = [] if goal.asks_for_speed else [goal.is_modest_and_fed, goal.is_modest]
-        for demand in (*by_default, goal.is_buildable, _fits):
+        for demand in () if self._is_hopeless else (*by_default, goal.is_buildable, _fits):
             if interval := _first(self._intervals, partial(self._meets, demand)):
                 return self._with_fifos(self._layout(interval))
         # Nothing fits. A target is then kept; without one, the design is the fastest that is nearly the smallest.
