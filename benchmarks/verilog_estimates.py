@@ -1,10 +1,10 @@
-"""The Verilog backend's resource estimates beside Yosys's counts, on models that were not used to fit them.
+"""Fits the factors of the Verilog backend's LUT estimate to Yosys, and gives its error on designs that it did not fit.
 
-    python benchmarks/verilog_estimates.py FOLDER [NAME ...] [--output PROJECTS]
+    python benchmarks/verilog_estimates.py FOLDER [NAME ...] [--fit] [--output PROJECTS]
 
-FOLDER holds NAME.onnx, at any depth. Each model is io_stream at 100 MHz, on the board and at the frame rate below.
-The exit status is 1 if LUTs are off by more than 25%, or DSPs or block RAM by more than 10%.
-With --output the projects stay, and one whose sources have not changed is not synthesized again.
+FOLDER holds NAME.onnx, at any depth. With --fit, the factors are first fitted to the calibration designs, and printed
+for hls4ml_q/backends/verilog/factors.py. The exit status is 1 if a validation design's LUTs, DSPs or block RAM are off
+by more than 10%. With --output the projects stay, and one whose sources have not changed is not synthesized again.
 """
 
 from __future__ import annotations
@@ -13,15 +13,36 @@ import argparse
 import logging
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from tabulate import tabulate
 
 import hls4ml_q
+from hls4ml_q.backends.units import Target
+from hls4ml_q.backends.verilog.catalog import VerilogCatalog
+from hls4ml_q.backends.verilog.factors import FACTORS
+from hls4ml_q.schedule import Schedule
+from hls4ml_q.technology.resources import Resources
 
-# The layers of these models and of the two examples gave the factors of the cost model, on a Pynq-Z2.
-FITTED = ("TFC_2W2A", "cnn_16bit", "conv1d_small_keras", "mnist_cnn_topk", "pool_edges", "split_upconv")
-HELD_OUT = {
+# Each design is a model, on a board, at a frame rate.
+CALIBRATION = {
+    "TFC_2W2A": ("Pynq-Z2", 50_000),
+    "cnn_16bit": ("Pynq-Z2", 1000),
+    "conv1d_small_keras": ("ZCU104", 500_000),
+    "conv2d_small_mp_keras": ("Pynq-Z2", 20_000),
+    "grouped_dilated": ("ZCU104", 100_000),
+    "mnist_cnn_topk": ("Pynq-Z2", 1000),
+    "pool_edges": ("Pynq-Z2", 1000),
+    "qkeras_jettagging": ("ZCU104", 1_000_000),
+    "rounding_modes": ("Pynq-Z2", 1_000_000),
+    "split_upconv": ("ZCU104", 200_000),
+    "bnn_model_fc_1layer": ("ZCU104", 2_000_000),
+    "zero_point_padding": ("Pynq-Z2", 20_000),
+}
+VALIDATION = {
     "TFC_1W1A": ("Pynq-Z2", 100_000),
     "mobilenet_uint8": ("Pynq-Z2", 1000),
     "kwsmlp_w3a3": ("Pynq-Z2", 5000),
@@ -34,48 +55,92 @@ HELD_OUT = {
     "resnet8_8bit": ("Pynq-Z2", 200),
 }
 OTHERS = ("Pynq-Z2", 1000)
-TOLERANCES = {"LUT": 0.25, "FF": None, "BRAM_18K": 0.1, "DSP": 0.1}
+CLOCK_PERIODS = {"Pynq-Z2": 10, "ZCU104": 4}
+KINDS, JUDGED, TOLERANCE = ("LUT", "FF", "BRAM_18K", "DSP"), ("LUT", "BRAM_18K", "DSP"), 0.1
+STEP = 0.2  # of a factor, to find its slope
+INERTIA = 0.1  # the error that weighs as much as doubling a factor, so that one which hardly occurs stays as it is
 
 
-def compare(path: Path, folder: Path) -> dict[str, object]:
-    """A row of the table."""
-    board, fps = HELD_OUT.get(path.stem, OTHERS)
-    keywords = {"backend": "Verilog", "io_type": "io_stream", "board": board, "clock_period": 10}
-    model = hls4ml_q.convert_from_onnx_model(path, str(folder), hls_config={"Model": {"TargetFPS": fps}}, **keywords)
-    report = model.build(csim=False, synth=False)
-    if "CSynthesisReport" not in report:
-        report = model.build(csim=False)
-    estimate, counted = model.estimate(), report["CSynthesisReport"]
+@dataclass(frozen=True)
+class Design:
+    name: str
+    schedule: Schedule
+    counted: dict[str, Any]
+    tool: str
 
-    row: dict[str, object] = {"Model": path.stem + " (fitted)" * (path.stem in FITTED), "Board": board}
-    row["TargetFPS"], misses = fps, []
-    for kind, tolerance in TOLERANCES.items():
-        error = (estimate[kind] - counted[kind]) / max(counted[kind], 1)
-        row[kind] = f"{estimate[kind]:,} / {counted[kind]:,}" + (f" ({error:+.0%})" if error else "")
-        if tolerance and abs(error) > tolerance:
-            misses.append(kind)
-    return row | {"Tool": report["Tool"]["synth"], "Misses": ", ".join(misses)}
+    @classmethod
+    def synthesized(cls, path: Path, folder: Path) -> Design:
+        board, fps = (CALIBRATION | VALIDATION).get(path.stem, OTHERS)
+        keywords = {"backend": "Verilog", "io_type": "io_stream", "board": board, "clock_period": CLOCK_PERIODS[board]}
+        config = {"Model": {"TargetFPS": fps, "PipelineStyle": "dataflow"}}
+        model = hls4ml_q.convert_from_onnx_model(path, str(folder), hls_config=config, **keywords)
+        report = model.build(csim=False, synth=False)
+        if "CSynthesisReport" not in report:
+            report = model.build(csim=False)
+        print(path.stem, model.estimate()["LUT"], report["CSynthesisReport"]["LUT"], file=sys.stderr, flush=True)
+        return cls(path.stem, model._design.schedule, report["CSynthesisReport"], report["Tool"]["synth"])
+
+    def estimated(self) -> dict[str, int]:
+        """The same stages and FIFOs, priced with the factors as they are now."""
+        schedule = self.schedule
+        catalog = VerilogCatalog(Target.of(schedule.device, schedule.clock_period))
+        costs = [catalog.unit(stage.layer, stage.implementation).resources for stage in schedule.stages]
+        costs += [catalog.fifo(link.bits, link.depth) for link in schedule.links]
+        return sum(costs, Resources()).as_dict(schedule.device.family.kinds)
+
+    def errors(self) -> dict[str, float]:
+        estimated = self.estimated()
+        return {kind: (estimated[kind] - self.counted[kind]) / max(self.counted[kind], 1) for kind in KINDS}
+
+    def row(self) -> dict[str, str]:
+        estimated, errors = self.estimated(), self.errors()
+        cells = {kind: f"{estimated[kind]:,} / {self.counted[kind]:,} ({errors[kind]:+.0%})" for kind in KINDS}
+        return {"Model": self.name, "Board": self.schedule.device.board.name, **cells}
+
+
+def fit(designs: list[Design]) -> None:
+    """Least squares of the relative errors. Estimates are linear in each factor, so one step finds the minimum."""
+
+    def errors_with(**changed: float) -> np.ndarray:
+        vars(FACTORS).update(start | changed)
+        return np.array([design.errors()["LUT"] for design in designs])
+
+    start = dict(vars(FACTORS))
+    errors = errors_with()
+    slopes = np.stack([(errors_with(**{name: value * (1 + STEP)}) - errors) / STEP for name, value in start.items()], 1)
+    system = np.vstack([slopes, INERTIA * np.eye(len(start))])
+    changes = np.linalg.lstsq(system, np.append(-errors, np.zeros(len(start))), rcond=None)[0]
+    vars(FACTORS).update(
+        {name: round(value * (1 + change), 2) for (name, value), change in zip(start.items(), changes)}
+    )
+    print(tabulate([(name, start[name], value) for name, value in vars(FACTORS).items()], ["Factor", "Was", "Fitted"]))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", default=list(HELD_OUT), help="these models, not the held-out ones")
+    parser.add_argument("names", nargs="*", default=list(VALIDATION), help="these models, not the validation designs")
+    parser.add_argument("--fit", action="store_true", help="fit the factors first")
     parser.add_argument("--output", type=Path, help="a folder that keeps the projects")
     arguments = parser.parse_args()
     paths = {path.stem: path for path in arguments.folder.rglob("*.onnx")}
-    if missing := set(arguments.names) - set(paths):
+    groups = {"Calibration": list(CALIBRATION) if arguments.fit else [], "Validation": arguments.names}
+    if missing := {name for names in groups.values() for name in names} - set(paths):
         parser.error(f"{arguments.folder} has no {min(missing)}.onnx")
 
     logging.disable(logging.WARNING)
-    rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        for name in arguments.names:
-            rows.append(compare(paths[name], (arguments.output or Path(scratch)) / name))
-            print(*rows[-1].values(), sep="  ", file=sys.stderr, flush=True)
-    print(tabulate(rows, "keys", "github", intfmt=","))
-    print("\nEach resource is the estimate / Yosys's count.")
-    return int(any(row["Misses"] for row in rows))
+        folder = arguments.output or Path(scratch)
+        designs = {
+            title: [Design.synthesized(paths[name], folder / name) for name in names] for title, names in groups.items()
+        }
+    if arguments.fit:
+        fit(designs["Calibration"])
+    for title, group in designs.items():
+        if group:
+            print(f"\n{title}, as the estimate / the count of {group[0].tool}:\n")
+            print(tabulate([design.row() for design in group], "keys", "github"))
+    return int(any(abs(design.errors()[kind]) > TOLERANCE for design in designs["Validation"] for kind in JUDGED))
 
 
 if __name__ == "__main__":

@@ -9,12 +9,12 @@ import math
 
 import numpy as np
 
+from hls4ml_q.backends.verilog.factors import FACTORS
 from hls4ml_q.backends.verilog.parts import Memory, Rom, luts_for_a_bit
 from hls4ml_q.host.image import RECORD_BITS
 from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
 
-_SMOOTH_TABLE = 0.6  # the samples of a function minimize better than weights do
 _SMALL_TABLE = 512  # values; a larger one is not searched for bits that repeat
 _SHORTEST_SHIFT_REGISTER = 3
 
@@ -74,9 +74,9 @@ def rom_cost(table: Rom) -> Resources:
     if memory.depth > 2 and not table.index_bits and table.values.size <= _SMALL_TABLE:
         columns = varying_bits(table.values.reshape(-1, table.lanes), table.type.width)
     if table.index_bits:
-        each = _SMOOTH_TABLE * math.ceil(memory.depth / family.lut.depth)
+        each = FACTORS.smooth_table * math.ceil(memory.depth / family.lut.depth)
     else:
-        each = luts_for_a_bit(family, memory.depth)
+        each = FACTORS.weight_table * luts_for_a_bit(family, memory.depth)
     luts = columns * each if memory.depth > 2 else 0
     return Resources(lut=luts, ff=columns * table.reading) * memory.copies
 

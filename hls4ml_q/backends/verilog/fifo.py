@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hls4ml_q.backends.verilog.costs import lut_ram_cost, ram_cost
+from hls4ml_q.backends.verilog.factors import FACTORS
 from hls4ml_q.backends.verilog.parts import Memory, levels
 from hls4ml_q.technology.family import Family, ShiftRegister
 from hls4ml_q.technology.resources import Resources
@@ -47,18 +48,20 @@ class Fifo:
         slices = math.ceil(self.depth / shifter.slice_depth)
         places = self.depth if slices > 1 else 1 << pointer
         each = math.ceil(places / shifter.depth) + self.family.lut.multiplexer(slices)
-        return Resources(lut=4 + pointer + self.bits * each, ff=2 + pointer)
+        return Resources(lut=FACTORS.fifo_control * (4 + pointer) + self.bits * each, ff=2 + pointer)
 
     @property
     def _ring(self) -> Resources:
         pointer = levels(self.depth)
-        return Resources(lut=5 + 3 * pointer, ff=2 + 4 * pointer) + lut_ram_cost(self.bits, 1 << pointer, self.family)
+        return Resources(lut=FACTORS.fifo_control * (5 + 3 * pointer), ff=2 + 4 * pointer) + lut_ram_cost(
+            self.bits, 1 << pointer, self.family
+        )
 
     @property
     def _blocks(self) -> Resources:
         """The two oldest words lie outside the block: in its output register, or in two that pass it."""
         pointer, places = levels(self.depth), self.depth - 2
-        control = Resources(lut=14 + 4 * pointer, ff=7 + 3 * pointer)
+        control = Resources(lut=FACTORS.fifo_control * (14 + 4 * pointer), ff=7 + 3 * pointer)
         outside = Resources(lut=self.family.lut.multiplexer(3), ff=3) * self.bits
         return control + outside + ram_cost(Memory(self.family, self.bits, places, style="block"))
 

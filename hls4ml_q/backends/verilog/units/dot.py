@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hls4ml_q.backends.verilog.costs import delay_cost, ram_cost, reading_cost
+from hls4ml_q.backends.verilog.factors import FACTORS
 from hls4ml_q.backends.verilog.parts import Memory, Rom
 from hls4ml_q.backends.verilog.units.accumulating import AccumulatingUnit, PartialSums
 from hls4ml_q.circuit.dots import Dot, DspDot, Extreme, LutDot, PlainSum, XnorDot
@@ -26,7 +27,6 @@ _BIT = IntType(0, 1)
 _DEEPEST_LUT_ROM = 64  # in LUTs for each bit
 _FEW_WORDS = 4  # of weights: among more, hardly a digit is the same in all
 _BOOTH_DIGITS = np.array([0, 1, 1, 2, -2, -1, -1, 0])
-_CONSTANT_ROW, _TWO_DIGIT_ROW = 0.6, 0.73  # of the cost of a row whose digit takes any value
 
 
 def _row_share(words: np.ndarray, codes: IntType) -> float:
@@ -37,7 +37,8 @@ def _row_share(words: np.ndarray, codes: IntType) -> float:
     doubled, places = words.astype((codes * 2).dtype) * 2, range(0, codes.width + (not codes.signed), 2)
     digits = _BOOTH_DIGITS[np.array([doubled >> place & 7 for place in places], int)]
     taken = sum((digits == digit).any(axis=1).astype(int) for digit in range(-2, 3))
-    return float(np.select([taken == 1, taken == 2], [_CONSTANT_ROW * (digits[:, 0] != 0), _TWO_DIGIT_ROW], 1).mean())
+    shares = [FACTORS.constant_row * (digits[:, 0] != 0), FACTORS.two_digit_row]
+    return float(np.select([taken == 1, taken == 2], shares, 1).mean())
 
 
 def _whole_width(codes: IntType) -> IntType:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hls4ml_q.backends.verilog.costs import delay_cost, logic
+from hls4ml_q.backends.verilog.factors import FACTORS
 from hls4ml_q.backends.verilog.parts import Index, Rom, Runs, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.circuit.elementwise import LookingUp, Rescaling, Thresholding
@@ -22,8 +23,6 @@ from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.resources import Resources
 
 AnyForm = TypeVar("AnyForm", bound=Requantize, covariant=True)
-# What synthesis leaves of a lane's LUTs where a table's ports are wired to constants.
-_FIXED_COMPARISON, _FIXED_PRODUCT = 0.4, 0.6
 
 
 class RequantizeUnit(RtlUnit[AnyForm]):
@@ -123,7 +122,8 @@ class RequantizeUnit(RtlUnit[AnyForm]):
         """The tables share the counters, and the registers that delay their addresses."""
         address_bits = max((table.address_bits for table in self.lane_tables), default=0)
         waiting = max((table.time - table.reading for table in self.lane_tables if table.address), default=0)
-        return self._lane_cost * self.width + logic(address_bits) + delay_cost(address_bits, waiting, self.family)
+        lanes = replace(self._lane_cost, lut=FACTORS.requantizer_lane * self._lane_cost.lut) * self.width
+        return lanes + logic(address_bits) + delay_cost(address_bits, waiting, self.family)
 
 
 class ThresholdsUnit(RequantizeUnit[Thresholds]):
@@ -145,7 +145,9 @@ class ThresholdsUnit(RequantizeUnit[Thresholds]):
     def _lane_cost(self) -> Resources:
         if not self._port("thresholds").wires:
             return self.lane.resources
-        return self.lane.resources + Resources(lut=self.lane.resources_of("compare").lut * (_FIXED_COMPARISON - 1))
+        return self.lane.resources + Resources(
+            lut=self.lane.resources_of("compare").lut * (FACTORS.fixed_comparison - 1)
+        )
 
 
 class LookupUnit(RequantizeUnit[Lookup]):
@@ -255,5 +257,5 @@ class RescaleUnit(RequantizeUnit[Rescale]):
         lane = self.lane
         if "multiplier" not in lane.tables or not self._port("multiplier").wires:
             return lane.resources
-        saved = lane.resources_of("shift").lut + lane.resources_of("product").lut * (1 - _FIXED_PRODUCT)
+        saved = lane.resources_of("shift").lut + lane.resources_of("product").lut * (1 - FACTORS.fixed_product)
         return lane.resources + Resources(lut=-saved)

@@ -11,6 +11,7 @@ from typing import cast
 import numpy as np
 
 from hls4ml_q.backends.verilog.costs import delay_cost, logic, ram_cost, reading_cost
+from hls4ml_q.backends.verilog.factors import FACTORS
 from hls4ml_q.backends.verilog.parts import Memory, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.backends.verilog.walk_tables import WalkTable
@@ -161,12 +162,13 @@ class RingUnit(WalkingUnit):
         ram, waiting = self.rams[0], self.folding.pixels * self.layer.geometry.fills + 1
         registers = reading_cost(ram, self.read_cycles(ram)) + delay_cost(waiting, self.word_time, self.family)
         registers += Resources(ff=(ram.bits + 2 * levels(ram.depth)) * self.staged)
-        return _ring_cost(ram) + registers + logic(1.5 * counters) + Resources(lut=picks * pixel)
+        steering = logic(FACTORS.counter * counters) + Resources(lut=FACTORS.window_taps * picks * pixel)
+        return _ring_cost(ram) + registers + steering
 
 
 def _ring_cost(ram: Memory) -> Resources:
     address = levels(ram.depth)
-    adders = 3.5 if ram.depth == 1 << address else 6.5
+    adders = FACTORS.wrapping_address if ram.depth == 1 << address else FACTORS.tested_address
     return ram_cost(ram) + Resources(lut=adders * address, ff=3 * address)
 
 
@@ -240,9 +242,10 @@ class LineBufferUnit(WalkingUnit):
             self.family.lut.multiplexer(lane.count) or lane.fills for lane in columns if not lane.repeats
         ) * len(rows)
         in_turn = self.family.lut.multiplexer(plan.turns) * self.lanes.outputs[0] * self.layer.type.width
-        cost = Resources(lut=(entering + leaving) * pixel + in_turn, ff=self._word_bits * self.line_time)
+        picking = FACTORS.window_taps * ((entering + leaving) * pixel + in_turn)
+        cost = Resources(lut=picking, ff=self._word_bits * self.line_time)
         cost += logic(6 + 3 * levels(plan.turns))
         for ram in self.rams:
             cost += ram_cost(ram) + reading_cost(ram, self.line_time)
-            cost += Resources(lut=1.5 * levels(ram.depth), ff=(1 + self.line_time) * levels(ram.depth))
+            cost += Resources(lut=FACTORS.counter * levels(ram.depth), ff=(1 + self.line_time) * levels(ram.depth))
         return cost + self._registers * (pixel * len(rows))
