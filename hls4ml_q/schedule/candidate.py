@@ -17,7 +17,8 @@ class Rank(IntEnum):
     PREFERRED = 0  # first, and any design that it gives is taken
     USUAL = 1  # of these, the smallest design that meets the goal is taken
     FALLBACK = 2  # likewise, but only if no design so far meets the goal
-    NEVER = 3
+    LAST_RESORT = 3  # only if no design so far fits
+    NEVER = 4
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from hls4ml_q.schedule.goal import Goal
 from hls4ml_q.schedule.hints import hinted_offers
 from hls4ml_q.schedule.legal_offers import LegalOffers
 from hls4ml_q.schedule.limits import MODEST
-from hls4ml_q.schedule.memories import Placement, placements
+from hls4ml_q.schedule.memories import Placement, may_hold_weights, placements
 from hls4ml_q.schedule.search import OfferSearch
 from hls4ml_q.schedule.stages import Layout, Schedule
 from hls4ml_q.schedule.wiring import Topology
@@ -33,7 +33,9 @@ class Dataflow:
 
     def rank(self, goal: Goal) -> Rank:
         """Stored foldings are those of a dataflow design, which must stay one."""
-        return Rank.PREFERRED if goal.has_hints else Rank.USUAL
+        if goal.has_hints:
+            return Rank.PREFERRED
+        return Rank.USUAL if may_hold_weights(goal.graph, goal.device) else Rank.LAST_RESORT
 
     def plan(self, goal: Goal) -> Proposal:
         """Weights leave the bitstream only if they must, as they then need loading, and they leave the chip last."""

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.errors import ConfigError
 from hls4ml_q.ir.layer_graph import LayerGraph
+from hls4ml_q.ir.layers import MatVec
 from hls4ml_q.schedule.fetching import savings
 from hls4ml_q.schedule.hints import Hint
 from hls4ml_q.schedule.stages import Link, Schedule
 from hls4ml_q.technology.devices import Device
+from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
 
 _FILLED = 0.8  # of a part's memory: weights that need more are not worth a try
@@ -47,14 +51,29 @@ def placements(
     return Placements(Placement((None,), external), Placement(everywhere, external), in_ddr)
 
 
+def may_hold_weights(graph: LayerGraph, device: Device) -> bool:
+    """False if what must stay on the chip is more than all its memories and LUTs together can store."""
+    if not (capacity := device.capacity):
+        return True
+    saved, matrices = savings(graph), (layer for layer in graph.layers if isinstance(layer, MatVec))
+    bits = sum(
+        max(int(np.count_nonzero(layer.weights)) * layer.weight_type.width - max(saved.get(layer.name, 0), 0), 0)
+        for layer in matrices
+    )
+    return bits <= _memory_bits(capacity, device.family) + capacity.lut * device.family.lut.depth
+
+
+def _memory_bits(capacity: Resources, family: Family) -> float:
+    return capacity.bram * family.block_ram.bits + (capacity.uram * family.large_ram.bits if family.large_ram else 0)
+
+
 def _external_layers(
     graph: LayerGraph, external: frozenset[str], free: Collection[str], device: Device
 ) -> Iterator[frozenset[str]]:
     """Ever more of the `free` layers, from the one that saves most. The last set holds all that save anything."""
     if not (free and (capacity := device.capacity)):
         return
-    family, saved = device.family, savings(graph)
-    room = capacity.bram * family.block_ram.bits + (capacity.uram * family.large_ram.bits if family.large_ram else 0)
+    room, saved = _memory_bits(capacity, device.family), savings(graph)
     on_chip = (layer for layer in graph.layers if layer.name not in external)
     bits = sum(table.values.size * table.type.width for layer in on_chip for table in layer.constants.values())
     order = sorted((name for name in free if saved.get(name, 0) > 0), key=saved.__getitem__)[::-1]

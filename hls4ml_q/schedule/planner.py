@@ -51,7 +51,9 @@ def _best(goal: Goal, candidates: Sequence[Candidate]) -> tuple[Candidate, Propo
     """The first rank's smallest design that meets the goal, or else the nearest of all."""
     ranks = [candidate.rank(goal) for candidate in candidates]
     found: list[tuple[Candidate, Proposal]] = []
-    for rank in (Rank.PREFERRED, Rank.USUAL, Rank.FALLBACK):
+    for rank in (Rank.PREFERRED, Rank.USUAL, Rank.FALLBACK, Rank.LAST_RESORT):
+        if rank is Rank.LAST_RESORT and any(proposal.schedule.fits for _, proposal in found):
+            break
         outcomes = [(candidate, candidate.plan(goal)) for candidate, own in zip(candidates, ranks) if own is rank]
         found += [(candidate, outcome) for candidate, outcome in outcomes if isinstance(outcome, Proposal)]
         if good := [each for each in found if rank is Rank.PREFERRED or goal.is_met_by(each[1].schedule)]:

@@ -15,7 +15,7 @@ TARGET = 2e8 / 8
 
 @dataclass
 class Variant:
-    """The dataflow design with more LUTs, at a slower clock."""
+    """The dataflow design with more LUTs, at a clock that gives the target rate over `slowdown`."""
 
     rank_given: Rank
     luts: int = 0
@@ -34,16 +34,17 @@ class Variant:
         schedule = Dataflow().plan(goal).schedule
         first, *others = schedule.stages
         stages = [replace(first, resources=first.resources + Resources(lut=self.luts)), *others]
-        return Proposal(replace(schedule, stages=stages, clock_period=5 * self.slowdown), "it is slow")
+        period = 1e9 / TARGET / schedule.interval * self.slowdown
+        return Proposal(replace(schedule, stages=stages, clock_period=period), "it is slow")
 
 
 def taken(candidates, monkeypatch, folder, **keys):
     """The extra LUTs and the slowdown of the design that is selected."""
-    keys |= {"TargetFPS": TARGET, "io_type": "io_stream", **small_part(folder, LUT=10_000)}
+    keys |= {"TargetFPS": TARGET, "backend": "Verilog", "io_type": "io_stream", **small_part(folder, LUT=10_000)}
     plain = schedule_of(mlp(4, 2), **{key: value for key, value in keys.items() if key != "PipelineStyle"})
     monkeypatch.setattr(pipeline, "CANDIDATES", candidates)
     schedule = schedule_of(mlp(4, 2), **keys)
-    return round(schedule.resources.lut - plain.resources.lut), schedule.clock_period / 5
+    return round(schedule.resources.lut - plain.resources.lut), round(TARGET / schedule.fps)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,12 @@ def test_a_fallback_is_not_planned_if_the_goal_is_met(monkeypatch, tmp_path):
     fallback = Variant(Rank.FALLBACK)
     assert taken([fallback, Variant(Rank.USUAL, 7)], monkeypatch, tmp_path) == (7, 1)
     assert not fallback.asked
+
+
+@pytest.mark.parametrize(("luts", "expected"), [(7, (7, 2)), (20_000, (0, 1))])
+def test_a_last_resort_is_planned_only_if_nothing_fits(luts, expected, monkeypatch, tmp_path):
+    candidates = [Variant(Rank.LAST_RESORT), Variant(Rank.FALLBACK, luts, slowdown=2)]
+    assert taken(candidates, monkeypatch, tmp_path) == expected
 
 
 def test_a_style_that_cannot_be_built_gives_its_reason(monkeypatch, tmp_path, caplog):

@@ -61,7 +61,8 @@ def _loaded_cost(table: Rom) -> Resources:
 def varying_bits(rows: np.ndarray, bits: int) -> int:
     """How many columns of a small table need logic: those that change, and are not another or its inverse."""
     columns = (rows[..., None] >> np.arange(bits) & 1).astype(bool).reshape(len(rows), -1)
-    return len({column.tobytes() for column in (columns ^ columns[0]).T if column.any()})
+    changes = np.packbits((columns ^ columns[0]).T, axis=1)
+    return len(set(map(bytes, changes[changes.any(axis=1)])))
 
 
 def rom_cost(table: Rom) -> Resources:
