@@ -5,8 +5,9 @@
 hls4ml gets the model as its manual asks: cleaned, channels-last, with MatMul for Gemm; that is not timed.
 It uses io_stream for convolutions and io_parallel otherwise. Our speed does not depend on that choice.
 ONNX Runtime gets the network in float32, with its weights quantized beforehand and no other quantizer, and runs it at
-whichever of several batch sizes is fastest. Each tool has a process of its own, and rates are the best of ten runs.
-Our runs on one and on two threads alternate, because the two cores of a virtual machine are at times one real core.
+whichever of several batch sizes is fastest. Each tool has a process of its own, and rates are the best of five runs.
+Rates on one thread are by CPU time. For the speed-up with two, runs on one and two threads alternate by the wall clock,
+because the two cores of a virtual machine are at times one real core.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import argparse
 import contextlib
 import io
 import logging
+import math
 import multiprocessing
 import resource
 import tempfile
@@ -25,8 +27,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from onnx import NodeProto
+from onnx import NodeProto, load
 from onnx.helper import make_node
+from onnx.reference import ReferenceEvaluator
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.custom_op.registry import getCustomOp
 from qonnx.transformation.channels_last import ConvertToChannelsLastAndClean
@@ -34,27 +37,30 @@ from qonnx.transformation.gemm_to_matmul import GemmToMatMul
 from qonnx.util.cleanup import cleanup_model
 from tabulate import tabulate
 
-RUNS = 10
+RUNS = 5
 SECONDS_A_RUN = 0.5
 MAX_VALUES = 1 << 26
+QUANTIZERS = ("Quant", "IntQuant", "BipolarQuant", "Trunc", "QuantizeLinear", "DequantizeLinear")
 
 
-def seconds(predict: Callable[[np.ndarray], object], x: np.ndarray) -> float:
-    start = time.perf_counter()
+def seconds(predict: Callable[[np.ndarray], object], x: np.ndarray, clock: Callable[[], float]) -> float:
+    start = clock()
     predict(x)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def frames(count: int, shape: list[int]) -> np.ndarray:
     return np.random.default_rng(0).random((count, *shape), np.float32)
 
 
-def rates(shape: list[int], *predictors: Callable[[np.ndarray], object]) -> list[float]:
+def rates(
+    shape: list[int], *predictors: Callable[[np.ndarray], object], clock: Callable[[], float] = time.process_time
+) -> list[float]:
     """Frames a second of each, on one batch that takes long enough to time."""
     x = frames(2, shape)
-    while seconds(predictors[0], x) < SECONDS_A_RUN / 2 and x.size < MAX_VALUES:
+    while seconds(predictors[0], x, clock) < SECONDS_A_RUN / 2 and x.size < MAX_VALUES:
         x = frames(2 * len(x), shape)
-    runs = [[seconds(predict, x) for predict in predictors] for _ in range(RUNS)]
+    runs = [[seconds(predict, x, clock) for predict in predictors] for _ in range(RUNS)]
     return list(len(x) / np.min(runs, axis=0))
 
 
@@ -72,10 +78,11 @@ def ours(path: Path) -> dict[str, float]:
         model.compile()
         setup = time.perf_counter() - start
     shape = list(model.get_input_variables()[0].shape)
-    model.predict(frames(1000, shape))
+    model.predict(frames(min(1000, MAX_VALUES // 16 // math.prod(shape)), shape))
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    one, two = rates(shape, lambda x: model.predict(x, 1), lambda x: model.predict(x, 2))
-    return {"setup": setup, "rate": one, "two threads": two, "megabytes": megabytes}
+    on_one, on_two = (lambda x: model.predict(x, 1)), (lambda x: model.predict(x, 2))
+    one, two = rates(shape, on_one, on_two, clock=time.perf_counter)
+    return {"setup": setup, "rate": rates(shape, on_one)[0], "two threads": two / one, "megabytes": megabytes}
 
 
 def theirs(path: Path) -> dict[str, float]:
@@ -115,15 +122,19 @@ def plain_lstm(cell: NodeProto, model: ModelWrapper) -> list[NodeProto]:
 
 def in_floats(path: Path) -> ModelWrapper:
     """With quantized weights, no other quantizer, and no shape but the inputs'."""
-    model = ModelWrapper(str(path))
-    nodes = []
+    proto = load(path)
+    proto.graph.ClearField("value_info")
+    model, nodes = ModelWrapper(proto), []
     for node in model.graph.node:
         if node.op_type == "QuantLSTMCell":
             nodes += plain_lstm(node, model)
-        elif node.op_type not in ("Quant", "IntQuant", "BipolarQuant", "Trunc"):
+        elif node.op_type not in QUANTIZERS:
             nodes.append(node)
         elif model.get_initializer(node.input[0]) is None:
             nodes.append(make_node("Identity", node.input[:1], node.output))
+        elif node.op_type.endswith("Linear"):
+            values = {name: model.get_initializer(name) for name in node.input}
+            model.set_initializer(node.output[0], ReferenceEvaluator(node).run(None, values)[0])
         else:
             values = {name: model.get_initializer(name) for name in node.input}
             getCustomOp(node).execute_node(values, model.graph)
@@ -144,6 +155,7 @@ def with_open_batch(sizes: list[int]) -> np.ndarray:
 
 def runtime(path: Path) -> dict[str, float]:
     import onnxruntime
+    from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
     model = in_floats(path)
     shape = input_shape(model)
@@ -159,7 +171,10 @@ def runtime(path: Path) -> dict[str, float]:
         feed = {session.get_inputs()[0].name: frames(size, shape)}
         return size * rates([1], lambda calls: [session.run(None, feed) for _ in calls])[0]
 
-    return {"rate": max(map(rate_at, (1, 16, 256)))}
+    best = rate_at(1)
+    with contextlib.suppress(Fail):  # a constant such as a class token fixes the batch
+        best = max(best, *map(rate_at, (16, 256)))
+    return {"rate": best}
 
 
 def quietly(tool: Callable[[Path], dict[str, float]], path: Path) -> dict[str, float]:
@@ -182,10 +197,10 @@ def main() -> None:
         us, them = measure(ours, path), None if arguments.without_hls4ml else measure(theirs, path)
         rows = [
             ("predict, one thread, frames a second", us["rate"]),
-            ("two threads / one", us["two threads"] / us["rate"]),
+            ("two threads / one", us["two threads"]),
             ("predict / ONNX Runtime", us["rate"] / measure(runtime, path)["rate"]),
             ("convert and compile, seconds", us["setup"]),
-            ("peak memory with 1,000 frames, MB", us["megabytes"]),
+            ("peak memory with up to 1,000 frames, MB", us["megabytes"]),
         ]
         if them:
             rows.append(("predict / hls4ml", us["rate"] / them["rate"]))
