@@ -54,18 +54,18 @@ struct by_rescaling {
             const int probe = min(segment + (1 << (C::search_levels - 1 - level)), C::segments - 1);
             segment = x >= C::starts(pixel_class, probe, group, lane) ? probe : segment;
         }
-        return in_segment<C>(segment, x, pixel_class, group, lane);
+        return on_line<C>(x, C::multiplier(pixel_class, segment, group, lane),
+                          C::bias(pixel_class, segment, group, lane), C::tie(pixel_class, segment, group, lane),
+                          pixel_class, group, lane);
     }
 
-    template <class C>
-    static typename C::out_t in_segment(int segment, typename C::in_t x, int pixel_class, int group, int lane) {
+    template <class C, class Multiplier>
+    static typename C::out_t on_line(typename C::in_t x, Multiplier multiplier, typename C::accumulator_t bias,
+                                     typename C::accumulator_t tie, int pixel_class, int group, int lane) {
 #pragma HLS inline
         typedef typename C::accumulator_t accumulator_t;
-        accumulator_t total =
-            multiply<accumulator_t>(x, C::multiplier(pixel_class, segment, group, lane), typename C::products()) +
-            accumulator_t(C::bias(pixel_class, segment, group, lane));
+        accumulator_t total = multiply<accumulator_t>(x, multiplier, typename C::products()) + bias;
         // A half-even tie lands less than `tie` above a step, so this moves such ties and nothing else.
-        const accumulator_t tie = C::tie(pixel_class, segment, group, lane);
         total = total - (((total >> C::shift()) & 1) != C::tie_parity ? tie : accumulator_t(0));
 
         const accumulator_t floor = C::floor(pixel_class, 0, group, lane);

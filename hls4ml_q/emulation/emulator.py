@@ -28,7 +28,8 @@ from hls4ml_q.system.tools import count_cores
 log = logging.getLogger(__name__)
 
 _FLAGS = ["-O3", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-exceptions", "-DNNET_UNFOLDED"]
-_CHUNK_VALUES = 1 << 22  # a batch runs in pieces of about this size, so that its temporaries stay small
+_CHUNK_VALUES = 1 << 18  # a batch runs in pieces of about this size, so that its temporaries stay in the caches
+_LEAST_FRAMES = 32  # of a piece, for each thread. A small model runs so many at once
 _MAX_FAST_WIDTH = 50  # the runner's rounding holds below 2^51
 _AS_CODES = _runner.Encoder(1, 0, 1, -np.inf, np.inf, 0, False, [])
 _BRIEF_SECONDS = 0.1  # Ctrl-C can wait for a call of this length
@@ -92,11 +93,12 @@ class Emulator:
         results: list[np.ndarray] = [np.empty((samples, *port.shape), port.result_dtype(batches)) for port in outputs]
         traced = {name: np.empty((samples, self._sizes[name])) for name in layers}
         clipped, overflows = np.zeros(len(inputs), int), np.zeros((samples, len(self._interface.checks)), bool)
-        step = max(_CHUNK_VALUES // sum(self._copied(batches)), 16 * threads)
+        step = max(_CHUNK_VALUES // sum(self._copied(batches)), _LEAST_FRAMES * threads)
+        buffers = {port.name: np.empty((min(step, samples), port.size)) for port in outputs}
         for first in range(0, samples, step):
             part = slice(first, min(first + step, samples))
             codes = {name: values[part] for name, values in traced.items()}
-            codes = {port.name: np.empty((part.stop - first, port.size)) for port in outputs} | codes
+            codes = {name: buffer[: part.stop - first] for name, buffer in buffers.items()} | codes
             clipped += self._run_part([batch[part] for batch in batches], first, codes, overflows[part], threads)
             for port, result in zip(outputs, results):
                 result[part] = port.decode(codes[port.name])

@@ -142,7 +142,8 @@ class Port:
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         values = self.to_model_order(np.asarray(codes, dtype=np.float64))
-        values = values * np.asarray(self.scale) + np.asarray(self.offset)
+        values = values * np.asarray(self.scale)
+        values += np.asarray(self.offset)
         if self.mask:
             bound, level = self.mask[0], float(self.mask[1])
             return np.where(values < bound if level < 0 else values > bound, level, values)

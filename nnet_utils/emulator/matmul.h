@@ -33,9 +33,9 @@ struct matrix_product {
         std::uint32_t *const packed = reinterpret_cast<std::uint32_t *>(current.scratch);
         pack(b, packed);
         for (int row = 0; row < Rows; row += block_rows) {
-            const int top = min(row, Rows - block_rows); // the last block may overlap
+            const int top = min(row, Rows - block_rows); // the last blocks may overlap
             for (int first = 0; first < registers; first += block_registers)
-                run_block(a + top * Terms, packed, first, y + top * Columns);
+                run_block(a + top * Terms, packed, min(first, registers - block_registers), y + top * Columns);
         }
     }
 #endif
@@ -46,7 +46,8 @@ struct matrix_product {
 #ifdef NNET_HAS_DOT_PRODUCTS
     static const int words = (Terms + 1) / 2, registers = (Columns + register_lanes - 1) / register_lanes;
     static const int pitch = registers * register_lanes, room = sum_registers * sizeof(lanes) / sizeof(pair_sums);
-    static const int block_registers = block_of(registers, max(room / 6, 2));
+    static const int most_registers = room > 12 ? 5 : 2, blocks = (registers + most_registers - 1) / most_registers;
+    static const int block_registers = (registers + blocks - 1) / blocks;
     static const int block_rows = min(Rows, min(room / block_registers, 12));
 
     // The lanes past the last column keep what they held, and their sums are dropped.

@@ -21,13 +21,13 @@ void for_each_block(Function function) {
 template <class C>
 constexpr bool is_shuffled() {
     const bool shorts = sizeof(typename C::in_t) == 2 && sizeof(typename C::offset_t) == 2;
-    return C::one_table && C::entries <= shuffled_entries && shorts && sizeof(typename C::out_t) == 2;
+    return C::one_table && C::entries <= shuffled_entries && shorts && sizeof(typename C::out_t) <= 4;
 }
 
 template <class C>
 std::enable_if_t<is_shuffled<C>()> lookup(const typename C::in_t x[], typename C::out_t y[]) {
     const int size = C::rows * C::columns * C::channels;
-    std::int16_t table[C::entries];
+    typename C::out_t table[C::entries];
     for (int entry = 0; entry < C::entries; ++entry)
         table[entry] = C::values(0, entry, 0, 0);
     for (int i = shuffle_table<C::entries>(table, C::first(), x, y, size); i < size; ++i)
@@ -49,9 +49,29 @@ std::enable_if_t<!is_shuffled<C>()> lookup(const typename C::in_t x[], typename 
     });
 }
 
-// A rescaling of several segments. The high bits of a value choose a bucket, which gives the first segment that it can
-// be in. A binary search of C::bucket_levels does the rest. Each of its levels waits for the one before, so many values
-// go through it side by side, with no branch.
+// A rescaling of a few segments compares each value with all of their starts, which vectorizes.
+template <class C>
+void few_segments(const typename C::in_t x[], typename C::out_t y[]) {
+    typedef typename C::accumulator_t accumulator_t;
+    for_each_block<C, C::channels>([=](int first, int pixel_class, int) {
+        NNET_VECTORIZE
+        for (int i = 0; i < C::channels; ++i) {
+            accumulator_t multiplier = 0, bias = 0, tie = 0;
+#pragma GCC unroll 16
+            for (int segment = 0; segment < C::segments; ++segment) {
+                const accumulator_t reached =
+                    -accumulator_t((segment == 0) | (x[first + i] >= C::starts(pixel_class, segment, 0, i)));
+                multiplier ^= (multiplier ^ C::multiplier(pixel_class, segment, 0, i)) & reached;
+                bias ^= (bias ^ C::bias(pixel_class, segment, 0, i)) & reached;
+                tie ^= (tie ^ C::tie(pixel_class, segment, 0, i)) & reached;
+            }
+            y[first + i] = by_rescaling::on_line<C>(x[first + i], multiplier, bias, tie, pixel_class, 0, i);
+        }
+    });
+}
+
+// One of many segments. The high bits of a value choose a bucket, which gives the first segment that it can
+// be in, and a binary search of C::bucket_levels does the rest. Only the loop that reads the tables is scalar.
 template <class C>
 void segments(const typename C::in_t x[], typename C::out_t y[]) {
     typedef typename C::accumulator_t accumulator_t;
@@ -63,17 +83,25 @@ void segments(const typename C::in_t x[], typename C::out_t y[]) {
             const accumulator_t bucket = (accumulator_t(x[first + i]) >> C::bucket_shift()) - C::first_bucket();
             found[i] = bucket < 0 ? 0 : bucket >= C::buckets ? C::buckets - 1 : int(bucket);
         }
-        for (int i = 0; i < block; ++i)
-            found[i] = C::bucket_segment(found[i]);
-#pragma GCC unroll 1
-        for (int level = C::bucket_levels - 1; level >= 0; --level)
-            for (int i = 0; i < block; ++i) {
-                const int probe = min(found[i] + (1 << level), C::segments - 1);
-                found[i] += (probe - found[i]) & -int(x[first + i] >= C::starts(pixel_class, probe, 0, channel + i));
+        decltype(C::multiplier(0, 0, 0, 0)) multipliers[block];
+        decltype(C::bias(0, 0, 0, 0)) biases[block];
+        decltype(C::tie(0, 0, 0, 0)) ties[block];
+        for (int i = 0; i < block; ++i) {
+            std::size_t segment = C::bucket_segment(found[i]);
+            __asm__("" : "+r"(segment)); // vectors that are filled a value at a time are slower
+            for (int level = C::bucket_levels - 1; level >= 0; --level) {
+                const std::size_t probe = min(segment + (1 << level), C::segments - 1);
+                segment +=
+                    (probe - segment) & -std::size_t(x[first + i] >= C::starts(pixel_class, probe, 0, channel + i));
             }
+            multipliers[i] = C::multiplier(pixel_class, segment, 0, channel + i);
+            biases[i] = C::bias(pixel_class, segment, 0, channel + i);
+            ties[i] = C::tie(pixel_class, segment, 0, channel + i);
+        }
         NNET_VECTORIZE
         for (int i = 0; i < block; ++i)
-            y[first + i] = by_rescaling::in_segment<C>(found[i], x[first + i], pixel_class, 0, channel + i);
+            y[first + i] =
+                by_rescaling::on_line<C>(x[first + i], multipliers[i], biases[i], ties[i], pixel_class, 0, channel + i);
     });
 }
 

@@ -12,23 +12,31 @@ namespace cpu {
 const int shuffled_entries = 256;
 
 // y[i] = table[x[i] - first], where codes beyond the table take its ends. Gives how many of the `count` it has done.
-template <int Entries>
-int shuffle_table(const std::int16_t *table, std::int16_t first, const std::int16_t *x, std::int16_t *y, int count) {
+// Entries of 32 bits are read as two halves.
+template <int Entries, class Out>
+int shuffle_table(const Out *table, std::int16_t first, const std::int16_t *x, Out *y, int count) {
     typedef std::int16_t shorts __attribute__((vector_size(64)));
-    const int lanes = 32, pairs = (Entries + 2 * lanes - 1) / (2 * lanes);
+    const int lanes = 32, pairs = (Entries + 2 * lanes - 1) / (2 * lanes), halves = sizeof(Out) / 2;
     const shorts lowest = shorts{} + first, highest = lowest + std::int16_t(Entries - 1);
-    shorts held[pairs][2] = {};
-    __builtin_memcpy(held, table, sizeof *table * Entries);
+    alignas(64) std::int16_t parts[halves][pairs * 2 * lanes] = {};
+    for (int half = 0; half < halves; ++half)
+        for (int entry = 0; entry < Entries; ++entry)
+            parts[half][entry] = std::int16_t(table[entry] >> 16 * half);
+    shorts held[halves][pairs][2];
+    __builtin_memcpy(held, parts, sizeof held);
     for (int i = 0; i + lanes <= count; i += lanes) {
-        shorts entry, result = {};
+        shorts entry, results[halves] = {};
         __builtin_memcpy(&entry, x + i, sizeof entry);
         entry = (entry < lowest ? lowest : entry > highest ? highest : entry) - lowest;
-        for (int pair = 0; pair < pairs; ++pair) {
-            shorts found = entry;
-            __asm__("vpermi2w %2, %1, %0" : "+v"(found) : "v"(held[pair][0]), "v"(held[pair][1]));
-            result = entry >= std::int16_t(2 * lanes * pair) ? found : result;
-        }
-        __builtin_memcpy(y + i, &result, sizeof result);
+        for (int half = 0; half < halves; ++half)
+            for (int pair = 0; pair < pairs; ++pair) {
+                shorts found = entry;
+                __asm__("vpermi2w %2, %1, %0" : "+v"(found) : "v"(held[half][pair][0]), "v"(held[half][pair][1]));
+                results[half] = entry >= std::int16_t(2 * lanes * pair) ? found : results[half];
+            }
+        for (int lane = 0; lane < lanes; ++lane)
+            y[i + lane] =
+                halves == 1 ? results[0][lane] : results[halves - 1][lane] * 65536 + std::uint16_t(results[0][lane]);
     }
     return count - count % lanes;
 }
@@ -37,8 +45,8 @@ int shuffle_table(const std::int16_t *table, std::int16_t first, const std::int1
 
 const int shuffled_entries = 0;
 
-template <int Entries>
-int shuffle_table(const std::int16_t *, std::int16_t, const std::int16_t *, std::int16_t *, int);
+template <int Entries, class Out>
+int shuffle_table(const Out *, std::int16_t, const std::int16_t *, Out *, int);
 
 #endif
 

@@ -27,6 +27,7 @@ from hls4ml_q.ir.layers import (
     Window,
 )
 
+_FEW_SEGMENTS = 16
 _MOST_BUCKETS = 4096  # their table stays in the first-level cache
 _BUCKETS_PER_SEGMENT = 16
 _WEIGHT_INDICES = ("group", "lane", "word", "tap")
@@ -110,6 +111,8 @@ def _requantize(layer: Requantize) -> Call:
         tables.append(Table(name, table[:, :, None], ("pixel_class", "entry", "group", "lane")))
     if isinstance(layer, Lookup):
         return Call(padded, "lookup", "nnet::cpu::lookup", "emulator/requantize.h", tables)
+    if isinstance(layer, Rescale) and 1 < layer.segments <= _FEW_SEGMENTS:
+        return Call(padded, "rescale", "nnet::cpu::few_segments", "emulator/requantize.h", tables)
     if isinstance(layer, Rescale) and layer.segments > 1:
         buckets = _Buckets.of(layer.starts)
         tables.append(Table("bucket_segment", buckets.segments, ("bucket",)))
@@ -143,7 +146,7 @@ class _Buckets:
     @classmethod
     def of(cls, table: np.ndarray) -> _Buckets:
         classes, count, channels = table.shape
-        if classes * channels > 1 or count <= 2:
+        if classes * channels > 1:
             return cls(np.zeros(1, int), (count - 1).bit_length())
         steps = table.ravel()[1:].astype(object)  # every value is in the first segment or above it
         buckets = min(_BUCKETS_PER_SEGMENT * _power_of_two(count), _MOST_BUCKETS)
