@@ -1,4 +1,4 @@
-"""Estimates beside Yosys's counts on the iCE40, the ECP5 and Gowin's parts, and with --route the clocks that are reached.
+"""Estimates beside Yosys's counts on the iCE40, the ECP5 and Gowin's parts, and the clocks that routing reaches.
 
     python benchmarks/open_boards.py FOLDER [NAME ...] [--boards BOARD ...] [--route] [--output PROJECTS]
 

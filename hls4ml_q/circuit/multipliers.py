@@ -33,7 +33,7 @@ def multiplied(circuit: Circuit, a: Value, b: Value) -> Value:
 
 def product_bits(circuit: Circuit, a: Word, b: Word, width: int, addend: Word = ()) -> Word:
     """The low bits of `a * b + addend`, for signed words."""
-    if _takes_dsp(circuit, width) and fits_one_dsp(circuit, a, b):
+    if _takes_dsp(circuit, width) and fits_one_dsp(circuit, a, b) and not _is_too_narrow(circuit, a, b):
         return _in_one_dsp(circuit, a, b, width, addend)
     parts = [_signed_product(circuit, a, b, _range_of(a) * _range_of(b))]
     parts += [Value.above(0, addend, IntType.of_width(len(addend), False))] if addend else []
@@ -56,6 +56,11 @@ def _takes_dsp(circuit: Circuit, width: int) -> bool:
     return circuit.takes_dsps and width >= circuit.fabric.family.dsp.least_product_bits
 
 
+def _is_too_narrow(circuit: Circuit, *factors: Word) -> bool:
+    """For a DSP. Synthesis may drop a sign bit that is always zero."""
+    return min(len(word) - (word[-1] == LOW) for word in factors) < circuit.fabric.family.dsp.least_factor_bits
+
+
 def _range_of(word: Word) -> IntType:
     """Of a signed word, some of whose bits may be constants."""
     weights = [1 << place for place in range(len(word) - 1)] + [-1 << len(word) - 1]
@@ -68,7 +73,7 @@ def _signed_product(circuit: Circuit, a: Word, b: Word, codes: IntType) -> Value
     if codes.low == codes.high:
         return Value.constant(codes.low)
     narrow, wide = sorted((a, b), key=len)
-    if not _takes_dsp(circuit, codes.width):
+    if not _takes_dsp(circuit, codes.width) or _is_too_narrow(circuit, a, b):
         return _row_for_each_bit(circuit, narrow, wide).within(codes)
     if fits_one_dsp(circuit, a, b):
         return Value.of(_in_one_dsp(circuit, a, b, codes.width), codes)

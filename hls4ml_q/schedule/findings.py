@@ -128,7 +128,7 @@ def _excess(schedule: Layout) -> str:
     capacity = schedule.device.capacity
     assert capacity
     names = schedule.device.family.kinds
-    kinds, used = schedule.device.lacks(schedule.resources), schedule.resources.as_dict(names)
+    kinds, used = schedule.device.lacks(schedule.resources), schedule.device.placed(schedule.resources).as_dict(names)
     amounts = {stage.name: stage.resources_with_fifos.as_dict(names)[kinds[0]] for stage in schedule.stages}
     needs = " and ".join(f"{used[kind]:,} {kind} of {capacity.as_dict(names)[kind]:,}" for kind in kinds)
     largest = max(amounts, key=amounts.__getitem__)
@@ -142,7 +142,7 @@ def _way_to_fit(goal: Goal, proposal: Proposal) -> str:
     if binding := binding + ["PipelineStyle"] * schedule.pipelined:
         return f"Change or remove your {' and '.join(binding)}, or choose a larger part or a smaller model"
     least = proposal.least or Resources()
-    amounts = least.as_dict(goal.device.family.kinds)
+    amounts = goal.device.placed(least).as_dict(goal.device.family.kinds)
     lacking = [f"{amounts[kind]:,} {kind}" for kind in goal.device.lacks(least)]
     beyond_saving = f"No folding takes less than {' and '.join(lacking)}" if lacking else "No folding fits"
     in_memory = schedule.resources.bram > capacity.bram and not schedule.interface.beat_bits
@@ -154,8 +154,8 @@ def _warn_of_area(goal: Goal, proposal: Proposal) -> None:
     schedule = proposal.schedule
     if (capacity := schedule.device.capacity) is None:
         return
-    used, part = schedule.resources, schedule.device.part
-    if schedule.device.lacks(used):
+    used, part = schedule.device.placed(schedule.resources), schedule.device.part
+    if schedule.device.lacks(schedule.resources):
         advice = _way_to_fit(goal, proposal)
         log.warning("By estimate, the design does not fit %s: %s. %s.", part, _excess(schedule), advice)
     elif used.lut > _CROWDED_LOGIC * capacity.lut:

@@ -151,7 +151,7 @@ class Goal:
 
     def is_modest(self, design: Layout) -> bool:
         """Well within the device and the tool's limits, as a design should be that nobody asked to be fast."""
-        used, capacity = design.resources, self.device.capacity
+        used, capacity = self.device.placed(design.resources), self.device.capacity
         if capacity and (used.lut > COMFORTABLE * capacity.lut or used.ff > COMFORTABLE * capacity.ff):
             return False
         least = sum(stage.layer.unrolled(Folding()) for stage in design.stages)

@@ -44,7 +44,13 @@ class Device:
 
     def lacks(self, used: Resources) -> list[str]:
         """The names of the resources of which it has too little. None is known to lack on an unknown part."""
-        return used.beyond(self.capacity, self.family.kinds) if self.capacity else []
+        if not self.capacity:
+            return []
+        return self.placed(used).beyond(self.capacity, self.family.kinds)
+
+    def placed(self, used: Resources) -> Resources:
+        """What it takes of `capacity`. On an iCE40 lone flip-flops take LUTs, also those of the board's top."""
+        return self.family.placed(used + self.reserved).less(self.reserved)
 
     def check_family_is_known(self) -> None:
         if not self.family_is_known:

@@ -73,7 +73,7 @@ Families:
     PartNames: ["lfe5u*", "lae5u*"]
     Lut: {Inputs: 4, MuxInputs: 2, TernaryAdders: false}
     Dsp:
-      {WideBits: 18, NarrowBits: 18, Adds: false, LeastProductBits: 1,
+      {WideBits: 18, NarrowBits: 18, Adds: false, LeastProductBits: 1, LeastFactorBits: 2,
        WorthwhileFactorBits: 4, WorthwhileProductBits: 10, WorthLuts: 100}
     # Two slices hold the words, and a third is their write port.
     LutRam: {Luts: 6, Depth: 16, Bits: 4, SinglePortBits: 4, Splits: false, Deepest: 64}
@@ -100,7 +100,9 @@ Families:
   ice40up:
     Like: ecp5
     PartNames: ["ice40up*"]
-    Dsp: {WideBits: 16, NarrowBits: 16, LeastProductBits: 11, WorthwhileProductBits: 11, WorthLuts: 150}
+    Lut: {LoneFlipFlops: 70}  # with the cells that hold only a carry
+    Dsp:
+      {WideBits: 16, NarrowBits: 16, LeastProductBits: 11, WorthwhileProductBits: 11, WorthLuts: 150}
     LutRam: false
     BlockRam: {Shapes: [[2, 2048], [4, 1024], [8, 512], [16, 256]], ByteBits: 1, WorthLuts: 80}
     LargeRam:
@@ -124,6 +126,7 @@ Families:
     Like: ecp5
     Vendor: Gowin
     PartNames: ["gw2a*"]
+    Dsp: {LeastFactorBits: 4}
     BlockRam: {Name: BSRAM}
     Delays: {Lut: 550, Net: 1100, Chain: 600, Carry: 50, Dsp: 4500, Register: 400}
     Synthesis:

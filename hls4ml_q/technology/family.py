@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -19,6 +19,7 @@ class Lut:
     inputs: int
     mux_inputs: int  # of the widest multiplexer that one LUT holds
     ternary_adders: bool  # a LUT on the carry chain can add three operands
+    lone_flip_flops: int  # percent of the flip-flops that follow no LUT, if each of those takes up a LUT's cell
 
     @property
     def depth(self) -> int:
@@ -40,6 +41,7 @@ class Dsp:
     narrow_bits: int
     adds: bool  # synthesis moves the adder and the registers around a product into it
     least_product_bits: int  # synthesis builds a narrower product from LUTs, whatever is asked
+    least_factor_bits: int  # and one with a narrower factor
     worthwhile_factor_bits: int
     worthwhile_product_bits: int
     worth_luts: int
@@ -170,6 +172,10 @@ class Family:
         """One price, for choosing between two forms of a part where the device's capacity is not at hand."""
         large = used.uram * self.large_ram.worth_luts if self.large_ram else 0
         return used.lut + used.dsp * self.dsp.worth_luts + used.bram * self.block_ram.worth_luts + large
+
+    def placed(self, used: Resources) -> Resources:
+        """With the LUTs that placing adds, where a flip-flop can be reached only through its cell's LUT."""
+        return replace(used, lut=used.lut + used.ff * self.lut.lone_flip_flops / 100)
 
     def large_rams(self, bits: int, depth: int) -> int:
         assert self.large_ram

@@ -69,11 +69,11 @@ _RAM_KEYS = {
     **dict.fromkeys(["Pairs", "RoundsDepth"], values.flag),
 }
 _RECORD_KEYS: dict[str, Mapping[str, values.Parser]] = {
-    "Lut": {"Inputs": _at_least(3), "MuxInputs": _at_least(2), "TernaryAdders": values.flag},
+    "Lut": {"Inputs": _at_least(3), "MuxInputs": _at_least(2), "TernaryAdders": values.flag, "LoneFlipFlops": amount},
     "Dsp": {
         **dict.fromkeys(["WideBits", "NarrowBits"], _at_least(2)),
         **dict.fromkeys(["LeastProductBits", "WorthwhileFactorBits", "WorthwhileProductBits"], values.count),
-        "WorthLuts": values.count,
+        **dict.fromkeys(["LeastFactorBits", "WorthLuts"], values.count),
         "Adds": values.flag,
     },
     "LutRam": {
@@ -132,14 +132,14 @@ def make_family(name: str, entry: Entry, where: str) -> Family:
             raise ConfigError(f"{where}.{key} lacks {', '.join(missing)}. Give them, or name a similar family in Like.")
         return found
 
-    lut, dsp_delay = Lut(**record("Lut")), entry.get("Delays", {}).get("Dsp")
+    lut, dsp_delay = Lut(**record("Lut", lone_flip_flops=0)), entry.get("Delays", {}).get("Dsp")
     usual_delays = {"cascade": dsp_delay, "dsp_stage": dsp_delay, "wire_margin": _USUAL_WIRE_MARGIN}
     family = Family(
         name=name,
         vendor=entry.get("Vendor", "unknown"),
         part_names=tuple(pattern.lower() for pattern in entry.get("PartNames", ())),
         lut=lut,
-        dsp=Dsp(**record("Dsp")),
+        dsp=Dsp(**record("Dsp", least_factor_bits=0)),
         lut_ram=LutRam(**record("LutRam")) if entry.get("LutRam") else None,
         shift_register=ShiftRegister(**record("ShiftRegister")) if entry.get("ShiftRegister") else None,
         block_ram=Ram(**record("BlockRam")),

@@ -6,6 +6,7 @@ The factors here and in the units are fitted to Yosys, on the models that benchm
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
 
 _SMALL_TABLE = 512  # values; a larger one is not searched for bits that repeat
+_SEARCHED_BLOCK = 4096  # values; in a larger table every bit is taken to change
 _SHORTEST_SHIFT_REGISTER = 3
 
 
@@ -65,11 +67,20 @@ def varying_bits(rows: np.ndarray, bits: int) -> int:
     return len(set(map(bytes, changes[changes.any(axis=1)])))
 
 
+def _changing_bits(table: Rom) -> int:
+    """Synthesis stores no column that is constant."""
+    rows = table.values.reshape(-1, table.lanes)
+    changes = np.bitwise_or.reduce(rows ^ rows[0], axis=0)
+    return sum((int(lane) % (1 << table.type.width)).bit_count() for lane in changes)
+
+
 def rom_cost(table: Rom) -> Resources:
     memory, family = table.memory, table.family
     if table.loaded:
         return _loaded_cost(table)
     if memory.block:
+        if table.values.size <= _SEARCHED_BLOCK and (not table.index_bits or table.lanes == 1):
+            memory = replace(memory, bits=max(_changing_bits(table), 1))
         return (_blocks(memory) + reading_cost(memory, table.reading)) * memory.copies
     columns = min(memory.bits, 2 ** min(memory.depth, 16) - 2)  # a shallow table has few that differ
     if memory.depth > 2 and not table.index_bits and table.values.size <= _SMALL_TABLE:
