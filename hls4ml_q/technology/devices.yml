@@ -42,6 +42,10 @@ Parts:
   LFE5UM5G-25F: {Family: ecp5, LUT: 24288, FF: 24288, EBR: 56, DSP: 28}
   LFE5UM5G-45F: {Family: ecp5, LUT: 43848, FF: 43848, EBR: 108, DSP: 72}
   LFE5UM5G-85F: {Family: ecp5, LUT: 83640, FF: 83640, EBR: 208, DSP: 156}
+  LFE5U-12F-6: {Family: ecp5_slow, LUT: 12144, FF: 12144, EBR: 32, DSP: 28}
+  LFE5U-25F-6: {Family: ecp5_slow, LUT: 24288, FF: 24288, EBR: 56, DSP: 28}
+  LFE5U-45F-6: {Family: ecp5_slow, LUT: 43848, FF: 43848, EBR: 108, DSP: 72}
+  LFE5U-85F-6: {Family: ecp5_slow, LUT: 83640, FF: 83640, EBR: 208, DSP: 156}
   iCE40UP3K: {Family: ice40up, LUT: 2800, FF: 2800, EBR: 20, DSP: 4, SPRAM: 4}
   iCE40UP5K: {Family: ice40up, LUT: 5280, FF: 5280, EBR: 30, DSP: 8, SPRAM: 4}
   GW1N-LV9: &gw1n9 {Family: gw1n, LUT: 8640, FF: 6480, BSRAM: 26, DSP: 20}

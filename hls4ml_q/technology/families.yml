@@ -96,18 +96,23 @@ Families:
         DSP: {MULT18X18D: 1}
       LogicCells: [LUT4, PFUMX, L6MUX21, CCU2C]
 
+  # Speed grade 6, which most boards carry. Its parts are listed by name.
+  ecp5_slow:
+    Like: ecp5
+    Delays: {Lut: 260, Net: 1450, Chain: 700, Carry: 36, Register: 530, BlockRead: 5900, Dsp: 4600}
+
   # iCE40 UltraPlus. It has no LUT RAM.
   ice40up:
     Like: ecp5
     PartNames: ["ice40up*"]
-    Lut: {LoneFlipFlops: 70}  # with the cells that hold only a carry
+    Lut: {LoneFlipFlops: 55}  # with the cells that hold only a carry
     Dsp:
       {WideBits: 16, NarrowBits: 16, LeastProductBits: 11, WorthwhileProductBits: 11, WorthLuts: 150}
     LutRam: false
     BlockRam: {Shapes: [[2, 2048], [4, 1024], [8, 512], [16, 256]], ByteBits: 1, WorthLuts: 80}
     LargeRam:
       {Name: SPRAM, Shapes: [[16, 16384]], ByteBits: 4, Ports: 1, Pairs: false, RoundsDepth: false, WorthLuts: 1000}
-    Delays: {Lut: 1250, Net: 3300, Chain: 1600, Carry: 350, Dsp: 9050, Register: 2600}
+    Delays: {Lut: 1250, Net: 3000, Chain: 1600, Carry: 350, Register: 2000, BlockRead: 500, Dsp: 9050}
     Attributes:
       LutRam: ram_style = "logic"
       LargeRam: ram_style = "huge"
@@ -128,7 +133,7 @@ Families:
     PartNames: ["gw2a*"]
     Dsp: {LeastFactorBits: 4}
     BlockRam: {Name: BSRAM}
-    Delays: {Lut: 550, Net: 1100, Chain: 600, Carry: 50, Dsp: 4500, Register: 400}
+    Delays: {Lut: 550, Net: 1100, Chain: 600, Carry: 50, Register: 400, BlockRead: 2100, Dsp: 4500}
     Synthesis:
       Command: synth_gowin -family gw2a -nowidelut
       # A DSP is one 18 x 18 multiplier. Two of 9 x 9 bits can share one, but count as two.
@@ -143,5 +148,5 @@ Families:
   gw1n:
     Like: gw2a
     PartNames: ["gw1n*"]
-    Delays: {Lut: 1050, Net: 1900, Chain: 1100, Carry: 60, Dsp: 8000, Register: 800}
+    Delays: {Lut: 1050, Net: 1900, Chain: 1100, Carry: 60, Register: 850, BlockRead: 3000, Dsp: 8000}
     Synthesis: {Command: synth_gowin -family gw1n -nowidelut}
