@@ -160,6 +160,14 @@ def test_a_missed_hold_time_is_an_error(project, capsys):
     assert re.search("misses a hold time by 0.25 ns.*from c to d", capsys.readouterr().err)
 
 
+def test_a_bitstream_may_not_reach_into_the_weights(built):
+    model, report = built
+    board = model._design.schedule.device.serial
+    crowded = dataclasses.replace(board, flash=dataclasses.replace(board.flash, offset=0x10000))
+    with pytest.raises(ConfigError, match="would overwrite the weights at 0x10000"):
+        bitstream._check_room_in_flash(model._project.description, crowded, Path(report["Bitstream"]))
+
+
 def test_a_bitstream_needs_a_board(tmp_path):
     model = convert_from_onnx_model(small_mlp(), tmp_path, part="iCE40UP5K-SG48")
     with pytest.raises(ConfigError, match="a bitstream needs a project for an iCE40, ECP5 or Gowin board"):

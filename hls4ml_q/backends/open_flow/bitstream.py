@@ -16,7 +16,7 @@ from hls4ml_q.backends.vendor.scripts import changing
 from hls4ml_q.backends.verilog.synthesis import count_resources, mapping_script
 from hls4ml_q.backends.verilog.yosys import RECENT_YOSYS, run_yosys
 from hls4ml_q.description import Description
-from hls4ml_q.errors import Remedy, ToolError
+from hls4ml_q.errors import ConfigError, Remedy, ToolError
 from hls4ml_q.system.progress import progress
 from hls4ml_q.system.tools import run_tool
 from hls4ml_q.technology.devices import stored_family
@@ -81,6 +81,7 @@ def build_bitstream(project: Description, echo: bool = False) -> tuple[str, dict
         run = run_tool(packer, what="Packing", cwd=work, log_file=work / "pack.log", echo=echo)
         if not packed.is_file():
             raise run.failure("the packer left no bitstream")
+        _check_room_in_flash(project, board, packed)
         deploy_driver(project, board)
         (work / _SOURCES_FILE).write_bytes(digest)
         packed.replace(bitstream)
@@ -101,6 +102,15 @@ def build_bitstream(project: Description, echo: bool = False) -> tuple[str, dict
         "Bitstream": str(bitstream),
         "Deployment": str(bitstream.parent),
     }
+
+
+def _check_room_in_flash(project: Description, board: SerialBoard, packed: Path) -> None:
+    size = packed.stat().st_size // (8 if packed.suffix == ".fs" else 1)  # Gowin's has a character for each bit
+    if project.interface.loads and board.flash and size > board.flash.offset:
+        raise ConfigError(
+            f"the bitstream takes {size:#x} bytes of the flash, and would overwrite the weights at "
+            f"{board.flash.offset:#x}. Raise the board's Flash.Offset in its DeviceFile."
+        )
 
 
 def deploy_driver(project: Description, board: SerialBoard) -> Path | None:
