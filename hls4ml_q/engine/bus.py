@@ -20,10 +20,15 @@ class Bus:
 
     ports: int  # 0 for a stream
     beat_bits: int  # of all ports together
-    cycles_per_beat: float = 1  # that the memory behind it takes, for reads and writes together
+    memory_cycles: float = 0.5  # that the memory behind it takes for a beat, of reads and writes together
     latency: int = 0
     is_writable: bool = False  # tensors can lie behind it
     room: int | None = None  # bytes
+
+    @property
+    def cycles_per_beat(self) -> float:
+        """In one direction."""
+        return max(self.memory_cycles, 1)
 
     @property
     def port_widths(self) -> list[int]:
@@ -56,7 +61,7 @@ def buses(device: Device, clock_period: float) -> list[Bus]:
     bits, latency = (board and board.memory_port_bits) or _PORT_BITS, round(DDR_LATENCY / clock_period)
     found: list[Bus] = []
     for ports in _PORT_COUNTS:
-        cycles = ports * bits / 8 / (bandwidth * clock_period * 1e-9) if bandwidth else 1
+        cycles = ports * bits / 8 / (bandwidth * clock_period * 1e-9) if bandwidth else 0.5
         if not found or found[-1].cycles_per_beat == 1:
-            found.append(Bus(ports, ports * bits, max(cycles, 1), latency, is_writable=True))
+            found.append(Bus(ports, ports * bits, cycles, latency, is_writable=True))
     return found

@@ -18,8 +18,8 @@ from hls4ml_q.engine.program import Move, Run, Way
 _PACKET = 2  # a packet's first beat, and the check that follows it
 _GROUP = 2  # from the last read of a group to the first of the next
 _PASS = 4  # from its last beat until the sequencer has it
-_MOVE = 5  # from the end of a move to the first word of the next
-_BURST = 8  # beyond the memory's latency, to ask for a burst and to pass on its data
+_MOVE = 4  # from the end of a move to the first word of the next
+_BURST = 4  # beyond the memory's latency, to ask for a burst and to pass on its data
 _FRAME = 3
 _TILE = 100  # for comparing tilings: the pipeline empties, and the mover waits for the memory
 
@@ -104,11 +104,13 @@ class Timeline:
         self._decoded = 0.0
         self._fetched = float(engine.bus.latency + _BURST if engine.bus.ports else 0)
         self._issued = 0.0  # the loops have run through the last group
+        self._drained = 0.0  # the requantizer has taken its last sums
         self._read, self._retired, self._moved = [0.0], [0.0], [0.0]  # by count
         self._port, self._beats = _Stretches(), _Stretches()
         self._front = engine.address_lane.latency + 1
         self._task_beats: Counter[Task] = Counter()
         self._move_beats: Counter[Task] = Counter()
+        self._move_counts: Counter[Task] = Counter()
         self._work: dict[Task, float] = Counter()  # type: ignore[assignment]
         for each in engine.program.instructions:
             if isinstance(each, Run):
@@ -116,6 +118,7 @@ class Timeline:
                 self._work[each.task] += float(self._periods(each).sum()) * each.positions
             elif each.way >= Way.LOAD:
                 self._move_beats[each.task] += each.record["beats"]
+                self._move_counts[each.task] += 1
         for each in engine.program.instructions:
             if isinstance(each, Run):
                 self._run(each)
@@ -155,9 +158,14 @@ class Timeline:
                 self._decoded = max(self._decode(beats[Packet.PASS]), *waits) + _PASS - 1
             self._decoded = max(self._decode(beats[Packet.GROUP]), self._issued) + 1
             start = self._decoded + _GROUP - 1
-            self._issued = self._port.finish(start, period * run.positions, used / period)
-            self._read.append(self._issued + self._front + engine.store.latency)
-            self._retired.append(self._issued + self._front + engine.times.gather + rows * engine.pace)
+            # A position's last read waits until the requantizer has taken the sums before.
+            taps = words * run.of.taps
+            first_end = max(self._port.finish(start + self._front, taps), self._drained)
+            end = self._port.finish(first_end, period * (run.positions - 1), used / period)
+            self._issued = max(end - (self._front + 1) * period / taps, start + taps * run.positions)
+            self._drained = end + rows * engine.pace
+            self._read.append(end + engine.store.latency)
+            self._retired.append(self._drained + engine.times.gather)
             span.start, span.end = min(span.start, start), self._retired[-1]
             span.busy["multipliers" if used >= rows * engine.pace else "requantizer"] += period * run.positions
 
@@ -169,11 +177,15 @@ class Timeline:
         returning = (engine.store.latency + 2) / engine.return_depth if move.way % 2 else 0
         if move.way >= Way.LOAD:
             # The program's own beats come in between, at most one for one.
-            others = self._task_beats[move.task] / max(self._move_beats[move.task], self._work[move.task], 1)
-            length = max(move.record["beats"] * bus.cycles_per_beat * (1 + min(others, 1)), move.words * returning)
+            in_pauses = self._move_counts[move.task] * bus.latency / bus.cycles_per_beat
+            others = max(self._task_beats[move.task] - in_pauses, 0) / max(self._move_beats[move.task], self._work[move.task], 1)
+            others = min(others, 1)
+            shared = bus.cycles_per_beat if move.way == Way.LOAD else bus.memory_cycles
+            length = max(move.record["beats"] * max(shared * (1 + others), 1), move.words * returning)
             start += bus.latency + _BURST if move.way == Way.LOAD else 0
-            after = 0 if move.way == Way.LOAD else bus.latency + _BURST
-            self._beats.add(start, start + length, 1 / (1 + min(others, 1)) if others else 1)
+            after = 0 if move.way == Way.LOAD else bus.latency + _BURST - 1
+            left = (1 - shared * move.record["beats"] / length) / shared  # beats a cycle, for the program
+            self._beats.add(start, start + length, max(1 - left * bus.cycles_per_beat, 0))
         else:
             assert isinstance(move.task, Transfer)
             pace = self.paces.get(move.task, 1) / engine.network.pieces(move.task.tensor)

@@ -214,7 +214,7 @@ class Datapath:
     @property
     def external_memory(self) -> EngineMemory:
         bus = self.bus
-        return EngineMemory(bus.beat_bits, bus.beat_bits / 8 / bus.cycles_per_beat, bus.latency, self.has_tiles)
+        return EngineMemory(bus.beat_bits, bus.beat_bits / 8 / bus.memory_cycles, bus.latency, self.has_tiles)
 
 
 @dataclass(frozen=True, eq=False)
