@@ -54,6 +54,8 @@ def array_cost(datapath: Datapath) -> Resources:
     accumulators = Resources(lut=adding, ff=2 * sum_bits) * sums
     draining = _registers(array.pixels * array.drain * sum_bits, family.lut.multiplexer(array.rows))
     picking = _registers(datapath.word_bits, _choice(family, min(array.pixels, 3) + 1))
+    if datapath.layout.ever_slides:
+        picking += _registers(datapath.word_bits) * 4
     return dots + accumulators + draining + picking + datapath.weight_buffer.resources
 
 

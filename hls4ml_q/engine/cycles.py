@@ -11,7 +11,7 @@ import numpy as np
 
 from hls4ml_q.engine.hardware import CONSTANT_SLOTS, Datapath, Engine, Packet
 from hls4ml_q.engine.layout import Groups
-from hls4ml_q.engine.operations import Operation, Pass, Task, Transfer
+from hls4ml_q.engine.operations import Operation, Task, Transfer
 from hls4ml_q.engine.program import Move, Run, Way
 
 # Cycles that the RTL's handshakes take.
@@ -24,15 +24,16 @@ _FRAME = 3
 _TILE = 100  # for comparing tilings: the pipeline empties, and the mover waits for the memory
 
 
-def port_uses(operation: Operation, each: Pass, groups: Groups, single_port: bool) -> np.ndarray:
+def port_uses(operation: Operation, reads: float, groups: Groups, single_port: bool) -> np.ndarray:
     """For each group, how often a position takes the memory's read port."""
-    uses: np.ndarray = groups.words * each.taps + groups.writes * (bool(operation.partner) + single_port)
+    uses: np.ndarray = groups.words * reads + groups.writes * (bool(operation.partner) + single_port)
     return uses
 
 
-def periods(operation: Operation, each: Pass, groups: Groups, single_port: bool, pace: int) -> np.ndarray:
+def periods(operation: Operation, reads: float, groups: Groups, single_port: bool, pace: int) -> np.ndarray:
     """For each group, the cycles from one position to the next."""
-    return np.maximum(-(-port_uses(operation, each, groups, single_port) // pace), groups.rows) * pace
+    uses = port_uses(operation, reads, groups, single_port)
+    return np.maximum(np.ceil(uses / pace) if pace > 1 else uses, groups.rows) * pace
 
 
 def tiling_cost(datapath: Datapath, task: Task, tiles: int, words: int, overlaps: bool) -> float:
@@ -45,10 +46,10 @@ def tiling_cost(datapath: Datapath, task: Task, tiles: int, words: int, overlaps
     beats = {packet: bus.beats(bits) for packet, bits in datapath.data_record_bits.items()}
     for each in task.passes:
         groups = layout.channels.groups[each]
-        period = periods(task, each, groups, datapath.store.single_port, datapath.pace).sum()
+        period = periods(task, layout.reads(task, each), groups, datapath.store.single_port, datapath.pace).sum()
         working += period * each.rows.count * layout.columns(task, each)
         data = (
-            groups.words.sum() * each.stored_taps * beats[Packet.WEIGHTS] + groups.rows.sum() * beats[Packet.CONSTANTS]
+            groups.words.sum() * layout.weight_words(task, each) * beats[Packet.WEIGHTS] + groups.rows.sum() * beats[Packet.CONSTANTS]
         )
         fetching += tiles * data * bus.cycles_per_beat
     if not overlaps:
@@ -131,7 +132,7 @@ class Timeline:
             span.busy["bandwidth"] = round(beats * engine.bus.cycles_per_beat)
 
     def _periods(self, run: Run) -> np.ndarray:
-        return periods(run.task, run.of, run.groups, self._engine.store.single_port, self._engine.pace)
+        return periods(run.task, run.reads, run.groups, self._engine.store.single_port, self._engine.pace)
 
     def _decode(self, beats: int, allowed: float = 0) -> float:
         """When a packet's last beat has been taken. The reader runs ahead by its queue."""
@@ -144,10 +145,10 @@ class Timeline:
 
     def _run(self, run: Run) -> None:
         engine, beats, span = self._engine, self._engine.record_beats, self.spans[run.task]
-        uses = port_uses(run.task, run.of, run.groups, engine.store.single_port)
+        uses = port_uses(run.task, run.reads, run.groups, engine.store.single_port)
         sizes = zip(*(each.tolist() for each in (run.groups.words, run.groups.rows, self._periods(run), uses)))
         for group, (words, rows, period, used) in enumerate(sizes):
-            self._decode(words * run.of.stored_taps * beats[Packet.WEIGHTS], self._read[max(-2, -len(self._read))])
+            self._decode(words * run.weight_words * beats[Packet.WEIGHTS], self._read[max(-2, -len(self._read))])
             self._decode(rows * beats[Packet.CONSTANTS], self._retired[max(-CONSTANT_SLOTS, -len(self._retired))])
             if group == 0:
                 for number in engine.step_stages(run):
@@ -159,7 +160,7 @@ class Timeline:
             self._decoded = max(self._decode(beats[Packet.GROUP]), self._issued) + 1
             start = self._decoded + _GROUP - 1
             # A position's last read waits until the requantizer has taken the sums before.
-            taps = words * run.of.taps
+            taps = words * run.reads
             first_end = max(self._port.finish(start + self._front, taps), self._drained)
             end = self._port.finish(first_end, period * (run.positions - 1), used / period)
             self._issued = max(end - (self._front + 1) * period / taps, start + taps * run.positions)

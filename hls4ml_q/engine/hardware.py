@@ -259,7 +259,7 @@ class Engine(Datapath):
     def beats_of(self, run: Run) -> int:
         beats, groups = self.record_beats, run.groups
         steps = sum(1 + (beats[Packet.STEPS] << self.requantizer.stages[n].step_levels) for n in self.step_stages(run))
-        data = int(groups.words.sum()) * run.of.stored_taps * beats[Packet.WEIGHTS]
+        data = int(groups.words.sum()) * run.weight_words * beats[Packet.WEIGHTS]
         data += int(groups.rows.sum()) * beats[Packet.CONSTANTS]
         return data + len(groups) * (3 + beats[Packet.GROUP]) + 1 + beats[Packet.PASS] + steps
 

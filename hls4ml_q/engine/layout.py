@@ -20,6 +20,8 @@ from hls4ml_q.engine.operations import Network, Operation, Pass, Tensor
 from hls4ml_q.ir.geometry import divisors
 
 UNUSED = -1  # a place of a word that holds no channel
+SLIDING_KERNEL = 3  # the depthwise windows whose columns the array can keep
+_LEAST_SLIDING_SIMD = 2 * SLIDING_KERNEL  # two channels that share DSPs each need an input for each column
 
 
 @dataclass(frozen=True, order=True)
@@ -141,6 +143,18 @@ class Channels:
         return {each: self._groups(task, each) for task in self._network.operations for each in task.passes}
 
     @cached_property
+    def depthwise(self) -> set[Pass]:
+        """The passes with a window that can slide, in which each input of the array meets the output of its number."""
+        found = set()
+        for each, groups in self.groups.items() if self._pe == self._simd >= _LEAST_SLIDING_SIMD else ():
+            across, is_square = each.columns, each.weights.shape[1:] == (SLIDING_KERNEL, SLIDING_KERNEL, 1)
+            if is_square and across.dilation == 1 and across.stride in (1, 2) and (groups.words == 1).all():
+                _, accumulators = np.nonzero(groups.channels != UNUSED)
+                inputs = self.places(each.source)[each.channels[:, 0]] % self._simd
+                found |= {each} if np.array_equal(inputs, accumulators) else set()
+        return found
+
+    @cached_property
     def most_weight_words(self) -> int:
         return max(int(groups.words.max()) * each.stored_taps for each, groups in self.groups.items())
 
@@ -184,6 +198,29 @@ class Layout:
     def columns(self, operation: Operation, each: Pass) -> int:
         """The positions that a pass takes in a row."""
         return min(each.columns.count, -(-self.widths[operation.result] // each.columns.period))
+
+    def slides(self, operation: Operation, each: Pass) -> bool:
+        """Whether each read meets a whole row of the window: the array keeps the columns that it read before."""
+        return each in self.channels.depthwise and self.columns(operation, each) > 1
+
+    def swept_columns(self, operation: Operation, each: Pass) -> int:
+        """The turns of the loop over a row. A sliding window takes one for each column of the source."""
+        columns = self.columns(operation, each)
+        return (columns - 1) * each.columns.stride + SLIDING_KERNEL if self.slides(operation, each) else columns
+
+    def reads(self, operation: Operation, each: Pass) -> float:
+        """For each position and word of channels."""
+        if self.slides(operation, each):
+            return SLIDING_KERNEL * self.swept_columns(operation, each) / self.columns(operation, each)
+        return each.taps
+
+    def weight_words(self, operation: Operation, each: Pass) -> int:
+        """For each word of channels."""
+        return SLIDING_KERNEL if self.slides(operation, each) else each.stored_taps
+
+    @cached_property
+    def ever_slides(self) -> bool:
+        return any(self.slides(task, each) for task in self.network.operations for each in task.passes)
 
     @property
     def word_bits(self) -> int:

@@ -46,6 +46,8 @@ class Run:
     of: Pass
     groups: Groups
     positions: int
+    reads: float  # for each position and word of channels
+    weight_words: int  # for each word of channels
     record: dict[str, int]
     source: int  # the address of the first tap's row
     target: int  # of the first result
@@ -180,7 +182,7 @@ class Program:
         if not (steps := each.rows.steps_within(tile)):
             return
         layout, source, result, down, across = self.layout, each.source, task.result, each.rows, each.columns
-        groups, columns, width = layout.channels.groups[each], layout.columns(task, each), layout.widths[source]
+        groups, columns = layout.channels.groups[each], layout.columns(task, each)
         partner = origins[task.partner] if task.partner in self.placement.on_chip else origins[result]
         read = [self._words_of(source, rows, origins[source])] if (rows := source_rows(task, source, tile)) else []
         read += [self._words_of(result, tile, partner)] if task.partner else []
@@ -191,46 +193,51 @@ class Program:
         wholes = (self._words_of(tensor, range(tensor.height), origins[tensor]) for tensor in kept)
         drains = any(self._written[words].max() > self._drained for words in wholes)
         self._drained = self.groups if drains else self._drained
-        top, lanes = down.start + steps.start * down.stride, source.width // width
-        record = {
-            "moves": int(max(self._moved[words].max() for words in (*read, written))),
-            "drains": drains,
-            "rows": _counter(len(steps)),
-            "columns": _counter(columns),
-            "tap_rows": _counter(down.kernel),
-            "tap_columns": _counter(across.kernel),
-            "top": top,
-            "height": source.height,
-            "left": across.start + self.left_bands * width,
-            "width": width,
-            "shares_weights": each.stored_taps < each.taps,
-            "maximum": each.maximum,
-            "fill": each.fill - layout.network.offset(source),
-        }
-        if layout.array.pixels > 1:
-            record |= {"whole_lanes": (1 << lanes) - 1, "rest": source.width % width}
-            record["broadcasts"] = across.count > 1 and not across.stride
-        if len(steps) > 1:
-            record |= {"y_stride": down.stride, "row_stride": down.stride * layout.row_words(source)}
-            record["row_jump"] = down.period * layout.row_words(result) - (columns - 1) * across.period
-        if down.kernel > 1:
-            record |= {"y_dilation": down.dilation, "row_dilation": down.dilation * layout.row_words(source)}
-        if columns > 1:
-            record |= {"x_stride": across.stride, "column_jump": across.period}
-        if across.kernel > 1:
-            record["x_dilation"] = across.dilation
+        top = down.start + steps.start * down.stride
+        record = {"moves": int(max(self._moved[words].max() for words in (*read, written))), "drains": drains}
+        record |= self._row_loops(task, each, steps) | self._column_loops(task, each)
+        record |= {"top": top, "shares_weights": each.stored_taps < each.taps, "maximum": each.maximum}
+        record["fill"] = each.fill - layout.network.offset(source)
         first_row = down.first + steps.start * down.period
         addresses = (
             origins[source] + top * layout.row_words(source),
             origins[result] + first_row * layout.row_words(result) + across.first,
             partner - origins[result],
         )
-        self.runs.append(Run(task, each, groups, len(steps) * columns, record, *addresses, is_first))
+        sizes = len(steps) * columns, layout.reads(task, each), layout.weight_words(task, each)
+        self.runs.append(Run(task, each, groups, *sizes, record, *addresses, is_first))
         self.instructions.append(self.runs[-1])
         self.groups += len(groups)
         for words in read:
             self._read[words] = self.groups
         self._written[written] = self.groups
+
+    def _row_loops(self, task: Operation, each: Pass, steps: range) -> dict[str, int]:
+        """A step that a loop never takes is left out, so that it widens no field."""
+        down, row_words = each.rows, self.layout.row_words(each.source)
+        fields = {"rows": _counter(len(steps)), "tap_rows": _counter(down.kernel), "height": each.source.height}
+        if len(steps) > 1:
+            swept = (self.layout.columns(task, each) - 1) * each.columns.period
+            fields |= {"y_stride": down.stride, "row_stride": down.stride * row_words}
+            fields["row_jump"] = down.period * self.layout.row_words(task.result) - swept
+        if down.kernel > 1:
+            fields |= {"y_dilation": down.dilation, "row_dilation": down.dilation * row_words}
+        return fields
+
+    def _column_loops(self, task: Operation, each: Pass) -> dict[str, int]:
+        layout, across, width = self.layout, each.columns, self.layout.widths[each.source]
+        columns, slides = layout.swept_columns(task, each), layout.slides(task, each)
+        fields = {"columns": _counter(columns), "tap_columns": _counter(1 if slides else across.kernel), "width": width}
+        fields |= {"left": across.start + self.left_bands * width, "slides": slides}
+        fields["skips_every_other"] = slides and across.stride == 2
+        if layout.array.pixels > 1:
+            lanes, rest = divmod(each.source.width, width)
+            fields |= {"whole_lanes": (1 << lanes) - 1, "rest": rest, "broadcasts": across.count > 1 and not across.stride}
+        if columns > 1:
+            fields |= {"x_stride": 1 if slides else across.stride, "column_jump": across.period}
+        if across.kernel > 1:
+            fields["x_dilation"] = across.dilation
+        return fields
 
     def group_record(self, run: Run, group: int) -> dict[str, int]:
         groups = run.groups

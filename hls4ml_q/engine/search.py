@@ -97,7 +97,7 @@ class Search:
         for task in network.operations:
             for each in task.passes:
                 groups = channels.groups[each]
-                period = periods(task, each, groups, single_port, 1 + (single_port and self._has_partner))
+                period = periods(task, each.taps, groups, single_port, 1 + (single_port and self._has_partner))
                 figures[each] = int(period.sum()), int(groups.words.sum()) * each.stored_taps, int(groups.rows.sum())
         return figures
 
@@ -112,6 +112,10 @@ class Search:
             for task in layout.network.operations:
                 for each in task.passes:
                     period, words, rows = figures[each]
+                    if layout.slides(task, each):
+                        groups = len(layout.channels.groups[each])
+                        period = max(round(groups * layout.reads(task, each)), rows)
+                        words = groups * layout.weight_words(task, each)
                     fetching = (words * weight_beats + rows) * bus.cycles_per_beat
                     cycles += max(period * each.rows.count * layout.columns(task, each), fetching)
             found = min(found, (cycles, layout), key=lambda pair: pair[0])

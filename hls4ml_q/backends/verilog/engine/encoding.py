@@ -9,7 +9,7 @@ import numpy as np
 
 from hls4ml_q.backends.loading import word_bits
 from hls4ml_q.engine.hardware import KIND_BITS, Engine, Packet
-from hls4ml_q.engine.layout import UNUSED
+from hls4ml_q.engine.layout import SLIDING_KERNEL, UNUSED
 from hls4ml_q.engine.operations import Operation, Pass
 from hls4ml_q.engine.program import Run
 from hls4ml_q.host.image import PAGE_BYTES
@@ -48,7 +48,7 @@ class _Encoder:
                 yield self._packet(Packet.MOVE, [formats["move"].pack(each.record)])
                 continue
             for group in range(len(each.groups)):
-                yield self._weights(each.of, group)
+                yield self._weights(each.task, each.of, group)
                 yield self._packet(Packet.CONSTANTS, list(self._slices(each, group)))
                 if group == 0:
                     yield from (self._steps(each.task, number) for number in engine.step_stages(each))
@@ -56,8 +56,8 @@ class _Encoder:
                 yield self._packet(Packet.GROUP, [formats["group"].pack(engine.program.group_record(each, group))])
         yield self._head(Packet.END, 1)
 
-    def _weights_of(self, each: Pass, group: int) -> bytes:
-        """By word of the source, row tap and column tap. A word has `simd` weights for each output channel."""
+    def _windows(self, each: Pass, group: int) -> np.ndarray:
+        """`[word, output, input]`, by word of the source, row tap and column tap."""
         engine, array = self._engine, self._engine.array
         groups = engine.layout.channels.groups[each]
         (used,) = np.nonzero(groups.channels[group] != UNUSED)
@@ -70,7 +70,21 @@ class _Encoder:
             spread[used[:, None], places] = own
         else:  # a channel is read twice
             np.add.at(spread, (used[:, None], places), own)
-        codes = spread.reshape(array.pe, words, array.simd, -1).transpose(1, 3, 0, 2).reshape(-1, array.pe, array.simd)
+        return spread.reshape(array.pe, words, array.simd, -1).transpose(1, 3, 0, 2).reshape(-1, array.pe, array.simd)
+
+    def _sliding_rows(self, each: Pass, group: int) -> np.ndarray:
+        """`[row tap, output, input]`. The columns that were read before stand in for the inputs behind a dot's own."""
+        array, outputs = self._engine.array, self._engine.products.outputs
+        channels = self._engine.layout.channels.groups[each].channels[group]
+        (used,) = np.nonzero(channels != UNUSED)
+        codes = np.zeros((SLIDING_KERNEL, array.pe, array.simd), np.int32)
+        for age in range(SLIDING_KERNEL):
+            codes[:, used, (used + age * outputs) % array.simd] = each.weights[channels[used], :, -1 - age, 0].T
+        return codes
+
+    def _weights_of(self, operation: Operation, each: Pass, group: int) -> bytes:
+        engine = self._engine
+        codes = self._sliding_rows(each, group) if engine.layout.slides(operation, each) else self._windows(each, group)
         if engine.products.outputs == 2:
             packed = slice(engine.dsp_inputs)
             codes[:, 1::2, packed] -= codes[:, 0::2, packed] < 0
