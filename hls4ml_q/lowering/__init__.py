@@ -17,11 +17,12 @@ from hls4ml_q.lowering import (  # noqa: F401 (their rules)
 )
 from hls4ml_q.lowering.narrow_sums import narrow_sums
 from hls4ml_q.lowering.rules import lower
+from hls4ml_q.lowering.shared_steps import share_steps
 from hls4ml_q.passes import run_passes
 
 __all__ = ["lower", "optimize"]
 
-LAYER_PASSES = (narrow_sums,)
+LAYER_PASSES = (narrow_sums, share_steps)
 
 
 def optimize(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -> LayerGraph:
