@@ -49,6 +49,7 @@ nav:
       - docs/quantize.md
       - docs/folding.md
       - docs/weights.md
+      - docs/engine.md
       - docs/triggers.md
       - docs/forests.md
       - docs/vitis.md

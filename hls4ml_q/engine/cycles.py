@@ -33,7 +33,10 @@ def port_uses(operation: Operation, reads: float, groups: Groups, single_port: b
 def periods(operation: Operation, reads: float, groups: Groups, single_port: bool, pace: int) -> np.ndarray:
     """For each group, the cycles from one position to the next."""
     uses = port_uses(operation, reads, groups, single_port)
-    return np.maximum(np.ceil(uses / pace) if pace > 1 else uses, groups.rows) * pace
+    if pace == 1:
+        return np.maximum(uses, groups.rows)
+    # A partner's read takes the port in one of the cycles in which a position could end.
+    return np.maximum(np.ceil(uses / pace), groups.rows + bool(operation.partner)) * pace
 
 
 def tiling_cost(datapath: Datapath, task: Task, tiles: int, words: int, overlaps: bool) -> float:
@@ -49,7 +52,8 @@ def tiling_cost(datapath: Datapath, task: Task, tiles: int, words: int, overlaps
         period = periods(task, layout.reads(task, each), groups, datapath.store.single_port, datapath.pace).sum()
         working += period * each.rows.count * layout.columns(task, each)
         data = (
-            groups.words.sum() * layout.weight_words(task, each) * beats[Packet.WEIGHTS] + groups.rows.sum() * beats[Packet.CONSTANTS]
+            groups.words.sum() * layout.weight_words(task, each) * beats[Packet.WEIGHTS]
+            + groups.rows.sum() * beats[Packet.CONSTANTS]
         )
         fetching += tiles * data * bus.cycles_per_beat
     if not overlaps:
@@ -179,7 +183,9 @@ class Timeline:
         if move.way >= Way.LOAD:
             # The program's own beats come in between, at most one for one.
             in_pauses = self._move_counts[move.task] * bus.latency / bus.cycles_per_beat
-            others = max(self._task_beats[move.task] - in_pauses, 0) / max(self._move_beats[move.task], self._work[move.task], 1)
+            others = max(self._task_beats[move.task] - in_pauses, 0) / max(
+                self._move_beats[move.task], self._work[move.task], 1
+            )
             others = min(others, 1)
             shared = bus.cycles_per_beat if move.way == Way.LOAD else bus.memory_cycles
             length = max(move.record["beats"] * max(shared * (1 + others), 1), move.words * returning)

@@ -204,12 +204,12 @@ class Datapath:
         for number, stage in enumerate(self.requantizer.stages):
             if number and self.has_partner:
                 start = max(start, stages[0] + memory + 2)
+                start += (start - memory) % self.pace
             stages.append(start)
             start += self.scaling_lane(number, pixels).latency + (2 * stage.step_levels + 2 if stage.step_levels else 0)
             results.append(start)
-        partner = stages[-1] - memory - 2
-        meets_partner = self.pace > 1 and (start + 1 - partner) % 2 == 0
-        return Times(1, tuple(stages), tuple(results), partner, start + meets_partner)
+        # At a single port, a partner is read in an even cycle, and a result is written in an odd one.
+        return Times(1, tuple(stages), tuple(results), stages[-1] - memory - 2, start + start % self.pace)
 
     @property
     def external_memory(self) -> EngineMemory:

@@ -232,7 +232,11 @@ class Program:
         fields["skips_every_other"] = slides and across.stride == 2
         if layout.array.pixels > 1:
             lanes, rest = divmod(each.source.width, width)
-            fields |= {"whole_lanes": (1 << lanes) - 1, "rest": rest, "broadcasts": across.count > 1 and not across.stride}
+            fields |= {
+                "whole_lanes": (1 << lanes) - 1,
+                "rest": rest,
+                "broadcasts": across.count > 1 and not across.stride,
+            }
         if columns > 1:
             fields |= {"x_stride": 1 if slides else across.stride, "column_jump": across.period}
         if across.kernel > 1:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
-from itertools import product
+from itertools import islice, product
 
 from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.engine.bus import Bus
@@ -29,7 +29,10 @@ _MOST_PIXELS = 32
 _MOST_DRAINED = 16
 _MOST_ROWS = 16
 _MOST_PLANS = 40  # that are worked out in full, in search of one that is fast enough
-_FASTEST_PLANS = 12  # and then in search of the fastest
+_FASTEST_PLANS = 8  # and then in search of the fastest
+_MOST_MISFITS = 12  # arrays that do not fit, after which the search turns to cheaper ones
+_CHEAPER = 0.95
+_SLOWEST_NEAR = 8  # an array that is so many times slower than the quickest is no candidate for the fastest
 
 
 @dataclass(frozen=True)
@@ -230,35 +233,46 @@ class Search:
         )
         return None if is_too_long else plan
 
+    def _best_plan(self, array: Array) -> Plan | None:
+        """With the most ports that fit."""
+        narrowest, *wider = self._wishes.buses
+        if not (plan := self._plan(array, narrowest)):
+            return None
+        return next(filter(None, (self._plan(array, bus) for bus in reversed(wider))), plan)
+
     def smallest(self, cycles: float) -> Plan | None:
         """Among those that take no more cycles."""
-        plans = 0
-        for array in self._candidates:
-            if self._least_cycles(array) > cycles or self._quick_cycles(array)[0] > cycles:
-                continue
-            if widest := self._plan(array, self._wishes.buses[-1]):
-                plans += 1
-                if widest.cycles <= cycles:
-                    options = (self._plan(array, bus) for bus in self._wishes.buses)
-                    return next(plan for plan in options if plan and plan.cycles <= cycles)
-            if plans >= _MOST_PLANS:
+        may_do = (each for each in self._candidates if self._least_cycles(each) <= cycles)
+        misfits = 0
+        for array in islice((each for each in may_do if self._quick_cycles(each)[0] <= cycles), _MOST_PLANS):
+            if (plan := self._best_plan(array)) and plan.cycles <= cycles:
+                options = (self._plan(array, bus) for bus in self._wishes.buses)
+                return next(each for each in options if each and each.cycles <= cycles)
+            if (misfits := 0 if plan else misfits + 1) >= _MOST_MISFITS:  # the others are larger still
                 break
         return None
 
     def fastest(self, is_allowed: Callable[[Resources], bool] = lambda used: True) -> Plan | None:
         """Of those that fit."""
-        allowed = [array for array in self._candidates if is_allowed(self._rough_cost(array))] or self._candidates[:1]
-        promising, best = sorted(allowed, key=self._least_cycles), math.inf
-        near = []
-        for array in promising:
-            if self._least_cycles(array) > 2 * best:
+        if not (best := self.smallest(math.inf)):
+            return None
+        allowed = [array for array in self._candidates if is_allowed(self._rough_cost(array))]
+        near, quickest = [], float(best.cycles)
+        for array in sorted(allowed, key=self._least_cycles):
+            if self._least_cycles(array) >= best.cycles:
                 break
             near.append(array)
-            best = min(best, self._quick_cycles(array)[0])
-        plans: list[Plan] = []
-        for array in [*sorted(near, key=lambda array: self._quick_cycles(array)[0]), *promising[len(near) :]]:
-            if plans and (len(plans) >= _FASTEST_PLANS or self._quick_cycles(array)[0] >= plans[0].cycles):
+            quickest = min(quickest, self._quick_cycles(array)[0])
+            if self._least_cycles(array) > _SLOWEST_NEAR * quickest:
                 break
-            if plan := next(filter(None, (self._plan(array, bus) for bus in reversed(self._wishes.buses))), None):
-                plans = sorted([*plans, plan], key=lambda each: each.cycles)
-        return plans[0] if plans else None
+        plans, misfits, dearest = 0, 0, math.inf
+        for array in sorted(near, key=lambda array: self._quick_cycles(array)[0]):
+            if plans >= _FASTEST_PLANS or self._quick_cycles(array)[0] >= best.cycles:
+                break
+            if (price := self._rough_cost(array).share(self._wishes.room)) > dearest:
+                continue
+            if plan := self._best_plan(array):
+                plans, best = plans + 1, min(best, plan, key=lambda each: each.cycles)
+            elif (misfits := misfits + 1) > _MOST_MISFITS:
+                dearest = _CHEAPER * price
+        return best

@@ -68,6 +68,11 @@ class SharedEngine:
             return Reason(f"the engine would have no layer to run{_refusal(network)}")
         if not (schedule := _designed(replace(goal, graph=graph), network, wishes)):
             return _why_none(goal)
+        assert schedule.engine
+        array = schedule.engine.engine.array
+        if (sizes := dict(zip(_SIZE_KEYS, (array.pe, array.simd, array.pixels)))) != wishes.sizes:
+            # A stored design has these sizes as a hint, and must come out the same.
+            schedule = _designed(replace(goal, graph=graph), network, replace(wishes, sizes=sizes)) or schedule
         if schedule.fetches:
             return Reason(f"the layers that the engine cannot run need external weights too{_refusal(network)}")
         return Proposal(replace(schedule, graph=goal.graph), _rate_limit(schedule))

@@ -4,18 +4,23 @@ HLS4ML_Q_GRAPHS sets how many are compiled, and HLS4ML_Q_FIRST_GRAPH the first o
 """
 
 import os
-from itertools import count, islice
+from contextlib import suppress
+from itertools import count, islice, product
 from random import Random
 
 import numpy as np
 import pytest
 from checks import assert_exact, convert, verify_lowered
+from engines import RandomCnn, assert_runs, on_engine
 from graphs import Graph, lowered, models, random_foldings, random_inputs, random_model
 from hls_checks import assert_runs_as_planned
 from hypothesis import HealthCheck, given, settings
 from random_network import FloatNetwork
+from rtl_checks import checked_run, needs_verilator
 
 from hls4ml_q import config_from_onnx_model
+from hls4ml_q.engine.fusion import fuse
+from hls4ml_q.errors import ConfigError
 
 GRAPHS, FIRST = int(os.environ.get("HLS4ML_Q_GRAPHS", 32)), int(os.environ.get("HLS4ML_Q_FIRST_GRAPH", 0))
 PER_COMPILE = 8
@@ -80,6 +85,35 @@ def test_firmware_equals_source_graph_as_one_datapath(first, tmp_path, monkeypat
     converted = unrolled(*islice(small, PER_COMPILE))
     assert converted._design.schedule.pipelined
     assert_firmware_is_right(converted)
+
+
+def with_little_memory(model, folder, seed):
+    """On an array of a random shape, with about the least memory that its tiles fit."""
+    pick = Random(seed).choice
+    sizes = {"EnginePE": pick([2, 4, 6]), "EngineSIMD": pick([2, 3, 4]), "TargetFPS": pick([10, 1e6])}
+    for memory, pixels in product((round(40 * 1.5**power) for power in range(20)), (pick([2, 3, 5]), 1)):
+        with suppress(ConfigError):
+            return on_engine(model, folder, EngineMemory=memory, EnginePixels=pixels, **sizes)
+    raise AssertionError("no engine runs it")
+
+
+@needs_verilator
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + GRAPHS // PER_COMPILE))
+def test_the_engine_runs_a_cnn_in_tiles(seed, tmp_path, monkeypatch):
+    monkeypatch.setenv("HLS4ML_Q_CXXFLAGS", "-O0")
+    converted = with_little_memory(RandomCnn(seed).model(5), tmp_path, seed)
+    assert max(part["Tiles"] for part in converted.estimate()["Engine"]["Timeline"]) > 1
+    assert_runs(converted)
+
+
+@needs_verilator
+@pytest.mark.parametrize("first", range(FIRST, FIRST + GRAPHS, 4 * PER_COMPILE))
+def test_the_engine_runs_its_part_of_any_graph(first, tmp_path, monkeypatch):
+    monkeypatch.setenv("HLS4ML_Q_CXXFLAGS", "-O0")
+    suited = (seed for seed in count(first) if fuse(lowered(random_model(seed))[1]).operations)
+    converted = with_little_memory(random_model(*islice(suited, 3)), tmp_path, first)
+    converted.write()
+    checked_run(converted, 3, stall_seed=1)
 
 
 # What random graphs have found.
