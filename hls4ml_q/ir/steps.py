@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -76,6 +76,14 @@ class Polyline(Step):
 
     knots: tuple[Number, ...]
     lines: tuple[Affine, ...]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """It can have thousands of fractions, and every channel of a tensor hashes it."""
+        return hash((self.knots, self.lines))
 
     @classmethod
     def clip(cls, low: Number | None, high: Number | None) -> Polyline:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from fractions import Fraction
+from functools import cache, partial
 
 import numpy as np
 
 from hls4ml_q.host.checks import Check
 from hls4ml_q.ir.layers import Binary, Flag, Layer, Reduce, Rescale
 from hls4ml_q.ir.palette import Palette
-from hls4ml_q.ir.steps import HALF, Chain, Count, Round
+from hls4ml_q.ir.steps import HALF, Affine, Chain, Count, Round, peak
 from hls4ml_q.ir.types import IntType, Precision
 from hls4ml_q.lowering.chains import Piece, bounds, pieces_of
 from hls4ml_q.lowering.functions import search_staircase
@@ -19,6 +21,7 @@ from hls4ml_q.lowering.ranges import Ranges
 from hls4ml_q.lowering.values import Value
 
 _MAX_LIMITS = 1 << 16  # of one check. Beyond it, each channel keeps the widest limits of its pixels
+_SEARCHED_WIDTH = 16  # the limits of narrower codes are exact, and those of wider ones within one code
 _MAX_CROSSINGS = 64
 _REACH = {"floor": (0, 1), "ceil": (1, 0)}  # how far below and above a code the values lie that round to it
 
@@ -31,7 +34,9 @@ class Overflows:
 
     def watch(self, value: Value, roundings: Palette[Round], cast: Layer, node: str, type_name: str) -> None:
         """`cast` rounds `value` to the codes of a user's type. That costs no hardware."""
-        runs = Palette.combine(lambda chain, each: _fitting_codes(chain, each, value.type), value.meaning, roundings)
+        is_shared = value.is_smooth and len(value.meaning.entries) > 1 and value.type.width > _SEARCHED_WIDTH
+        fitting = _SharedCurves(value).fitting_codes if is_shared else partial(_fitting_codes, codes=value.type)
+        runs = Palette.combine(fitting, value.meaning, roundings)
         if runs.entries == ((value.type.low, value.type.high),):
             return
         varying = next((axis for axis, size in enumerate(runs.aligned(len(value.shape)).shape) if size > 1), None)
@@ -102,6 +107,27 @@ def _steps(name: str, source: Layer, levels: dict[int, int]) -> Rescale:
         ceiling=table(1),
         shift=0,
     )
+
+
+class _SharedCurves:
+    """Channels mostly differ only in the line before their curve, so the curve's argument is searched once for all."""
+
+    def __init__(self, value: Value) -> None:
+        self._codes = value.type
+        lines = [line for line, *_ in value.meaning.entries if isinstance(line, Affine)]
+        self._step = Fraction(2) ** (math.frexp(min(peak([line.gain]) or 1 for line in lines))[1] - 1)
+        ends = [line.exact(code) / self._step for line in lines for code in (value.type.low, value.type.high)]
+        arguments = IntType(math.floor(min(ends)), math.ceil(max(ends)))
+        self._arguments = cache(lambda rest, rounding: _fitting_codes((Affine(self._step), *rest), rounding, arguments))
+
+    def fitting_codes(self, chain: Chain, rounding: Round) -> tuple[int, int]:
+        line = chain[0]
+        assert isinstance(line, Affine)
+        low, high = self._arguments(chain[1:], rounding)
+        if low > high or not line.gain:
+            return _fitting_codes(chain, rounding, self._codes)
+        first, last = sorted(line.inverse().exact(end * self._step) for end in (low, high))
+        return max(math.ceil(first), self._codes.low), min(math.floor(last), self._codes.high)
 
 
 def _fitting_codes(chain: Chain, rounding: Round, codes: IntType) -> tuple[int, int]:
