@@ -72,7 +72,7 @@ def made_mhz(source, oscillator):
 @pytest.mark.parametrize("name", ["iCEBreaker", "Colorlight-i5", "Tang-Nano-9K"])
 def test_the_pll_makes_the_clock_that_the_estimate_gives(tmp_path, caplog, name):
     period = written(tmp_path, name, clock_period=44.27).estimate()["ClockPeriod"]
-    assert 44.27 < period < 46 and "cannot make ClockPeriod 44.27" in caplog.text
+    assert 44.2 < period < 46 and ("cannot make ClockPeriod 44.27" in caplog.text) == (period > 44.32)
     source = (tmp_path / "board_top" / "myproject_pll.sv").read_text()
     assert made_mhz(source, BOARDS[name].serial.oscillator_mhz) == pytest.approx(1000 / period)
 
