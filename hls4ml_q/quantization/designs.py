@@ -55,7 +55,8 @@ def takes_any_scale(network: Network, activation: SourceNode, scales: Scales) ->
 
 def plain_grid(weights: np.ndarray, bits: int) -> Grid:
     """For weights that are no `Matrix`."""
-    return weight_grid(weights.reshape(1, 1, -1).astype(float), 1, bits, Scales.ONE_SHIFT)
+    grid = weight_grid(sampled(weights).reshape(1, 1, -1), 1, bits, Scales.ONE_SHIFT)
+    return replace(grid, scale=grid.scale.reshape(()))
 
 
 class Quantized:
@@ -98,7 +99,7 @@ class Quantized:
         for name, (reader, place) in network.other_weights.items():
             if reader == node.name:
                 grid = plain_grid(weights := network.constants[inputs[place]], plan.choices[name].bits)
-                inputs[place] = self._weights(name, weights, replace(grid, scale=grid.scale.reshape(())))
+                inputs[place] = self._weights(name, weights, grid)
         return [replace(node, inputs=tuple(inputs))]
 
     def _matrix(self, matrix: Matrix, exact: np.ndarray, ours: np.ndarray) -> list[SourceNode]:

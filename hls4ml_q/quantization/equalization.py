@@ -13,6 +13,9 @@ from hls4ml_q.quantization.matrices import Matrix
 from hls4ml_q.quantization.network import Network, Values
 
 _HOMOGENEOUS = ("Relu", "LeakyRelu", "PRelu", "MaxPool", "GlobalMaxPool")  # f(a * x) = a * f(x)
+_NORMS = ("LayerNormalization", "RMSNormalization")
+_USUAL_PEAK = 2  # times the median channel's: up to here, a channel behind a norm is left alone
+_LEAST_OUTLIER = 2  # the factor that is worth a shift for each channel
 _LARGEST_FACTOR = 8  # between a hidden channel and the usual one; a nearly silent channel tells little
 
 
@@ -31,6 +34,9 @@ def equalize(network: Network, inputs: Values) -> None:
     for name, (shape, (low, mean, high)) in seen.items():
         node, axis = _node(network, name), axes[name] or -1
         numbers = np.broadcast_to(_along(np.arange(1, shape[axis] + 1, dtype=np.float32), axis), (1, *shape))
+        if _follows_a_norm(network, node):
+            _move_outliers(network, node, numbers, axis, np.maximum(high, -low))
+            continue
         if not (readers := _channels_read(network, {node.outputs[0]: numbers})):
             continue
         source = _source(network, node)
@@ -46,6 +52,38 @@ def equalize(network: Network, inputs: Values) -> None:
             source.weights, source.bias = source.weights * gains[..., None], source.bias * gains
         else:
             _scale_input(network, node, _along(offset, axis), _along(factors, axis))
+
+
+def _follows_a_norm(network: Network, activation: SourceNode) -> bool:
+    """It has a gain for each channel, which another one joins for free."""
+    node = network.producer(activation.inputs[0])
+    while node and network.is_pointwise(node) and has_trait(node, Trait.AFFINE):
+        node = network.producer(network.varying_inputs(node)[0])
+    return node is not None and (node.op in _NORMS or node.name in network.spelled_norms)
+
+
+def _move_outliers(network: Network, activation: SourceNode, numbers: np.ndarray, axis: int, peaks: np.ndarray) -> None:
+    """A transformer's norms have a few huge channels. As in SmoothQuant, they shrink and their weights grow.
+
+    The factors are powers of two, so that any other reader, such as a residual sum, undoes them with a shift.
+    """
+    tensor, matrices = activation.outputs[0], {}
+    for node in filter(None, network.readers(tensor)):
+        if (matrix := network.matrices.get(node.name)) and (channels := _channels_of(matrix, numbers)) is not None:
+            matrices[matrix] = channels
+    factors = 2.0 ** -np.floor(np.log2(np.maximum(peaks / (_USUAL_PEAK * np.median(peaks) or np.inf), 0.5) * 2))
+    if not matrices or factors.min() > 1 / _LEAST_OUTLIER:
+        return
+    inner = f"{activation.name}:equalized"
+    for matrix, channels in matrices.items():
+        matrix.weights = matrix.weights / factors[channels][:, None]
+        network.exchange(matrix.node, replace(matrix.node, inputs=(inner, *matrix.node.inputs[1:])))
+    network.exchange(activation, activation := replace(activation, outputs=(inner,)))
+    if network.readers(tensor):
+        name = network.names.unique(f"{activation.name}_restore")
+        network.constants[f"{name}:value"] = _along(1 / factors, axis).astype(np.float32)
+        network.exchange(activation, activation, SourceNode(name, "Mul", (inner, f"{name}:value"), (tensor,), {}))
+    _scale_input(network, activation, np.zeros(1), _along(factors, axis))
 
 
 def _along(values: np.ndarray, axis: int) -> np.ndarray:
@@ -71,6 +109,9 @@ def _channel_axis(network: Network, name: str) -> int | None:
     node = _node(network, name)
     if source := _source(network, node):
         return source.channel_axis
+    if _follows_a_norm(network, node):
+        readers = (network.matrices.get(reader.name) for reader in filter(None, network.readers(node.outputs[0])))
+        return next((matrix.channel_axis for matrix in readers if matrix), None)
     tensor = node.inputs[0]
     while (before := network.producer(tensor)) and network.is_pointwise(before):
         (tensor,) = network.varying_inputs(before)
@@ -86,10 +127,9 @@ def _channels_read(network: Network, numbers: Values) -> dict[Matrix, np.ndarray
     while waiting:
         for node in network.readers(tensor := waiting.pop()):
             if node and (matrix := network.matrices.get(node.name)):
-                rows = matrix.rows(numbers[tensor])
-                if ((rows != rows.max(1, keepdims=True)) & (rows != 0)).any():
+                if (channels := _channels_of(matrix, numbers[tensor])) is None:
                     return None
-                readers[matrix] = np.maximum(rows.max(1).astype(int) - 1, 0)
+                readers[matrix] = channels
             elif (
                 node
                 and has_trait(node, Trait.MOVE)
@@ -101,6 +141,14 @@ def _channels_read(network: Network, numbers: Values) -> dict[Matrix, np.ndarray
             else:
                 return None
     return readers
+
+
+def _channels_of(matrix: Matrix, numbers: np.ndarray) -> np.ndarray | None:
+    """None if one of its inputs reads several."""
+    rows = matrix.rows(numbers)
+    if ((rows != rows.max(1, keepdims=True)) & (rows != 0)).any():
+        return None
+    return np.maximum(rows.max(1).astype(int) - 1, 0)
 
 
 def _keeps_channels(network: Network, node: SourceNode, numbers: Values) -> bool:

@@ -17,6 +17,7 @@ from hls4ml_q.ir.layer_graph import sample_shape
 from hls4ml_q.ir.source import SourceGraph, SourceNode
 from hls4ml_q.quantization.matrices import Matrix
 from hls4ml_q.quantization.relative_error import RelativeError
+from hls4ml_q.quantization.spelled import Function, spelled_functions
 from hls4ml_q.reference import Reference, run_node
 from hls4ml_q.reference.graph import run_reused_body
 from hls4ml_q.reference.masks import Masks
@@ -25,6 +26,7 @@ from hls4ml_q.reference.stacks import run_stacked
 Values = dict[str, np.ndarray]  # by tensor, with the samples along a first axis
 
 _ENDING = Trait.PROBABILITY | Trait.RANKING
+_GATES = ("Gelu", "Swish", "Mish", "HardSwish")
 _SAMPLES_FOR_MASKS = 16
 
 
@@ -38,6 +40,7 @@ class Network:
         self.nodes = [node for node in source.nodes if source.varies(node)]
         tensors = {tensor for node in self.nodes for tensor in (*node.inputs, *node.outputs) if tensor}
         self.examples = Reference(source, np.float32).run([np.zeros(port.shape) for port in source.inputs], tensors)
+        self.values_per_sample = sum(x.size for name, x in self.examples.items() if name in source.varying)
         self.constants = {name: x for name, x in self.examples.items() if name not in source.varying}
         self.matrices: dict[str, Matrix] = {}  # by node
         self.other_weights: dict[str, tuple[str, int]] = {}  # the node that reads them, and the place among its inputs
@@ -88,19 +91,24 @@ class Network:
             values = self.step(part, values, stored)
         return values
 
-    def in_order(self, *runs: Values) -> Iterator[SourceNode]:
+    def in_order(self, *runs: Values, first: SourceNode | None = None) -> Iterator[SourceNode]:
         """The nodes that the scores need. Once one is done, the tensors that no later one reads leave `runs`."""
         last_reader = {tensor: node for node in self.nodes for tensor in node.inputs}
-        for node in self.nodes:
+        for node in self.nodes[self.nodes.index(first) if first else 0 :]:
             yield node
             for tensor in node.inputs:
                 for values in runs if last_reader[tensor] is node and tensor not in self.scores else ():
                     values.pop(tensor, None)
 
-    def run(self, inputs: Values, visit: Callable[[SourceNode, Values], Values | None]) -> list[np.ndarray]:
-        """The scores. `visit` sees the tensors before each node, and may give that node's results."""
+    def run(
+        self, inputs: Values, visit: Callable[[SourceNode, Values], Values | None], first: SourceNode | None = None
+    ) -> list[np.ndarray]:
+        """The scores. `visit` sees the tensors before each node, and may give that node's results.
+
+        With `first`, `inputs` are the tensors before that node, and the run goes on from there.
+        """
         values = dict(inputs)
-        for node in self.in_order(values):
+        for node in self.in_order(values, first=first):
             values |= visit(node, values) or self.float_step(node, values)
         return [values[tensor] for tensor in self.scores]
 
@@ -212,18 +220,28 @@ class Network:
         )
         return scales or has_trait(node, Trait.MOVE | Trait.SELECTION)
 
-    def _operands_of_arithmetic(self) -> list[str]:
+    def _operands_of_arithmetic(self, functions: Sequence[Function]) -> list[str]:
         """Without their masks. An output that ends in a function counts too."""
-        operands = [tensor for node in filter(self._computes, self.nodes) for tensor in self.varying_inputs(node)]
-        operands += filter(self._ends_in_a_function, self.source.outputs)
+        arguments = {node: [function.argument] for function in functions for node in function.nodes}
+        operands = [
+            tensor
+            for node in self.nodes
+            for tensor in arguments.get(node) or (self.varying_inputs(node) if self._computes(node) else ())
+        ]
+        results = {function.nodes[0].outputs[0] for function in functions}
+        operands += [y for y in self.source.outputs if self._ends_in_a_function(y) or self._earliest(y) in results]
         return [source for tensor in operands for source in self._before_masks(tensor)]
 
     def _computes(self, node: SourceNode) -> bool:
+        if node.op in _GATES:  # of a quantized value, one table serves all channels
+            return True
         return not (has_trait(node, Trait.JOIN | Trait.RANKING) or self.is_pointwise(node) or self._only_moves(node))
 
     def _place_activations(self, settings: Settings) -> None:
         """Before every product, sum or function of several values, and as early as the data allows."""
-        places = dict.fromkeys(map(self._earliest, filter(self._is_float, self._operands_of_arithmetic())))
+        functions = list(spelled_functions(self.nodes, self.constants, self.source.outputs))
+        self.spelled_norms = {function.nodes[0].name for function in functions if function.is_norm}  # their last nodes
+        places = dict.fromkeys(map(self._earliest, filter(self._is_float, self._operands_of_arithmetic(functions))))
         unsettled = [tensor for tensor in places if self._is_float(tensor) and not self._is_settled(tensor, settings)]
         for tensor in unsettled:
             self._add_activation(tensor)
@@ -255,6 +273,8 @@ class Network:
         """By a quantizer of the model's, by the user's precision or by a cast of integers, with no sum since."""
         while node := self.producer(tensor):
             if node.op == "Cast" and not self._is_float(node.inputs[0]):
+                return True
+            if node.op == "Gather" and node.name in self.other_weights:  # rows of a quantized table
                 return True
             if has_trait(node, Trait.QUANTIZER) or settings.forced(node.name, "result"):
                 return True

@@ -8,6 +8,7 @@ from enum import Enum
 import numpy as np
 
 _SAMPLED_VALUES = 1 << 15
+_BLOCK = 64  # inputs
 _SHARES = 2 ** -np.arange(0, 3.5, 0.2)  # of the largest value, tried as the end of the range
 _SPARE_RANGE = 1.5  # for wide activations, as later data goes beyond the samples and a bit more costs little
 
@@ -102,11 +103,15 @@ class Inputs:
 
     def rounded(self, weights: np.ndarray, grid: Grid, pruned: float = 0) -> np.ndarray:
         """An input at a time, as in GPTQ. The share `pruned` of the weights, those that matter least, become zero."""
-        columns, pivots = weights[..., self._order].swapaxes(1, 2), np.einsum("gii->gi", self._factor)
+        columns, pivots = weights.swapaxes(1, 2)[:, self._order], np.einsum("gii->gi", self._factor)
         least = np.quantile(np.abs(columns) / pivots[..., None], pruned) * pivots if pruned else 0 * pivots
         errors, result = np.zeros(columns.shape), np.empty_like(weights)
         for turn, column in enumerate(self._order):
-            wanted = (columns[:, turn, None] - self._factor[:, turn, None, :turn] @ errors[:, :turn]).swapaxes(1, 2)
+            first = turn - turn % _BLOCK
+            if turn == first:  # the errors of all earlier blocks, in one product
+                columns[:, turn : turn + _BLOCK] -= self._factor[:, turn : turn + _BLOCK, :turn] @ errors[:, :turn]
+            made_up = self._factor[:, turn, None, first:turn] @ errors[:, first:turn]
+            wanted = (columns[:, turn, None] - made_up).swapaxes(1, 2)
             chosen = np.where(np.abs(wanted) < least[:, turn, None, None], 0, grid.nearest(wanted))
             result[..., column], errors[:, turn] = chosen[..., 0], (wanted - chosen)[..., 0] / pivots[:, turn, None]
         return result
