@@ -20,6 +20,7 @@ from hls4ml_q.cli import sources
 from hls4ml_q.cli.commented_yaml import commented_yaml, starting_config
 from hls4ml_q.cli.console import print_json
 from hls4ml_q.config.project import ProjectConfig
+from hls4ml_q.config.yaml_io import to_yaml
 from hls4ml_q.errors import ConfigError, DataError, ToolError
 from hls4ml_q.project.folder import building
 from hls4ml_q.quantization.quantize import quantize_config
@@ -219,10 +220,17 @@ def quantize(args: Namespace) -> int:
         given, args.data, args.labels, args.max_loss, None, args.task, args.seed, Path(args.dir), **options
     )
     _write_keeping_edits(path, found.model.SerializeToString())
+    written = {"File": str(path)}
+    if found.after["States"]:  # the ONNX file has no place for their types
+        written["Config"] = str(yaml_file := path.with_suffix(".yml"))
+        keys = {key: value for key, value in given.items() if key not in ("InputShape", "FormatVersion", "Chosen")}
+        _write_keeping_edits(
+            yaml_file, to_yaml(keys | {"OnnxModel": path.name, "HLSConfig": found.hls_config}).encode()
+        )
     if args.json:
-        print_json({"File": str(path), **found.as_dict()})
+        print_json(written | found.as_dict())
     else:
-        print(f"{found}\n\nWrote {path}.")
+        print(f"{found}\n\nWrote {' and '.join(written.values())}.")
     if args.plot:
         found.plot(args.plot)
     return 0 if found.met else 1

@@ -34,7 +34,7 @@ def _default_precision(value: Any, where: str) -> str:
 
 _TABLES = "tables are sized from the accuracy that the result needs"
 ROLES: dict[str, Parser] = {
-    **dict.fromkeys(["default", "result", "accum", "weight", "bias", "scale"], _precision),
+    **dict.fromkeys(["default", "result", "accum", "weight", "bias", "scale", "state"], _precision),
     "table": Ignored(_TABLES, "fixed<18,8,TRN,WRAP,0>"),
     **dict.fromkeys(["exp_table", "inv_table", "inv_inp", "inp_norm"], Ignored(_TABLES, "fixed<18,8,RND,SAT,0>")),
     "param": Ignored("an activation's parameter is exact"),
@@ -43,6 +43,7 @@ MODEL_ROLES: dict[str, Parser] = {
     **ROLES,
     **dict.fromkeys(["default", "result", "weight"], _default_precision),
     **dict.fromkeys(["accum", "bias", "scale"], Ignored("it stays exact, unless it is set on a layer or a layer type")),
+    "state": Ignored("set it on a recurrent layer or its layer type"),
     "maximum": _precision,
 }
 

@@ -101,6 +101,8 @@ class _StateType:
 def _step(builder: Builder, node: str) -> Fraction:
     """A smooth function is not followed more finely than the automatic step, so a finer one would only cost."""
     default, automatic = builder.settings.default("result"), Fraction(1, 2**_FRACTION_BITS)
+    if state := builder.settings.forced(node, "state", by_default=False):
+        return max(state.step, automatic)
     if (own := builder.settings.forced(node, "result")) and own.integer < 0:  # its values are small
         return automatic / 2**-own.integer
     return max(default.step, automatic) if default else automatic

@@ -14,7 +14,16 @@ from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.source import QONNX_DOMAINS, SourceGraph, SourceNode
 from hls4ml_q.quantization.matrices import Matrix
 from hls4ml_q.quantization.network import Network, Values
-from hls4ml_q.quantization.rounding import Grid, Inputs, Scales, activation_grid, sampled, weight_grid
+from hls4ml_q.quantization.rounding import (
+    Grid,
+    Inputs,
+    Scales,
+    activation_grid,
+    sampled,
+    state_precision,
+    weight_grid,
+    with_state_error,
+)
 
 
 class Choice(NamedTuple):
@@ -25,12 +34,12 @@ class Choice(NamedTuple):
 @dataclass(frozen=True)
 class Plan:
     scales: Scales
-    choices: Mapping[str, Choice]  # by the name of an activation or of weights
+    choices: Mapping[str, Choice]  # by the name of an activation, of weights or of a state
 
     @classmethod
     def uniform(cls, network: Network, scales: Scales, weights: Choice, activations: int) -> Plan:
         choices = dict.fromkeys(network.matrices, weights) | dict.fromkeys(network.other_weights, Choice(weights.bits))
-        return cls(scales, choices | dict.fromkeys(network.activations, Choice(activations)))
+        return cls(scales, choices | dict.fromkeys([*network.activations, *network.states], Choice(activations)))
 
     def as_data(self) -> dict[str, Any]:
         return {"Scales": self.scales.value, "Choices": {name: list(own) for name, own in sorted(self.choices.items())}}
@@ -68,11 +77,14 @@ class Quantized:
         self._constants: dict[str, np.ndarray] = {}  # the new ones
         self._folded: dict[str, np.ndarray] = {}  # those, and the quantized weights
         self.zeros: dict[str, float] = {}  # their share among each tensor of weights
+        self.states: dict[str, str] = {}  # their precisions, by recurrent node
         exact, ours = dict(inputs), dict(inputs)
         for node in network.in_order(exact, ours):
             for part in self._quantized(node, exact, ours):
                 self._nodes.append(part)
                 ours |= network.step(part, ours, self._folded)
+            if f"{node.name}_state" in network.states:
+                ours |= self._with_state(node, ours)
             exact |= network.float_step(node, exact)
         self.distortion = network.distortion(*([run[tensor] for tensor in network.scores] for run in (ours, exact)))
 
@@ -101,6 +113,12 @@ class Quantized:
                 grid = plain_grid(weights := network.constants[inputs[place]], plan.choices[name].bits)
                 inputs[place] = self._weights(name, weights, grid)
         return [replace(node, inputs=tuple(inputs))]
+
+    def _with_state(self, node: SourceNode, ours: Values) -> Values:
+        results = {tensor: ours[tensor] for tensor in node.outputs if tensor}
+        precision = state_precision(list(results.values()), self._plan.choices[f"{node.name}_state"].bits)
+        self.states[node.name] = str(precision)
+        return {tensor: with_state_error(x, precision) for tensor, x in results.items()}
 
     def _matrix(self, matrix: Matrix, exact: np.ndarray, ours: np.ndarray) -> list[SourceNode]:
         name = matrix.node.name

@@ -26,6 +26,7 @@ from hls4ml_q.reference.stacks import run_stacked
 Values = dict[str, np.ndarray]  # by tensor, with the samples along a first axis
 
 _ENDING = Trait.PROBABILITY | Trait.RANKING
+_RECURRENT = ("LSTM", "GRU", "RNN")
 _GATES = ("Gelu", "Swish", "Mish", "HardSwish")
 _SAMPLES_FOR_MASKS = 16
 
@@ -45,6 +46,11 @@ class Network:
         self.matrices: dict[str, Matrix] = {}  # by node
         self.other_weights: dict[str, tuple[str, int]] = {}  # the node that reads them, and the place among its inputs
         self.activations: list[str] = []
+        self.states = {  # the recurrent nodes, by the name of their state
+            f"{node.name}_state": node.name
+            for node in self.nodes
+            if node.op in _RECURRENT and not settings.forced(node.name, "state", by_default=False)
+        }
         self.logits = self._scores_of(source.outputs[0])  # a tensor of `source` and of every quantized graph
         self._find_weights(settings)
         self._place_activations(settings)

@@ -171,7 +171,7 @@ def _prepared(
     configured = apply_settings(source, settings)
     samples = Samples(source, configured, data, labels, seed)
     network = Network(source, settings, samples.fitted)
-    if not (network.activations or network.matrices or network.other_weights):
+    if not (network.activations or network.matrices or network.other_weights or network.states):
         raise ModelError("every tensor of the model has a quantizer or a precision already. Convert it as it is.")
     ending = configured.nodes[-1] if "TopK" in settings.model else network.ending
     floats, masked = samples.float_results(scores := network.logits)
@@ -189,9 +189,19 @@ def _prepared(
 
 def _in_firmware(search: Search, judge: Judge, point: Point) -> Point:
     with tempfile.TemporaryDirectory(prefix="hls4ml_q-") as folder, captured_warnings():
-        design = make_design(search.trial.config_for(search.file(point)) | {"OutputDir": folder})
+        design = make_design(search.trial.config_for(search.file(point), point["States"]) | {"OutputDir": folder})
         outputs, scores = ModelGraph(design).predict(search.trial.judged), scores_of(design.source, search.trial)
     return point | judge(outputs if isinstance(outputs, list) else [outputs], scores).as_figures()
+
+
+def _checked_nearest(search: Search, judge: Judge, max_loss: float) -> Point:
+    """A large model's designs were judged in float32. If one's firmware just misses the limit, the next is taken."""
+    while True:
+        point = _nearest(search, max_loss, judge.least_margin)
+        had_passed = search.passes(point)
+        point.update(_in_firmware(search, judge, point))
+        if search.passes(point) or not had_passed:
+            return point
 
 
 def _nearest(search: Search, max_loss: float, least_margin: float) -> Point:
@@ -227,12 +237,14 @@ def _note(point: Point, judge: Judge, max_loss: float, samples: int) -> str:
 
 def _result(search: Search, judge: Judge, max_loss: float) -> Quantization:
     network, samples = search.trial.network, len(search.trial.judged[0])
-    point = _in_firmware(search, judge, _nearest(search, max_loss, judge.least_margin))
+    point = _checked_nearest(search, judge, max_loss)
     note, choices = _note(point, judge, max_loss, samples), point["Plan"]["Choices"]
     places = {node.name: place for place, node in enumerate(network.nodes)}
     places |= {name: places[node] for name, (node, _) in network.other_weights.items()}
+    places |= {name: places[node] for name, node in network.states.items()}
+    kinds_of = dict.fromkeys(network.activations, "activation") | dict.fromkeys(network.states, "state")
     layers = [
-        {"Name": name, "Kind": "activation" if name in network.activations else "weights", "Bits": choices[name][0]}
+        {"Name": name, "Kind": kinds_of.get(name, "weights"), "Bits": choices[name][0]}
         | ({"Zeros": point["Zeros"][name]} if name in point["Zeros"] else {})
         for name in sorted(choices, key=places.__getitem__)
     ]
@@ -246,12 +258,13 @@ def _result(search: Search, judge: Judge, max_loss: float) -> Quantization:
             "Resources": kinds,
             "Scales": own["Plan"]["Scales"],
             "Bits": bits,
+            "States": own["States"],
             "File": str(search.file(own)),
         }
 
     return Quantization(
         model=onnx.load(search.file(point)),
-        hls_config=search.trial.config_for(None)["HLSConfig"],
+        hls_config=search.trial.config_for(None, point["States"])["HLSConfig"],
         met=not note,
         note=note,
         metric=judge.name,

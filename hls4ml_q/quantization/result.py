@@ -23,7 +23,7 @@ class Quantization:
     """What `quantize` gives. It prints as a report. Designs are dicts of plain data."""
 
     model: onnx.ModelProto  # QONNX
-    hls_config: dict[str, Any]  # the given one, and the rate at which designs were compared if it had none
+    hls_config: dict[str, Any]  # the given one, with the states' types, and the rate at which designs were compared
     met: bool  # the loss and its margin are within `max_loss`, and the design fits and keeps its targets
     note: str  # why not
     metric: str

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
 
+from hls4ml_q.ir.types import Precision
+
 _SAMPLED_VALUES = 1 << 15
+_STATE_ERROR = 1.5  # steps: the gates are rounded too, and each step inherits some error from the one before
 _BLOCK = 64  # inputs
 _SHARES = 2 ** -np.arange(0, 3.5, 0.2)  # of the largest value, tried as the end of the range
 _SPARE_RANGE = 1.5  # for wide activations, as later data goes beyond the samples and a bit more costs little
@@ -119,3 +123,15 @@ class Inputs:
     def error(self, change: np.ndarray) -> float:
         """The mean square that a change of the weights leaves in an output."""
         return float(((change @ self.covariance) * change).sum(-1).mean())
+
+
+def state_precision(results: list[np.ndarray], bits: int) -> Precision:
+    """For a recurrent layer with this output and last hidden state. Only its step counts."""
+    peak = max(float(np.abs(x).max()) for x in results[:2])
+    return Precision(bits, 1 if peak <= 1 else math.frexp(peak)[1] + 1)
+
+
+def with_state_error(x: np.ndarray, precision: Precision) -> np.ndarray:
+    """The reference cannot round inside a cell, so its results are rounded, as coarsely as that about comes to."""
+    step = _STATE_ERROR * float(precision.step)
+    return (np.rint(x / step) * step).astype(x.dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor, as_completed
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +15,11 @@ import numpy as np
 from hls4ml_q.errors import ModelError, ProjectError
 from hls4ml_q.exploration.figures import Point
 from hls4ml_q.exploration.journal import Journal
-from hls4ml_q.quantization.allocation import Allocator
+from hls4ml_q.quantization.allocation import Allocator, EngineAllocator, expected_distortion
 from hls4ml_q.quantization.designs import Choice, Plan
 from hls4ml_q.quantization.judging import Judge, limit_needed
 from hls4ml_q.quantization.rounding import Scales
-from hls4ml_q.quantization.sensitivity import options_of
+from hls4ml_q.quantization.sensitivity import Option, options_of
 from hls4ml_q.quantization.trial import Outcome, Trial, run_trial
 from hls4ml_q.system.files import replacing
 from hls4ml_q.system.progress import Progress
@@ -87,12 +87,21 @@ class Search:
         options = options_of(network, scales, self.trial.fitted, self._progress.advance)
         self._progress.start("Trying mixed widths", sum(map(len, _ROUNDS)))
         for multiples in _ROUNDS:
-            measured = [(Plan.from_data(point["Plan"]), point["Areas"]) for point in self.points]
-            allocator = Allocator(network, options, measured)
-            for point, (plan, _) in zip(self.points, measured):
-                point["Expected"] = allocator.distortion(plan)
-            edge = self._edge()
+            for point in self.points:
+                point["Expected"] = expected_distortion(options, Plan.from_data(point["Plan"]))
+            allocator, edge = self._allocator(options), self._edge()
             self._try([allocator.plan(scales, edge * multiple) for multiple in multiples])
+
+    def _allocator(self, options: Mapping[str, list[Option]]) -> Allocator | EngineAllocator:
+        """For the architecture of the best design so far, from the designs that have it."""
+        best = min(self.trusted(), key=lambda point: (not is_usable(point), point["Area"]), default=None)
+        on_engine = (best or min(self.points, key=lambda point: point["Distortion"]))["Engine"]
+        alike = [(Plan.from_data(point["Plan"]), point) for point in self.points if point["Engine"] == on_engine]
+        if not on_engine:
+            return Allocator(self.trial.network, options, [(plan, point["Areas"]) for plan, point in alike])
+        rate = self.trial.config["HLSConfig"].get("Model", {}).get("TargetFPS", 0)
+        costs = [(plan, point["Area"] * max(rate / point["FPS"], 1)) for plan, point in alike]
+        return EngineAllocator(self.trial.network, options, costs)
 
     def trusted(self) -> list[Point]:
         """The designs that pass. Of many that are worse, one would by chance: none counts behind two that fail."""
@@ -109,7 +118,8 @@ class Search:
         """The expected distortion at which the limit is likely to be reached."""
         if not (passing := self.trusted()):
             best = min(self.points, key=lambda point: point["Expected"])
-            return best["Expected"] * min(self._limit / (limit_needed(best) + 1e-12), 0.5) ** 2
+            # Far from the float model, errors no longer add up, and the expected distortion is too high.
+            return min(best["Expected"], best["Distortion"]) * min(self._limit / (limit_needed(best) + 1e-12), 0.5) ** 2
         last = max(point["Expected"] for point in passing)
         failing = [point["Expected"] for point in self.points if point["Expected"] > last]
         return math.sqrt(last * min(failing, default=4 * last))

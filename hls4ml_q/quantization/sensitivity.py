@@ -13,7 +13,15 @@ from hls4ml_q.ir.source import SourceNode
 from hls4ml_q.quantization.designs import Choice, plain_grid, takes_any_scale
 from hls4ml_q.quantization.matrices import Matrix
 from hls4ml_q.quantization.network import Network, Values
-from hls4ml_q.quantization.rounding import Inputs, Scales, activation_grid, sampled, weight_grid
+from hls4ml_q.quantization.rounding import (
+    Inputs,
+    Scales,
+    activation_grid,
+    sampled,
+    state_precision,
+    weight_grid,
+    with_state_error,
+)
 
 WIDTHS = [Choice(bits) for bits in (2, 3, 4, 5, 6, 7, 8, 10, 12, 16)]
 _PRUNED = [Choice(bits, share) for bits in (2, 3, 4, 5, 6) for share in (0.5, 0.7, 0.85)]
@@ -76,6 +84,8 @@ def _studies(network: Network, node: SourceNode, values: Values, scales: Scales)
     for name, (reader, place) in network.other_weights.items():
         if reader == node.name:
             yield name, _other_weights(network, node.inputs[place])
+    if (name := f"{node.name}_state") in network.states:
+        yield name, _state(network, network.float_step(node, values))
 
 
 def _telling(options: list[Option]) -> Option:
@@ -131,3 +141,16 @@ def _other_weights(network: Network, tensor: str) -> Study:
         options.append(Option(choice, np.mean(np.square(rounded - some)), _digits(rounded / grid.scale)))
     tried = _gentle(options, some)
     return options, tried, lambda node, x: network.step(node, x, {tensor: grids[tried.choice].nearest(weights)})
+
+
+def _state(network: Network, results: Values) -> Study:
+    named = [x for tensor, x in results.items() if tensor]
+    some, precisions = sampled(named[0]), {choice: state_precision(named, choice.bits) for choice in WIDTHS}
+    options = [Option(choice, np.mean(np.square(with_state_error(some, p) - some))) for choice, p in precisions.items()]
+    tried = _gentle(options, some)
+
+    def change(node: SourceNode, values: Values) -> Values:
+        results = network.float_step(node, values)
+        return {tensor: with_state_error(x, precisions[tried.choice]) for tensor, x in results.items()}
+
+    return options, tried, change

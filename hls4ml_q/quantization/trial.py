@@ -24,6 +24,7 @@ from hls4ml_q.schedule import Schedule
 from hls4ml_q.technology.resources import Resources
 
 _CHUNK_VALUES = 1 << 22
+_MOST_EXACT_VALUES = 1 << 28  # in all tensors of all judged samples: beyond it, only the result is run on integers
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Trial:
     plan: Plan | None = None  # None for the float model itself, which is only estimated
     modules: set[str] = field(default_factory=converter_modules)
 
-    def config_for(self, quantized: Any) -> dict[str, Any]:
-        """A quantized model has its shapes fixed, and is cut already."""
+    def config_for(self, quantized: Any, states: Mapping[str, str]) -> dict[str, Any]:
+        """A quantized model has its shapes fixed, and is cut already. ONNX has no place for its `states`' types."""
         sections, cut_away = dict(self.config["HLSConfig"]), self.network.source.cut_away
         if "Model" in sections:
             sections["Model"] = {
@@ -46,6 +47,9 @@ class Trial:
             }
         if "LayerName" in sections:
             sections["LayerName"] = {name: x for name, x in sections["LayerName"].items() if name not in cut_away}
+        for node, precision in states.items():
+            entry = sections.setdefault("LayerName", {}).get(node, {})
+            sections["LayerName"][node] = entry | {"Precision": entry.get("Precision", {}) | {"state": precision}}
         return {**self.config, "OnnxModel": quantized, "InputShape": None, "HLSConfig": sections}
 
 
@@ -76,21 +80,27 @@ def _outcome(trial: Trial) -> Outcome:
         return Outcome(_figures(make_design(trial.config).schedule, trial.config))
     quantized = Quantized(trial.network, trial.plan, trial.fitted)
     model = as_onnx(quantized.graph, onnx.load_from_string(trial.config["OnnxModel"])).SerializeToString()
-    design = make_design(trial.config_for(model))
+    design = make_design(trial.config_for(model, quantized.states))
     figures = _figures(design.schedule, trial.config) | {"Areas": _areas(design.schedule, trial.network)}
-    figures |= {"Distortion": quantized.distortion, "Zeros": quantized.zeros}
+    figures |= {"Distortion": quantized.distortion, "Zeros": quantized.zeros, "States": quantized.states}
+    if trial.network.values_per_sample * len(trial.judged[0]) > _MOST_EXACT_VALUES and not quantized.states:
+        *outputs, scores = _simulated(design.source, trial, [*design.source.outputs, trial.network.logits])
+        return Outcome(figures, model, outputs, scores if trial.scores else None)
     return Outcome(figures, model, _outputs(design.graph, trial.judged), scores_of(design.source, trial))
 
 
 def scores_of(source: SourceGraph, trial: Trial) -> np.ndarray | None:
     """From the quantized model, as the firmware may never hold them."""
-    if trial.scores is None:
-        return None
+    return None if trial.scores is None else _simulated(source, trial, [trial.scores])[0]
+
+
+def _simulated(source: SourceGraph, trial: Trial, tensors: list[str]) -> list[np.ndarray]:
+    """In float32, which is quick, and differs from the firmware only at ties and in approximate layers."""
     reference, parts = Reference(source, np.float32), []
     for first in range(0, len(trial.judged[0]), trial.at_once):
         stacks = [x[first : first + trial.at_once].reshape(-1, *p.shape) for x, p in zip(trial.judged, source.inputs)]
-        parts += first_of(reference.stream(stacks, [trial.scores]), [trial.scores])
-    return np.concatenate(parts)
+        parts.append(first_of(reference.stream(stacks, tensors), tensors))
+    return [np.concatenate(each) for each in zip(*parts)]
 
 
 def _figures(schedule: Schedule, config: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,6 +114,7 @@ def _figures(schedule: Schedule, config: Mapping[str, Any]) -> dict[str, Any]:
         **schedule.resources.as_dict(schedule.device.family.kinds),
         "FPS": schedule.own_fps,
         "LatencyCycles": schedule.latency,
+        "Engine": schedule.engine is not None,
         "Fits": bool(schedule.fits),
         "MeetsTarget": bool(fast and prompt),
         "Error": None,
@@ -113,13 +124,14 @@ def _figures(schedule: Schedule, config: Mapping[str, Any]) -> dict[str, Any]:
 def _areas(schedule: Schedule, network: Network) -> dict[str, float]:
     """By owner. Windows and converters hold codes, so they belong to the activation before them."""
     assert schedule.device.capacity
-    feeds, weights = network.feeds(), {node: name for name, (node, _) in network.other_weights.items()}
-    weights |= {name: name for name in network.matrices}
+    feeds, weights = network.feeds(), defaultdict(list, {name: [name] for name in network.matrices})
+    for name, node in (*((name, node) for name, (node, _) in network.other_weights.items()), *network.states.items()):
+        weights[node].append(name)
     owners: dict[str, list[str]] = {}
     areas: dict[str, float] = defaultdict(float)
     for stage in schedule.stages:
         node, upstream = stage.layer.node, [name for link in stage.inputs for name in owners.get(link.writer, ())]
-        own = [weights[node]] if node in weights and not stage.layer.only_moves else feeds.get(node) or upstream
+        own = weights[node] if node in weights and not stage.layer.only_moves else feeds.get(node) or upstream
         owners[stage.name] = list(dict.fromkeys(own))
         for owner in owners[stage.name]:
             areas[owner] += area_of(stage.resources_with_fifos, schedule.device.capacity) / len(owners[stage.name])

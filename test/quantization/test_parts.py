@@ -11,6 +11,7 @@ from hls4ml_q.config.schema import parse_hls_config
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.frontend.reader import read_model
 from hls4ml_q.ir.source import SourceNode
+from hls4ml_q.quantization.allocation import Allocator
 from hls4ml_q.quantization.designs import Choice, Plan, Quantized
 from hls4ml_q.quantization.equalization import equalize
 from hls4ml_q.quantization.export import as_onnx
@@ -254,3 +255,38 @@ def test_a_mask_takes_no_part_in_a_quantizers_range(kind, softmax):
     quantized = Quantized(network, Plan.uniform(network, Scales.SHIFTS, Choice(10), 10), inputs)
     np.testing.assert_allclose(outputs(quantized.graph, inputs), outputs(network.source, inputs), atol=0.03, rtol=1e-5)
     assert 1e-9 < quantized.distortion < 1e-3
+
+
+def spelled_block(g):
+    """As BERT's exports have it, with two huge channels behind the norm."""
+    gain, x = np.array([40.0, 25, *[1] * 14]), g.input(4, 16)
+    centred = g.Sub(x, g.ReduceMean(x, [-1]))
+    deviation = g.Sqrt(g.Add(g.ReduceMean(g.Pow(centred, 2.0), [-1]), 1e-12))
+    x = g.Add(g.Mul(g.Div(centred, deviation), gain), g.noise(16), name="norm")
+    y = g.MatMul(x, g.rng.normal(size=(16, 24)) / 4 / gain[:, None], name="up")
+    y = g.Mul(g.Mul(y, g.Add(g.Erf(g.Div(y, 2**0.5)), 1.0), name="gelu"), 0.5)
+    return g.Add(x, g.MatMul(y, g.weights(24, 16, bits=None), name="down"))
+
+
+def test_a_spelled_norm_or_gate_has_no_quantizer_inside_and_outliers_move_into_the_weights():
+    model, network, inputs = prepared(spelled_block)
+    assert sorted(network.activations) == ["down_quant", "gelu_quant", "norm_quant", "up_quant", "x0_quant"]
+    plan, wanted = Plan.uniform(network, Scales.ANY, Choice(8), 8), outputs(network.source, inputs)
+    before = Quantized(network, plan, inputs).distortion
+    equalize(network, inputs)
+    np.testing.assert_allclose(network.run(inputs, lambda *_: None)[0], wanted, atol=1e-3)
+    quantized = Quantized(network, plan, inputs)
+    assert quantized.distortion < before / 20
+    assert verify_lowered(as_onnx(quantized.graph, model), x=inputs["x0"][:20, 0])
+
+
+def test_a_tensor_with_rare_outliers_gets_the_bits():
+    def build(g):
+        return g.dense(g.Tanh(g.Add(g.input(8, name="calm"), g.input(8, name="wild"))), 3, None)
+
+    _, network, inputs = prepared(build)
+    inputs["wild"][::20, 0, 0] = 300
+    options, plain = options_of(network, Scales.SHIFTS, inputs), Plan.uniform(network, Scales.SHIFTS, Choice(8), 8)
+    plan = Allocator(network, options, [(plain, dict.fromkeys(options, 1.0))]).plan(Scales.SHIFTS, 2e-3)
+    assert plan.choices["wild_quant"].bits >= plan.choices["calm_quant"].bits + 4
+    assert Quantized(network, plan, inputs).distortion < 5e-3

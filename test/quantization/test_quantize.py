@@ -16,8 +16,9 @@ from qonnx.core.onnx_exec import execute_onnx
 
 import hls4ml_q
 from hls4ml_q.cli import main
+from hls4ml_q.exploration import executors
 from hls4ml_q.frontend.reader import read_model
-from hls4ml_q.quantization import search
+from hls4ml_q.quantization import search, trial
 from hls4ml_q.reference import Reference
 
 SCALES, OFFSETS = np.array([1e-3, 1, 50, 2e4, 3, 0.1]), np.array([0, 100, -900, 5e5, 0, 7])
@@ -133,3 +134,43 @@ def test_a_signal_is_judged_in_one_piece(tmp_path):
     wanted, ours = (evaluate(each, x[-result.samples :], hls_config=config) for each in (model, result.model))
     assert result.met
     assert result.after["Loss"] == pytest.approx(np.sqrt(np.mean((ours - wanted) ** 2)) / wanted.std(), abs=1e-3)
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    monkeypatch.setattr(search, "_PLAIN", search._PLAIN[:3])
+    monkeypatch.setattr(search, "_ROUNDS", ([0.5, 1],))
+
+
+@pytest.mark.usefixtures("short_search")
+def test_a_recurrent_state_gets_a_width_that_the_command_writes_down(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(executors, "_LocalProcesses", ThreadPoolExecutor)
+    g = Graph()
+    weights = [g.weights(1, 12, size, bits=None) for size in (2, 3)]
+    model = g.model(g.Flatten(g.LSTM(g.input(4, 2), *weights, layout=1, hidden_size=3, name="cell")))
+    onnx.save(model, "net.onnx")
+    np.save("x.npy", x := np.random.default_rng(0).normal(size=(100, 4, 2)))
+    options = ["--max-loss", "0.1", "--target-fps", "1e6", "--workers", "1", "--json"]
+    assert main(["quantize", "net.onnx", "--data", "x.npy", "-o", "q.onnx", *options]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert [layer["Bits"] <= 10 for layer in printed["Layers"] if layer["Kind"] == "state"] == [True]
+
+    design = hls4ml_q.convert_from_config("q.yml")
+    wide = hls4ml_q.convert_from_onnx_model("q.onnx", hls_config={"Model": printed["HLSConfig"]["Model"]})
+    assert printed["After"]["LUT"] == design.estimate()["LUT"] < 0.7 * wide.estimate()["LUT"]
+    wanted = floats(model, x)
+    assert np.sqrt(np.mean(((design.predict(x) - wanted) / wanted.std(0)) ** 2)) < 0.1
+
+
+@pytest.mark.usefixtures("short_search")
+def test_on_the_engine_all_layers_share_their_widths_and_a_large_model_is_judged_in_floats(tmp_path, monkeypatch):
+    monkeypatch.setattr(trial, "_MOST_EXACT_VALUES", 0)
+    g = Graph()
+    y = g.Relu(g.conv(g.Relu(g.conv(g.input(2, 6, 6), 4, (3, 3), None)), 4, (3, 3), None))
+    model, x = g.model(g.dense(g.Flatten(y), 3, None)), np.random.default_rng(0).normal(size=(100, 2, 6, 6))
+    config = {"Model": {"PipelineStyle": "engine", "TargetFPS": 1e4}}
+    result = quantize(model, tmp_path, x, None, 0.03, hls_config=config, board="kv260")
+    assert result.met and len({(layer["Kind"], layer["Bits"]) for layer in result.layers}) == 2
+    wanted = floats(model, x)
+    assert np.sqrt(np.mean(((evaluate(result.model, x) - wanted) / wanted.std(0)) ** 2)) < 0.04
