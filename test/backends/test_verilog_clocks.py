@@ -1,5 +1,6 @@
 """The registers of streamed RTL follow the clock and the family."""
 
+import numpy as np
 import pytest
 from graphs import Graph
 from layer_cases import CASES
@@ -14,7 +15,7 @@ ECP5, ZYNQ, ULTRASCALE = "LFE5U-45F-8BG554C", "xc7z020clg400-1", "xczu7ev-ffvc11
 
 
 def streamed(onnx, layers=None, **keywords):
-    return convert(onnx, layers, backend="Verilog", io_type="io_stream", **keywords)
+    return convert(onnx, layers, backend="Verilog", io_type="io_stream", PipelineStyle="dataflow", **keywords)
 
 
 def units_of(model):
@@ -62,4 +63,15 @@ def test_deep_memories_and_wide_products_at_a_fast_clock(tmp_path):
     assert units["product"].resources.dsp > 1
     weights, lines = units["dense"].stored_weights, units["lines_window"]
     assert weights.memory.slices(weights.reading) > 1 and lines.rams[0].slices(lines.line_time) > 1
+    assert_sound(model)
+
+
+@needs_verilator
+def test_constants_by_position_at_a_fast_clock(tmp_path):
+    """The rows are listed in the RTL, and the many columns lie in a memory file."""
+    g = Graph()
+    y = g.quant(g.Add(g.quant(g.input(2, 9, 100), 6, scale=1), np.round(g.noise(9, 100))), 6, scale=1)
+    model = streamed(g.model(y), part=ECP5, clock_period=1000 / 150, TargetFPS=1, output_dir=tmp_path)
+    (unit,) = (unit for unit in units_of(model).values() if unit.layer.kind == "rescale")
+    assert unit.staged and [table.is_listed for table in unit.steering.values()] == [False, True]
     assert_sound(model)

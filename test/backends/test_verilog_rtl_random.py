@@ -18,14 +18,16 @@ pytestmark = needs_verilator
 
 GRAPHS, FIRST = int(os.environ.get("HLS4ML_Q_RTL_GRAPHS", 5)), int(os.environ.get("HLS4ML_Q_FIRST_GRAPH", 0))
 PER_COMPILE = 5
+PARTS = ("xczu7ev-ffvc1156-2-e", "LFE5U-85F-8BG381C", "xc7a200tsbg484-1")
 MAX_LANES = 250  # of a graph that becomes one pipeline
 FIRSTS = range(FIRST, FIRST + GRAPHS, PER_COMPILE)
 
 
 def target(first):
-    """The clock decides where registers go."""
+    """The clock decides where registers go, and the family how adders, products and memories are built."""
     random = Random(first)
-    return {"backend": "Verilog", "clock_period": random.choice([2, 3, 5, 10]), "axi_width": random.choice([None, 128])}
+    clock = {"clock_period": random.choice([2, 3, 5, 10]), "axi_width": random.choice([None, 128])}
+    return {"backend": "Verilog", "part": PARTS[first // PER_COMPILE % len(PARTS)], **clock}
 
 
 @pytest.mark.parametrize("first", FIRSTS)

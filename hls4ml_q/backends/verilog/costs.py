@@ -21,7 +21,10 @@ _SEARCHED_BLOCK = 4096  # values; in a larger table every bit is taken to change
 _SHORTEST_SHIFT_REGISTER = 3
 
 
-def delay_cost(bits: int, cycles: int, family: Family) -> Resources:
+def delay_cost(bits: int, cycles: int, family: Family, feeds_logic: bool = False) -> Resources:
+    """Of an `nnet_delay`."""
+    if feeds_logic and cycles:
+        return delay_cost(bits, cycles - 1, family) + Resources(ff=bits)
     if family.shift_register and cycles >= _SHORTEST_SHIFT_REGISTER:
         return Resources(lut=bits * math.ceil(cycles / family.shift_register.depth))
     return Resources(ff=bits * cycles)

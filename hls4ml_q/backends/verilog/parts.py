@@ -197,20 +197,3 @@ class Rom(Constants):
         for axis, size in enumerate(self._padded_sizes):
             values = values.take(np.arange(size), axis, mode="clip")
         return values.reshape(-1, self.lanes)
-
-
-@dataclass(frozen=True, eq=False)
-class Runs:
-    """The rows of a table, with its longest run of equal rows kept once. `nnet_runs` walks them."""
-
-    rows: np.ndarray
-    held: int
-    repeats: int
-
-    @classmethod
-    def of(cls, table: np.ndarray) -> Runs:
-        changes = (table[1:] != table[:-1]).any(axis=tuple(range(1, table.ndim)))
-        starts = np.flatnonzero(np.concatenate([[True], changes, [True]]))
-        longest = int(np.argmax(np.diff(starts)))
-        start, end = int(starts[longest]), int(starts[longest + 1])
-        return cls(np.concatenate([table[: start + 1], table[end:]]), start, end - start)

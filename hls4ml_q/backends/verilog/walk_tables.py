@@ -1,4 +1,4 @@
-"""The table that steers a window along one axis, as `nnet_walk` takes it."""
+"""The table that steers a window or a requantizer along one axis, as `nnet_walk` takes it."""
 
 from __future__ import annotations
 

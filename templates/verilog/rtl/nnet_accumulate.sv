@@ -31,7 +31,9 @@ module nnet_accumulate #(
 );
   // These need no reset: whatever they do to a group is forgotten in its first iteration.
   logic valid, starts;
-  nnet_delay #(.BITS(2), .CYCLES(DELAY)) waiting (.clk, .en, .x({step, first}), .y({valid, starts}));
+  nnet_delay #(.BITS(2), .CYCLES(DELAY), .FEEDS_LOGIC(1)) waiting (
+      .clk, .en, .x({step, first}), .y({valid, starts})
+  );
 
   logic [LANES*BITS-1:0] so_far, updated;
   if (OPERATION == "sum") begin : summing

@@ -189,7 +189,7 @@ class AccumulatingUnit(RtlUnit[AnyProduct]):
             cost += ram_cost(memory) + reading_cost(memory, self.partial_sums_cycles)
             cost += Resources(lut=memory.bits, ff=memory.bits * memory.block) * bypasses
             cost += delay_cost(levels(memory.depth), self.sum_time, self.family)
-        return cost + delay_cost(2, self.sum_time, self.family)
+        return cost + delay_cost(2, self.sum_time, self.family, feeds_logic=True)
 
     @property
     def _lane_cost(self) -> Resources:

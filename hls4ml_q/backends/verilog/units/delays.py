@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hls4ml_q.backends.verilog.costs import logic, ram_cost
+from hls4ml_q.backends.verilog.costs import logic, ram_cost, reading_cost
 from hls4ml_q.backends.verilog.parts import Memory, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Delays
@@ -23,12 +23,12 @@ class DelaysUnit(RtlUnit[Delays]):
         return [self.buffer(*self.buffers[0])]
 
     @property
-    def datapath(self) -> Resources:
-        ram = self.rams[0]
-        registers = Resources(lut=ram.bits, ff=ram.bits * (not ram.block) + self.folding.pe * self.layer.type.width)
-        return registers + logic(2 * levels(ram.depth) + 2) + (ram_cost(ram) if ram.depth > 1 else Resources())
+    def registers(self) -> int:
+        return self.read_cycles(self.rams[0])
 
     @property
-    def paths(self) -> dict[str, int]:
-        delays = self.fabric.delays
-        return super().paths | {"its delay line": delays.register + self.rams[0].read_time() + delays.logic(1)}
+    def datapath(self) -> Resources:
+        ram, taps = self.rams[0], self.layer.taps
+        waiting = self.folding.pe * self.layer.type.width + levels(ram.depth) + taps
+        cost = Resources(lut=ram.bits, ff=waiting * self.registers + taps) + reading_cost(ram, self.registers)
+        return cost + logic(levels(ram.depth) + 2) + (ram_cost(ram) if ram.depth > 1 else Resources())

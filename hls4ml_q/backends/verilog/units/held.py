@@ -30,6 +30,17 @@ class HeldUnit(MatVecUnit):
         return 2 + self.read_cycles(self.rams[0])
 
     @property
+    def _accumulator_time(self) -> int:
+        """While it gives the sums out, a gate keeps the products from them."""
+        return super()._accumulator_time + self.fabric.delays.logic(1)
+
+    @property
+    def paths(self) -> dict[str, int]:
+        delays, deepest = self.fabric.delays, max(table.memory.depth for table in self.tables[:2])
+        summing = delays.table(levels(deepest)) + delays.adder(self.address_bits) + delays.logic(1)
+        return super().paths | {"its image's address": delays.register + summing}
+
+    @property
     def partial_sums(self) -> PartialSums:
         return PartialSums(self.rams[1], self.rams[1].depth // self.groups)
 

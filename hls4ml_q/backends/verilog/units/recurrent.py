@@ -63,7 +63,7 @@ class RecurrentUnit(Cell, RtlUnit[Recurrent]):
         for sweep in self.layer.sweeps:
             total += Resources(ff=self.registers)
             for x, _, wait in self.waits(sweep):
-                total += delay_cost(pe * x.type.width, wait, self.family)
+                total += delay_cost(pe * x.type.width, wait, self.family, feeds_logic=True)
         return total
 
     @property

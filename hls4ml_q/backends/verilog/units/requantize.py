@@ -12,8 +12,10 @@ import numpy as np
 
 from hls4ml_q.backends.verilog.costs import delay_cost, logic
 from hls4ml_q.backends.verilog.factors import FACTORS
-from hls4ml_q.backends.verilog.parts import Index, Rom, Runs, levels
+from hls4ml_q.backends.verilog.parts import Index, Rom, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
+from hls4ml_q.backends.verilog.walk_tables import WalkTable
+from hls4ml_q.backends.walks import Walk
 from hls4ml_q.circuit.elementwise import LookingUp, Rescaling, Thresholding
 from hls4ml_q.circuit.lane import Lane, TablePort
 from hls4ml_q.circuit.products import suits_dsp
@@ -46,17 +48,18 @@ class RequantizeUnit(RtlUnit[AnyForm]):
         return 1 if self.wired else max(len(table) for table in self.layer.tables.values())
 
     @cached_property
-    def class_runs(self) -> dict[str, Runs]:
-        axes = {"row": self.layer.row_class, "column": self.layer.column_class}
-        return {name: Runs.of(classes) for name, classes in axes.items()} if self.classes > 1 else {}
+    def steering(self) -> dict[str, WalkTable]:
+        axes = {"column": self.layer.column_class, "row": self.layer.row_class} if self.classes > 1 else {}
+        return {name: WalkTable(name, Walk.of(kind=classes), 0, self.family) for name, classes in axes.items()}
 
-    @property
-    def class_tables(self) -> list[Rom]:
-        number = IntType(0, self.classes - 1)
-        return [
-            Rom(f"{name}_class", runs.rows, number, 0, (name,), family=self.family)
-            for name, runs in self.class_runs.items()
-        ]
+    @cached_property
+    def staged(self) -> bool:
+        """Whether the sum of the row's and the column's class needs a cycle before it addresses the tables."""
+        if self.classes == 1 or not (self.layer.row_class.any() and self.layer.column_class.any()):
+            return False
+        delays, memories = self.fabric.delays, (table.memory for table in self.stored.values())
+        reading = max(delays.logic(1) if each.block else delays.table(levels(each.depth)) for each in memories)
+        return delays.register + delays.adder(levels(self.classes)) + reading > self.fabric.period
 
     def _by_lane(self, table: np.ndarray) -> np.ndarray:
         """From `[class, entry, channel]` to `[class, group, entry, lane]`, with 1 where nothing changes."""
@@ -89,14 +92,14 @@ class RequantizeUnit(RtlUnit[AnyForm]):
     @property
     def _ends(self) -> dict[str, Any]:
         x, y = self.layer.inputs[0].type, self.layer.type
-        return {"fabric": self.fabric, "ready": self.input_time, "x": x, "y_bits": y.width}
+        return {"fabric": self.fabric, "ready": 0 if self.staged else self.input_time, "x": x, "y_bits": y.width}
 
     @property
     @abstractmethod
     def lane(self) -> Lane: ...
 
     @cached_property
-    def lane_tables(self) -> list[Rom]:
+    def tables(self) -> Sequence[Rom]:
         tables = []
         for name, (start, end, offset) in self.lane.tables.items():
             table = self.stored[name]
@@ -106,12 +109,8 @@ class RequantizeUnit(RtlUnit[AnyForm]):
         return tables
 
     @property
-    def tables(self) -> Sequence[Rom]:
-        return [*self.class_tables, *self.lane_tables]
-
-    @property
     def registers(self) -> int:
-        return self.lane.latency
+        return self.staged + self.lane.latency
 
     @property
     def _lane_cost(self) -> Resources:
@@ -120,10 +119,12 @@ class RequantizeUnit(RtlUnit[AnyForm]):
     @property
     def datapath(self) -> Resources:
         """The tables share the counters, and the registers that delay their addresses."""
-        address_bits = max((table.address_bits for table in self.lane_tables), default=0)
-        waiting = max((table.time - table.reading for table in self.lane_tables if table.address), default=0)
+        address_bits = max((table.address_bits for table in self.tables), default=0)
+        waiting = max((table.time - table.reading for table in self.tables if table.address), default=0)
+        control = logic(levels(self.groups) * bool(address_bits)) + delay_cost(address_bits, waiting, self.family)
+        control += Resources(ff=(address_bits + self.width * self.layer.inputs[0].type.width) * self.staged)
         lanes = replace(self._lane_cost, lut=FACTORS.requantizer_lane * self._lane_cost.lut) * self.width
-        return lanes + logic(address_bits) + delay_cost(address_bits, waiting, self.family)
+        return sum((each.resources for each in self.steering.values()), lanes + control)
 
 
 class ThresholdsUnit(RequantizeUnit[Thresholds]):
