@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from graphs import Graph
 from loaded import retrained
-from small_boards import INPUTS, accelerator, small_mlp, virtual_port, written
+from small_boards import INPUTS, OWN_BOARD, accelerator, small_mlp, virtual_port, written
 
 from hls4ml_q.backends.open_flow import boards
 from hls4ml_q.host import serial_link
@@ -174,6 +174,13 @@ def test_external_weights_are_read_from_the_flash_in_each_frame(tmp_path, name, 
         with pytest.raises(RuntimeError, match=r"flash holds other weights.*hls4ml-q program"):
             board.load_weights(model.load_weights(retrained(small_mlp())))
         np.testing.assert_array_equal(board.predict(X[:20]), before)
+
+
+def test_a_flash_with_one_lane_on_a_board_of_the_users(tmp_path):
+    (devices := tmp_path / "devices.yml").write_text(OWN_BOARD)
+    model = written(tmp_path / "project", "mine", layers={"first": {"WeightMemory": "external"}}, device_file=devices)
+    with virtual_port(model) as port:
+        np.testing.assert_array_equal(accelerator(model, port).predict(X[:5]), model.predict(X[:5]))
 
 
 def test_an_overflow_and_another_design_are_errors(tmp_path, reloadable):

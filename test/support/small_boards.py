@@ -11,6 +11,14 @@ from hls4ml_q.backends.open_flow.virtual_board import simulated_board
 from hls4ml_q.host.serial_board import SerialAccelerator
 
 INPUTS = 12
+OWN_BOARD = """
+Boards:
+  Mine:
+    Part: iCE40UP5K-SG48
+    Oscillator: {Pin: 20, Frequency: 16}
+    Uart: {Rx: 6, Tx: 9}
+    Flash: {Select: 16, Clock: 15, Data: [14, 17], Bytes: 0x100000, Offset: 0x20000}
+"""
 
 
 def small_mlp(seed=1):

@@ -4,11 +4,14 @@ import importlib
 import re
 
 import pytest
-from small_boards import small_mlp, written
+from small_boards import OWN_BOARD, small_mlp, written
 
 from hls4ml_q import ConfigError, convert_from_onnx_model
+from hls4ml_q.config.project import ProjectConfig
 from hls4ml_q.technology.device_file import read_devices
+from hls4ml_q.technology.devices import find_device
 from hls4ml_q.technology.plls import clocks
+from hls4ml_q.technology.resources import Resources
 
 BOARDS = {name: board for name, board in read_devices().boards.items() if board.serial}
 IN_LITEX = {
@@ -18,14 +21,6 @@ IN_LITEX = {
     "Tang-Nano-9K": ("sipeed_tang_nano_9k", {}),
     "Tang-Nano-20K": ("sipeed_tang_nano_20k", {}),
 }
-OWN_BOARD = """
-Boards:
-  Mine:
-    Part: iCE40UP5K-SG48
-    Oscillator: {Pin: 20, Frequency: 16}
-    Uart: {Rx: 6, Tx: 9}
-    Flash: {Select: 16, Clock: 15, Data: [14, 17], Bytes: 0x100000, Offset: 0x20000}
-"""
 
 
 @pytest.mark.parametrize("name", sorted(BOARDS.keys() - {"UPduino"}))
@@ -93,6 +88,12 @@ def test_such_a_board_implies_verilog_and_its_link_does_not_lower_the_rate(tmp_p
     assert estimate["FPS"] == pytest.approx(1e9 / estimate["ClockPeriod"] / estimate["IntervalCycles"])
     with pytest.raises(ConfigError, match="Vitis HLS builds only for AMD's parts"):
         convert_from_onnx_model(small_mlp(), tmp_path, board="colorlight-i5", backend="Vitis")
+
+
+def test_lone_flip_flops_take_an_ice40s_luts():
+    ice40, ecp5 = (find_device(ProjectConfig({"Board": name})) for name in ("icebreaker", "ulx3s-12f"))
+    assert not ice40.lacks(Resources(lut=3000, ff=1000)) and ice40.lacks(Resources(lut=3000, ff=4000)) == ["LUT"]
+    assert not ecp5.lacks(Resources(lut=11_000, ff=11_000))
 
 
 def test_external_weights_need_a_flash(tmp_path):
