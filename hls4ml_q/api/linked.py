@@ -5,18 +5,22 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hls4ml_q.api.earlier_hardware import has_todays_hardware, load_into
 from hls4ml_q.api.model import ModelGraph
 from hls4ml_q.api.verification import Verification
 from hls4ml_q.api.views import LayerView
 from hls4ml_q.backends.base import Design
 from hls4ml_q.config.project import ProjectConfig
 from hls4ml_q.errors import Call, ProjectError, Remedy
+from hls4ml_q.host.image import IMAGE_FILE
+from hls4ml_q.pipeline import with_weights
 from hls4ml_q.project.frames import as_frames, draw_patterns
-from hls4ml_q.project.linking import configuration, convert_again, gives_same_firmware, matching_design
+from hls4ml_q.project.linking import configuration, convert_again, gives_same_firmware, link, matching_design
 from hls4ml_q.project.projects import ConvertedProject, LinkedProject
 from hls4ml_q.report.stored import stored_summary
 from hls4ml_q.report.summary import Summary, summarize
@@ -51,6 +55,17 @@ class LinkedModel(ModelGraph):
         project = ConvertedProject(self._design)
         project.write()
         self._adopt(self._design, project)
+
+    def load_weights(self, model: Any) -> Path:
+        if not self._linked or has_todays_hardware(self._linked, self._design):
+            return super().load_weights(model)
+        design, folder = with_weights(self._design, model), self._linked.description.folder
+        load_into(self._linked, self._design, design)
+        self._linked = link(folder)
+        self._design, self._project, self._emulator = design, self._linked, None
+        for cached in ("graph", "_guard", "config", "_has_todays_layers"):
+            vars(self).pop(cached, None)
+        return folder / IMAGE_FILE
 
     def _adopt(self, design: Design, project: ConvertedProject) -> None:
         super()._adopt(design, project)

@@ -6,7 +6,7 @@ import contextlib
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +31,9 @@ class Manifest:
     @classmethod
     def of(cls, files: Mapping[str, bytes]) -> Manifest:
         return cls(PROJECT_FORMAT_VERSION, {name: digest_of(data) for name, data in files.items()})
+
+    def to_bytes(self) -> bytes:
+        return (json.dumps({"hls4ml_q_project": self.version, "files": self.files}, indent=1) + "\n").encode()
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -97,10 +100,14 @@ def replace_files(folder: Path, files: Mapping[str, bytes], keep_edits: bool = F
 
     With `keep_edits`, so is an edited one whose original would not change.
     """
+    _put(folder, files, Manifest.of(files), keep_edits)
+
+
+def _put(folder: Path, files: Mapping[str, bytes], new: Manifest, keep_edits: bool) -> None:
     for name in files:
         if not is_inside(folder, name):
             raise ProjectError(f"{folder / name} leads out of the project. Remove the symbolic link on its path.")
-    new, old = Manifest.of(files), read_manifest(folder)
+    old = read_manifest(folder)
     ours = old.files if old else {}
     found = found_digests(folder, {**ours, **new.files})
     arriving = {name: data for name, data in files.items() if found.get(name) != new.files[name]}
@@ -109,15 +116,23 @@ def replace_files(folder: Path, files: Mapping[str, bytes], keep_edits: bool = F
             if ours.get(name) == new.files[name]:
                 del arriving[name]
     # The manifest vouches for the rest, so it is the first to leave and the last to arrive.
-    arriving[MANIFEST] = (json.dumps({"hls4ml_q_project": new.version, "files": new.files}, indent=1) + "\n").encode()
+    arriving[MANIFEST] = new.to_bytes()
     unedited = {name for name, digest in found.items() if digest == ours.get(name)}
     if old:
         unedited.add(MANIFEST)
     leaving = _in_the_way(folder, [MANIFEST, *arriving], unedited)
-    obsolete = sorted(unedited - {MANIFEST, *files})
+    obsolete = sorted(unedited - {MANIFEST, *new.files})
     exchange(folder, leaving | dict.fromkeys(obsolete), arriving)
     if kept := ", ".join(filter(None, leaving.values())):
         log.warning("Files in %s that were edited, or not written by hls4ml_q, are kept as %s.", folder, kept)
+
+
+def update_files(folder: Path, files: Mapping[str, bytes], removed: Collection[str]) -> None:
+    """Within `writing`. All other files stay as they are, and so does the folder's version."""
+    old = read_manifest(folder)
+    assert old
+    kept = {name: digest for name, digest in old.files.items() if name not in removed}
+    _put(folder, files, Manifest(old.version, kept | Manifest.of(files).files), keep_edits=True)
 
 
 def _in_the_way(folder: Path, names: Iterable[str], disposable: set[str]) -> dict[str, str | None]:
