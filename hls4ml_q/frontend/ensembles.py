@@ -21,6 +21,8 @@ _MODES = ("BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BR
 _MEMBER = 6
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 _TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
+# Above a half by more than the rounding of votes to float32, so that a tie goes to the first class, as in scikit-learn.
+_MAJORITY = 0.5 + 2.0**-24
 
 
 def with_threshold_types(nodes: Sequence[SourceNode], graph: onnx.GraphProto) -> list[SourceNode]:
@@ -82,7 +84,7 @@ def _two_classes(own: Definition, attributes: dict[str, Any], labels: np.ndarray
     score, transform = _scores(own, attributes | one_target), own.node.attributes.get("post_transform", "NONE")
     is_probability = transform == "NONE" and attributes["target_weights_as_tensor"].min() >= 0
 
-    above = own.add("Greater", score, np.array(0.5 * is_probability, np.float32), role="second")
+    above = own.add("Greater", score, np.array(_MAJORITY if is_probability else 0, np.float32), role="second")
     column = own.add("Where", above, labels[1:], labels[:1], role="labels")
     label = own.add("Gather", column, np.array(0), role="label", axis=1)
     signs = np.array([[-1, 1]], np.float32)  # a product computes a sigmoid before it once, unlike a broadcast

@@ -107,6 +107,17 @@ def test_labels_and_probabilities(classes, transform, least, vectors):
     assert verify_lowered(model, x=x).ok
 
 
+@pytest.mark.parametrize("count", [6, 20, 50])
+def test_a_tie_of_votes_goes_to_the_first_class(count):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(400, FEATURES)).astype(np.float32)
+    trees = random_trees(rng, values, count, modes=ORDERS, leaves=lambda: rng.integers(2) / count, prefix="class")
+    model = forest_model("TreeEnsembleClassifier", trees | {"classlabels_int64s": [0, 1]}, FEATURES, LABELLED)
+    votes = np.rint(theirs(model, values)[1][:, 1] * count)
+    assert (votes == count / 2).any()
+    np.testing.assert_array_equal(ours(model, values)[0], votes > count / 2)
+
+
 def test_text_labels_and_a_zip_map(caplog):
     rng = np.random.default_rng(0)
     values, names = rng.normal(size=(9, FEATURES)).astype(np.float32), {"classlabels_strings": ["b", "a", "c"]}
