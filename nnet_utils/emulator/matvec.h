@@ -5,6 +5,7 @@
 #include "../nnet_matvec.h"
 #include "../nnet_window.h"
 #include "packed_matrices.h"
+#include "wide_matrices.h"
 
 namespace nnet {
 namespace cpu {
@@ -92,13 +93,35 @@ constexpr bool is_packed() {
 
 #endif
 
+// Whether several vectors meet each weight, so that a block of them in registers pays.
 template <class C>
-std::enable_if_t<!is_packed<C>(), prepared *> prepare_matvec() {
+constexpr bool is_wide() {
+    const bool fills_blocks = C::matrices == 1 && C::vectors >= wide_block_vectors && C::n_out >= 8;
+    return !is_packed<C>() && fills_blocks && sizeof(typename C::accumulator_t) <= 8;
+}
+
+template <class C>
+using wide_matrices_of = wide_matrices<C, std::conditional_t<C::exact_in_doubles, double, std::int64_t>>;
+
+template <class C>
+std::enable_if_t<is_wide<C>(), prepared *> prepare_matvec() {
+    return new wide_matrices_of<C>;
+}
+
+template <class C>
+std::enable_if_t<is_wide<C>()> matvec(const typename C::in_t x[], typename C::out_t y[]) {
+    char *scratch = current.scratch;
+    const typename C::operand_t *const vectors = vectors_of<C>(x, scratch);
+    static_cast<const wide_matrices_of<C> *>(current.layer->state)->run(vectors, y, scratch);
+}
+
+template <class C>
+std::enable_if_t<!is_packed<C>() && !is_wide<C>(), prepared *> prepare_matvec() {
     return nullptr;
 }
 
 template <class C>
-std::enable_if_t<!is_packed<C>()> matvec(const typename C::in_t x[], typename C::out_t y[]) {
+std::enable_if_t<!is_packed<C>() && !is_wide<C>()> matvec(const typename C::in_t x[], typename C::out_t y[]) {
     char *scratch = current.scratch;
     nnet::matvec<matrix_of<C>>(vectors_of<C>(x, scratch), y);
 }

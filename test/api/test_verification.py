@@ -42,9 +42,10 @@ def test_acceptance_models_on_their_vectors(path):
 def test_one_corrupted_weight_names_its_layer(bits, io_type, tmp_path):
     model = convert(network(bits), tmp_path, io_type=io_type)
     model.write()
-    (path,) = (tmp_path / "firmware" / "weights").glob("second_weight.inc")
-    text = path.read_text()
-    path.write_text(re.sub(r"\d(?=\D*$)", lambda digit: str(int(digit[0]) ^ 1), text))
+    place = int(re.search(r"second_kernel, (\d+),", (tmp_path / "emulator/steps.h").read_text())[1])
+    constants = bytearray((path := tmp_path / "emulator/constants.bin").read_bytes())
+    constants[place] ^= 1
+    path.write_bytes(constants)
     result = model.verify()
     assert not result and result.first_mismatch == "second"
     assert "weights or its code in the project folder were most likely changed" in str(result)

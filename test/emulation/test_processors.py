@@ -25,6 +25,7 @@ LAYERS = [
     ("UINT4", (8, 5, 5), [-8, 7, 1], (33, 8, 1, 1), {"strides": [2, 2]}),  # sums of 16 bits
     ("INT12", (5, 3, 4), [-2000, 1999, 5], (9, 5, 2, 3), PADDED),
     ("INT16", (31,), [-128, 127, 2], (31, 37), None),
+    ("INT16", (3, 3, 2), [-40000, 39999, 5], (37, 3, 3, 3), PADDED),  # sums in doubles
 ]
 X86_SUBSETS = ["-mno-avx512vnni -mno-avxvnni -mno-avx512vpopcntdq", "-mno-avx512f"] * (platform.machine() == "x86_64")
 

@@ -49,6 +49,17 @@ def test_a_frame_alone_and_frames_side_by_side(seed, frames, tmp_path, monkeypat
     assert_every_layer_is_exact(model)
 
 
+@pytest.mark.parametrize("bits", [24, 30])
+def test_wide_products_in_doubles_and_in_integers(bits, tmp_path):
+    g = Graph()
+    model = convert(
+        g.model(g.MatMul(g.quant(g.input(9, 40), bits, 2.0**-bits), g.quant(g.noise(40, 35), 24, 2.0**-21))), tmp_path
+    )
+    (product,) = (layer for layer in model._design.graph.layers if layer.kind == "matvec")
+    assert (product.accumulator.width <= 53) == (bits == 24)
+    assert_every_layer_is_exact(model, 5)
+
+
 def test_further_blocks_add_steps_and_hardly_any_code_or_memory(tmp_path):
     figures = []
     for count in (3, 6):

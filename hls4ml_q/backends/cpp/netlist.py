@@ -95,25 +95,60 @@ class Netlist:
         # A free-running AXI top may hold only FIFOs, so there a folded core has streams for either I/O type.
         arrays = schedule.pipelined or (schedule.io_type == "io_parallel" and not self.axi)
         self.free_running = self.axi or not arrays  # else the top is started for each frame
-        self._numbers = {stage: number for number, stage in enumerate(schedule.stages)}
         self.inputs = _core_ports(interface.inputs, is_input=True, is_array=arrays)
         self.outputs = _core_ports(interface.outputs, is_input=False, is_array=arrays)
         self.ports = [*self.inputs, *self.outputs]
         self.flag_type, self.flag = _FLAG if interface.has_flag else ("", "")
         self.fetches = {fetch.layer.name: fetch for fetch in schedule.fetches}
-        self.loading = [s for s in schedule.stages if s.implementation.loads(s.layer) and s.name not in self.fetches]
-        # The type and the name of each stream that follows the ports in a top's parameters.
-        self.weight_streams = [_RECORDS] * bool(self.loading) + [_fetched(name) for name in self.fetches]
-        self.extras = [_FLAG] * interface.has_flag + self.weight_streams
-        self.extra_parameters = "".join(f", {kind} &{variable}" for kind, variable in self.extras)
-        self.extra_arguments = "".join(f", {variable}" for _, variable in self.extras)
         self._ports = {each.port.name: each for each in self.ports}
         self.core = [stage for stage in schedule.stages if stage.in_core]
-        inner = {link for stage in self.core if not isinstance(stage.layer, Output) for link in stage.outputs}
-        links = [link for link in schedule.links if not (schedule.pipelined and link in inner)]
-        self.wires = {link: Wire(link, f"{link.name}_out", f"{link.name}_link") for link in links}
-        self.core_wires = [wire for link, wire in self.wires.items() if link in inner]
-        self.outer_wires = [wire for link, wire in self.wires.items() if link not in inner]
+
+    @cached_property
+    def _numbers(self) -> dict[Stage, int]:
+        return {stage: number for number, stage in enumerate(self.schedule.stages)}
+
+    @cached_property
+    def loading(self) -> list[Stage]:
+        """The stages that take records of the weight image."""
+        loads = (stage for stage in self.schedule.stages if stage.implementation.loads(stage.layer))
+        return [stage for stage in loads if stage.name not in self.fetches]
+
+    @cached_property
+    def weight_streams(self) -> list[tuple[str, str]]:
+        fetched = [_fetched(name) for name in self.fetches]
+        return [_RECORDS, *fetched] if self.loading else fetched
+
+    @cached_property
+    def extras(self) -> list[tuple[str, str]]:
+        """The type and the name of each stream that follows the ports in a top's parameters."""
+        return [_FLAG, *self.weight_streams] if self.flag else self.weight_streams
+
+    @property
+    def extra_parameters(self) -> str:
+        return "".join(f", {kind} &{variable}" for kind, variable in self.extras)
+
+    @property
+    def extra_arguments(self) -> str:
+        return "".join(f", {variable}" for _, variable in self.extras)
+
+    @cached_property
+    def _inner_links(self) -> set[Link]:
+        return {link for stage in self.core if not isinstance(stage.layer, Output) for link in stage.outputs}
+
+    @cached_property
+    def wires(self) -> dict[Link, Wire]:
+        """A fully unrolled pipeline has no FIFOs inside."""
+        hidden = self._inner_links if self.schedule.pipelined else set()
+        links = (link for link in self.schedule.links if link not in hidden)
+        return {link: Wire(link, f"{link.name}_out", f"{link.name}_link") for link in links}
+
+    @property
+    def core_wires(self) -> list[Wire]:
+        return [wire for link, wire in self.wires.items() if link in self._inner_links]
+
+    @property
+    def outer_wires(self) -> list[Wire]:
+        return [wire for link, wire in self.wires.items() if link not in self._inner_links]
 
     def port_of(self, stage: Stage) -> CorePort | None:
         return self._ports[stage.name] if isinstance(stage.layer, Input | Output) else None

@@ -16,7 +16,7 @@ from hls4ml_q.ir.layers import HeldMatVec, Input, Layer, MatMul, MatVec, Output,
 Role = Literal["input", "output", "layer", "if_recorded", "in_cell"]  # as in nnet_utils/emulator/program.h
 
 _WIDEST_REGISTER_LANES = 16
-_PACKED_GROWTH = 3  # at most, of a matrix layer's operand, whose pixels are padded to whole words
+_PACKED_GROWTH = 4  # at most, of a matrix layer's operand, which is padded to whole words or widened to 64 bits
 _PACKED_SLACK = 512  # bytes that packing may write past its end
 
 
