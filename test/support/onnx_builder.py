@@ -38,6 +38,11 @@ def stored(value):
     return array.astype(np.float32) if array.dtype.kind == "f" else array
 
 
+def described(tensors):
+    kinds = [helper.np_dtype_to_tensor_dtype(stored(x.sample).dtype) for x in tensors]
+    return [helper.make_tensor_value_info(x.name, kind, x.shape) for x, kind in zip(tensors, kinds)]
+
+
 def whole_numbers(rng, dtype, shape):
     """Over the type's whole range; for 64 bits, so that products of two still fit a float64."""
     if np.dtype(dtype) == bool:
@@ -85,6 +90,20 @@ class Graph:
         results = [Tensor(*pair) for pair in zip(writes, samples, strict=True)]
         return results if outputs > 1 else results[0]
 
+    def subgraph(self, start, inputs, outputs):
+        """Takes the nodes from number `start` on out of this graph."""
+        self.nodes, nodes = self.nodes[:start], self.nodes[start:]
+        return helper.make_graph(nodes, "body", described(inputs), described(outputs))
+
+    def control(self, op, operands, samples, **attributes):
+        """A node with subgraphs. The caller gives its outputs' samples."""
+        name = f"{op}_{len(self.nodes)}"
+        results = [Tensor(f"{name}_out{i}", sample) for i, sample in enumerate(samples)]
+        self.nodes.append(
+            helper.make_node(op, [x.name for x in operands], [y.name for y in results], name, **attributes)
+        )
+        return results
+
     def quant(self, x, bits=8, scale=None, zero=0.0, signed=True, narrow=False, mode="ROUND", name=None):
         """Without a `scale`, one that spreads the tensor's sample over the codes."""
         x = x if isinstance(x, Tensor) else self.constant(x)
@@ -113,10 +132,6 @@ class Graph:
         return self.rng.normal(scale=0.3, size=shape)
 
     def model(self, *outputs):
-        def described(tensors):
-            kinds = [helper.np_dtype_to_tensor_dtype(stored(x.sample).dtype) for x in tensors]
-            return [helper.make_tensor_value_info(x.name, kind, x.shape) for x, kind in zip(tensors, kinds)]
-
         graph = helper.make_graph(self.nodes, "test", described(self.inputs), described(outputs), self.constants)
         graph.quantization_annotation.extend(self.annotations)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(QONNX_DOMAINS[0], 1)]

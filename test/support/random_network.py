@@ -5,17 +5,20 @@ import math
 import numpy as np
 from forests import add_forest
 from onnx import helper
+from onnx_builder import Tensor
 
 from hls4ml_q.errors import ModelError
 
 MAX_SIZE = 400  # elements in a tensor
 MODES = ["ROUND"] * 4 + ["FLOOR", "CEIL", "UP", "DOWN", "HALF_UP", "HALF_DOWN"]
 SMOOTH = ["Sigmoid", "Tanh", "HardSwish", "Elu", "Selu", "Gelu", "Softplus", "Softsign", "Erf", "Exp", "Sin", "Celu"]
+SMOOTH += ["Atan", "Asinh", "Swish"]
 COORDINATES = ["half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", "half_pixel_symmetric"]
 STEPS = (
     "conv conv conv conv_transpose dense dense matmul pool pool global_pool reduce resize batch_norm arithmetic "
     "arithmetic activation activation smooth join join excite concat concat pad slice split transpose reshape "
-    "shuffle_space gather trunc softmax attention norm cell positive choice scatter minifloat volume forest"
+    "shuffle_space gather trunc softmax attention norm cell positive choice scatter minifloat volume "
+    "scan branch lookup spectrum remainder forest"
 )
 
 
@@ -327,7 +330,56 @@ class RandomNetwork:
         shape = {"trees": self.between(1, 7), "depth": self.between(1, 4), "targets": self.between(1, 3)}
         return add_forest(self.g, self.g.Flatten(self.quantizer(x)), aggregate=aggregate, vectors=vectors, **shape)
 
+    def scan(self, x):
+        """A quantized cell along any axis."""
+        g, axis = self.g, self.axis(x)
+        if len(x.shape) < 3 or x.shape[axis] < 2:
+            return None
+        x, backward, scale = self.quantizer(x), self.between(0, 1), self.scales((), x.peak / 4)
+        items = np.moveaxis(x.sample, axis, 0)[:: -1 if backward else 1]
+        weights = self.weights((items.shape[-1],) * 2, 1) if self.chance(2) else None
+        start, states = len(g.nodes), [np.zeros(items.shape[1:])]
+        for values in items:  # the same body each time, which yields the next sample
+            state, item = Tensor(f"state{start}", states[-1]), Tensor(f"item{start}", values)
+            y = g.quant(g.Add(item, g.MatMul(state, weights) if weights else g.Neg(state)), 4, scale)
+            body = g.subgraph(start, [state, item], [y, g.Identity(y)])
+            states.append(y.sample)
+        order = {"scan_input_axes": [axis], "scan_output_axes": [axis], "scan_input_directions": [backward]}
+        operands, samples = [g.constant(states[0]), x], [states[-1], np.stack(states[1:], axis)]
+        return self.pick(g.control("Scan", operands, samples, body=body, num_scan_inputs=1, **order))
+
+    def branch(self, x):
+        g, results, bodies = self.g, [], {}
+        test = g.Greater(g.ReduceSum(self.quantizer(x), keepdims=0), x.peak / 77)
+        for side in ("else_branch", "then_branch"):
+            start = len(g.nodes)
+            results.append(self.quantizer(self.activation(x)))
+            bodies[side] = g.subgraph(start, [], results[-1:])
+        return g.control("If", [test], [results[int(test.sample)].sample], **bodies)[0]
+
+    def lookup(self, x):
+        """By indices that the model computes."""
+        axis = self.axis(x)
+        return self.g.GatherElements(self.activation(x), self.g.ArgMax(self.quantizer(x), axis=axis), axis=axis)
+
+    def spectrum(self, x):
+        if len(x.shape) > 3:
+            return None
+        signal, length = self.g.Unsqueeze(x, [-1]), self.pick([2, 4, 5, 6])
+        return self.g.DFT(signal, length, self.axis(x), onesided=self.between(0, 1))
+
+    def remainder(self, x):
+        scale = self.scales((), x.peak / 16)
+        return self.g.Mod(self.g.quant(x, 5, scale), np.float32(scale) * self.pick([2, 4, -8]), fmod=self.between(0, 1))
+
+    def boxes(self, scores):
+        corners = self.quantizer(self.g.input(scores.shape[2], 4))
+        limits = [self.between(1, 3)], [self.pick([0.0, 0.1, 0.5])]
+        return self.g.NonMaxSuppression(corners, self.quantizer(scores), *limits)
+
     def best(self, x):
+        if len(x.shape) == 3 and self.g.batch == x.shape[0] == 1 and x.sample.dtype.kind == "f" and self.chance(2):
+            return self.boxes(x)
         axis = self.axis(x)
         if self.chance(2):
             return self.g.node(self.pick(["ArgMax", "ArgMin"]), x, axis=axis, select_last_index=self.between(0, 1))
