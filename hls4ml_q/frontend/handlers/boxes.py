@@ -29,10 +29,8 @@ def non_max_suppression(context: NodeContext) -> Op:
     if overlap is not None and not 0 <= overlap.item() <= 1:
         raise Unsupported(f"its iou_threshold is {overlap.item():g}. It must be from 0 to 1")
 
-    corners = [
-        build.reshape(build.broadcast(corner, (batch, classes, count, 2)), (batch * classes, count, 2))
-        for corner in _corners(context, build.reshape(boxes, (batch, 1, count, 4)))
-    ]
+    for_each_class = {0: np.arange(batch).repeat(classes)}
+    corners = [build.helper("repeat").gather(corner, for_each_class) for corner in _corners(context, boxes)]
     scores = build.reshape(scores, (batch * classes, count))
     takes_all = least_score is None or least_score.item() == -np.inf
     test = (Affine(0, 1),) if takes_all else above(Fraction(context.constant(4).item()))
@@ -58,7 +56,7 @@ def _boxes_and_scores(context: NodeContext) -> tuple[Op, Op]:
 def _corners(context: NodeContext, boxes: Op) -> tuple[Op, Op]:
     """The lower and the upper one."""
     lower, upper = context.build.helper("lower"), context.build.helper("upper")
-    a, b = (context.build.helper("half").gather(boxes, {3: np.arange(first, first + 2)}) for first in (0, 2))
+    a, b = (context.build.helper("half").gather(boxes, {2: np.arange(first, first + 2)}) for first in (0, 2))
     if not context.option("center_point_box", 0, 1):
         return lower.binary("min", a, b), upper.binary("max", a, b)
     reach = context.build.helper("reach").elementwise(b, Polyline.clip(0, None), Affine(HALF))
