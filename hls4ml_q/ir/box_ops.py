@@ -35,6 +35,7 @@ def selected_boxes(
 class SelectBoxes(Op):
     """Greedy non-maximum suppression, as `selected_boxes`. Behind the last box that is left, it gives NO_BOX."""
 
+    reserves_name = True
     overlap: Fraction  # a box goes if its intersection over union with a selected one is above this
 
     def evaluate(self, *inputs: np.ndarray) -> np.ndarray:

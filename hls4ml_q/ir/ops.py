@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,6 +27,10 @@ REDUCTIONS: dict[str, Callable[..., np.ndarray]] = {"sum": np.sum, "max": np.max
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Op(ABC):
+    reserves_name: ClassVar[bool] = (
+        False  # its rule gives its layer the node's name, so no cast before it may take that
+    )
+
     node: str  # the source node that it comes from
     role: str = ""  # set on a node's helper ops; it becomes the suffix of their layers' names
     inputs: tuple[Op, ...] = ()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from hls4ml_q.ir import layers
 from hls4ml_q.ir.box_ops import SelectBoxes
 from hls4ml_q.ir.compose import Composer
@@ -18,4 +20,5 @@ def _select(op: SelectBoxes, builder: Builder, lows: Value, highs: Value, scores
     corners = builder.on_grid([builder.sized(lows), builder.sized(highs)], [1])
     flags = builder.remember(builder.quantize(eligible, Palette.uniform(POSITIVE), Composer(op.node, "eligible")))
     inputs = [*corners, builder.ordered(scores, 1, ranks=True), flags]
-    return Value(builder.add(layers.Suppress, origin_of(op), inputs, shape=op.shape, overlap=op.overlap), op.shape)
+    layer = builder.add(layers.Suppress, origin_of(op), inputs, shape=op.shape, overlap=op.overlap)
+    return Value(replace(layer, name=op.node), op.shape)

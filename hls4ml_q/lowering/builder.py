@@ -70,6 +70,7 @@ class Builder:
         self.tensors: dict[Value, tuple[str, View | None]] = {}  # the source tensor that a value is, and its view
         self._unused_names = {op.node for op in graph.ops if op.node}
         self._names = Names(self._unused_names)
+        self._unused_names -= {op.node for op in graph.ops if op.reserves_name}
         self._sized: dict[Value, Value] = {}
         self._rounded: dict[Value, Value] = {}
         self.ranges, self._guesses = Ranges(), Guesses(sum(op.size for op in graph.ops), settings)

@@ -3,7 +3,7 @@
 import numpy as np
 import onnxruntime
 import pytest
-from checks import assert_exact, convert, numpy_trace
+from checks import convert, numpy_trace, verify_lowered
 from graphs import Graph, lowered
 from rtl_checks import assert_sound, needs_verilator, quick_compiles  # noqa: F401 (a fixture)
 
@@ -22,7 +22,7 @@ def detector(g, classes=1, most=4, overlap=0.3, least=0.25, boxes=BOXES, **attri
     return corners, scores, g.NonMaxSuppression(corners, scores, *limits, name="nms", **attributes)
 
 
-def both(g, *outputs):
+def both(g, *outputs, exact=True):
     """For each sample, our outputs and ONNX Runtime's."""
     model = g.model(*outputs)
     for output in model.graph.output:
@@ -30,7 +30,8 @@ def both(g, *outputs):
     x = [g.rng.normal(size=(20, *port.shape[1:])).astype(np.float32) for port in g.inputs]
     session = onnxruntime.InferenceSession(model.SerializeToString())
     theirs = [session.run(None, {"x0": boxes[None], "x1": scores[None]}) for boxes, scores in zip(*x)]
-    assert_exact(model, x=x)
+    result = verify_lowered(model, x=x)
+    assert result.ok and result.exact == exact, str(result)
     return list(zip(zip(*numpy_trace(lowered(model)[1])(x)[0]), theirs))
 
 
@@ -63,6 +64,15 @@ def test_outputs_behind_it_are_cleared_in_unused_rows():
     for ours, theirs in both(g, kept, g.Gather(g.Squeeze(corners, [0]), kept), g.GatherND(scores, rows)):
         for y, wanted, fill in zip(ours, theirs, (-1, 0, 0)):
             np.testing.assert_array_equal(y, padded(wanted, len(y), fill))
+
+
+def test_float_boxes_in_a_layer_with_the_nodes_name():
+    g = Graph()
+    boxes = g.MatMul(g.input(BOXES, 4), np.eye(4) + g.noise(4, 4))
+    rows = g.NonMaxSuppression(boxes, g.Sigmoid(g.input(2, BOXES)), [3], [0.1], [0.6], center_point_box=1, name="nms")
+    for (ours,), (theirs,) in both(g, rows, exact=False):
+        np.testing.assert_array_equal(ours, padded(theirs, len(ours), -1))
+    assert [layer.name for layer in lowered(g.model(rows))[1].layers if layer.kind == "suppress"] == ["nms"]
 
 
 ACROSS = {

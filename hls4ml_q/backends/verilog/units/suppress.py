@@ -54,6 +54,11 @@ class SuppressUnit(RtlUnit[Suppress]):
         return max(map(self.read_cycles, self.rams)) + 1
 
     @property
+    def paths(self) -> dict[str, int]:
+        delays, key = self.fabric.delays, self.layer.inputs[2].type.width + 2
+        return super().paths | {"ranking its scores": delays.register + delays.adder(key) + delays.multiplexer(2)}
+
+    @property
     def datapath(self) -> Resources:
         layer, simd, index = self.layer, self.folding.simd, self.layer.type.width
         entries, ranked = simd * layer.entry_bits, simd * (layer.inputs[2].type.width + 1 + index)
