@@ -93,7 +93,7 @@ class _Leaves:
 def _leaves(op: TreeSums, settings: Settings) -> _Leaves:
     groups, trees = op.roots.shape
     values, least, steps, reason = op.leaves, op.leaf_ends[0], None, None
-    if given := settings.forced(op.node, "weight") or settings.default("weight"):
+    if given := settings.forced(op.node, "weight"):
         cast = cast_constants(np.concatenate([values, *least]), given, f"The leaves of layer {op.node!r}")
         values, lowest = np.split(cast * float(given.step), [len(values)])
         reason = None if np.array_equal(values, op.leaves) else f"leaves as {given}"
@@ -116,6 +116,9 @@ def _automatic_steps(op: TreeSums, above: np.ndarray, settings: Settings) -> tup
     widest = float(spans.max())
     if (unit := _common_unit(above, widest)) is not None:
         return np.full(spans.shape, unit), None
+    if default := settings.default("weight"):  # only its step: truncation would add up over the trees
+        step = max(float(default.step), math.ldexp(1, math.frexp(widest)[1] - _MOST_LEAF_BITS))
+        return np.full(spans.shape, step), f"leaves rounded to the step of {default}"
     wanted = _wanted_bits(op, above, widest) + extra_bits(settings)
     chosen = settings.choose(op.node, "weight", settings.automatic(wanted, 1))
     reason = f"leaves rounded to {chosen.width} bits"

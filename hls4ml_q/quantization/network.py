@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from hls4ml_q.config.settings import Settings
+from hls4ml_q.errors import ModelError
 from hls4ml_q.frontend.registry import has_trait, weight_positions
 from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.graph import Names, short_identifier
@@ -35,6 +36,11 @@ class Network:
     """Each tensor that is to be quantized passes an Identity, whose name is among `activations`."""
 
     def __init__(self, source: SourceGraph, settings: Settings, inputs: Values) -> None:
+        if forest := next((node for node in source.nodes if node.op == "TreeEnsembleRegressor"), None):
+            raise ModelError(
+                f"node {forest.name!r} is a decision forest, whose comparisons a quantizer would change. Convert the "
+                "model as it is. For smaller hardware, give the node a Precision for its leaves (weight)."
+            )
         masks, stacks = Masks(source), [inputs[port.tensor] for port in source.inputs]
         self._masked = masks.carriers([x[:_SAMPLES_FOR_MASKS] for x in stacks])
         self.source, self.names = source, Names([*(n.name for n in source.nodes), *(p.name for p in source.inputs)])

@@ -12,6 +12,7 @@ from graphs import Graph, lowered
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
+from hls4ml_q import quantize
 from hls4ml_q.errors import DataError, ModelError
 from hls4ml_q.host.port import Interface
 from hls4ml_q.ir.layers import Forest
@@ -204,6 +205,20 @@ def test_a_precision_sets_the_leaves():
     model = regressor(random_trees(rng, rng.normal(size=(9, FEATURES)), leaves=rng.random))
     forest = forest_of(model, {"LayerName": {"trees": {"Precision": {"weight": "ufixed<5,0,RND,SAT>"}}}})
     assert forest.leaf_type.width == 5 and "ufixed<5,0" in forest.approximation
+
+
+def test_a_default_precision_neither_truncates_nor_wraps_the_leaves():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, FEATURES)).astype(np.float32)
+    model = regressor(random_trees(rng, x, 100, leaves=lambda: 50 * rng.normal()))
+    errors = ours(model, x, {"Model": {"Precision": "fixed<12,6>"}})[0] - theirs(model, x)[0]
+    assert 2**-6 < np.abs(errors).max() < 2**-2
+
+
+def test_quantize_leaves_a_forest_alone():
+    x = np.random.default_rng(0).normal(size=(200, FEATURES))
+    with pytest.raises(ModelError, match="'trees' is a decision forest"):
+        quantize(regressor(random_trees(np.random.default_rng(0), x)), x)
 
 
 @pytest.mark.parametrize(
