@@ -120,7 +120,8 @@ class Rescaling(Elementwise):
         def entry(table: TablePort, offset: int = 0) -> Value:
             return circuit.read(table, segment if table.address_bits else (), offset)[0]
 
-        circuit.owner, factor, bias = "product", entry(self.multiplier), partial(entry, self.bias)
+        circuit.owner = "product"
+        factor, bias = entry(self.multiplier), partial(entry, self.bias)
         if self.one_hot and factor.terms:
             circuit.owner = "shift"
             scaled = shifted(circuit, x, factor)

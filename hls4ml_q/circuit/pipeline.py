@@ -69,15 +69,10 @@ class Pipeline:
                 masks[Tap(tap.node, depth, tap.loaded)] |= mask
         return masks
 
-    def ends_shift_register(self, tap: Tap) -> bool:
+    def follows_shift_register(self, tap: Tap) -> bool:
         """A shift register's output is slow, so one plain register stands between it and any logic."""
-        last = tap._replace(depth=tap.depth + 1)
-        return (
-            self._shift_length > 0
-            and tap.loaded is None
-            and last.depth >= _SHIFT_REGISTER_FROM
-            and last in self._tapped
-        )
+        is_long = self._shift_length > 0 and tap.loaded is None and tap.depth >= _SHIFT_REGISTER_FROM
+        return is_long and tap in self._tapped
 
     @property
     def _shift_length(self) -> int:

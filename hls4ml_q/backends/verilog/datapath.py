@@ -26,6 +26,7 @@ class _Section:
     layer: str
     logic: list[str] = field(default_factory=list)
     transfers: list[str] = field(default_factory=list)
+    kept_transfers: list[str] = field(default_factory=list)  # which synthesis must not pack into a shift register
 
 
 class _TablePorts(NamedTuple):
@@ -137,11 +138,9 @@ class _Writer:
                 high, low = self._span(tap)
                 earlier = self._slice(tap._replace(depth=tap.depth - 1), high, low)
                 load = None if tap.loaded is None else tap.loaded + (tap.depth - 1) * self._pipeline.interval
-                kept = "(* keep *) " * self._pipeline.ends_shift_register(tap)
-                section.logic.append(f"{kept}logic [{high}:{low}] {self._name(tap)};")
-                section.transfers.append(
-                    f"{'' if load is None else f'if (valid[{load}]) '}{self._name(tap)} <= {earlier};"
-                )
+                section.logic.append(f"logic [{high}:{low}] {self._name(tap)};")
+                transfers = section.kept_transfers if self._pipeline.follows_shift_register(tap) else section.transfers
+                transfers.append(f"{'' if load is None else f'if (valid[{load}]) '}{self._name(tap)} <= {earlier};")
         return section
 
     def _operands(self, node: int) -> list[str]:

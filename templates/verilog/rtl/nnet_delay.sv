@@ -17,8 +17,9 @@ module nnet_delay #(
     always_ff @(posedge clk) if (en) y <= x;
   end else if (FEEDS_LOGIC && CYCLES > 2) begin : chain_and_register
     logic [(CYCLES-2)*BITS-1:0] earlier;
-    (* keep *) logic [BITS-1:0] shifted;
-    always_ff @(posedge clk) if (en) {y, shifted, earlier} <= {shifted, earlier, x};
+    logic [BITS-1:0] shifted;
+    always_ff @(posedge clk) if (en) {shifted, earlier} <= {earlier, x};
+    (* keep *) always_ff @(posedge clk) if (en) y <= shifted;
   end else begin : chain
     logic [(CYCLES-1)*BITS-1:0] earlier;
     always_ff @(posedge clk) if (en) {y, earlier} <= {earlier, x};
