@@ -26,7 +26,7 @@ def checked_inputs(interface: Interface, x: Any) -> list[np.ndarray]:
             values = values[None]
         if values.shape[1:] != port.shape or not values.size:
             raise ValueError(f"input {port.name!r} has the shape {values.shape}, not N frames of {port.shape}.")
-        if values.dtype.kind not in "biuf" or not (port.takes_ranks or np.isfinite(values).all()):
+        if values.dtype.kind not in "biuf" or port.not_numbers(values).any():
             raise ValueError(f"input {port.name!r} holds values that are not finite real numbers.")
         if finding := port.misfit(values):
             raise ValueError(finding)

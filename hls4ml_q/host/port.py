@@ -74,6 +74,17 @@ class Port:
         return bool(self.encoding) and self.encoding[-1]["op"] == "rank"
 
     @property
+    def takes_masks(self) -> bool:
+        """Of an input that is only added to attention scores. It takes minus infinity too."""
+        return bool(self.encoding) and self.encoding[0]["op"] == "masks"
+
+    def not_numbers(self, values: np.ndarray) -> np.ndarray:
+        """Which of an input's values are infinite or NaN, and have no meaning there."""
+        if self.takes_ranks:
+            return np.zeros(values.shape, bool)
+        return ~(values < np.inf) if self.takes_masks else ~np.isfinite(values)
+
+    @property
     def clips_by_design(self) -> bool:
         return self.quantizes and not self.forced
 

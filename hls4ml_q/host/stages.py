@@ -102,6 +102,10 @@ def _round(stage: Stage, x: np.ndarray) -> np.ndarray:
     return np.clip(codes, low, high)
 
 
+def _masks(stage: Stage, x: np.ndarray) -> np.ndarray:
+    return np.where(x <= stage["bound"], np.where(np.isinf(x), stage["infinite"], stage["finite"]), x)
+
+
 def _minifloat(stage: Stage, x: np.ndarray) -> np.ndarray:
     step = np.exp2(np.maximum(np.frexp(x)[1] - 1 - np.asarray(stage["mantissa"]), 0))
     largest = np.asarray(stage["largest"], float)
@@ -139,6 +143,7 @@ _OPS: dict[str, Callable[[Stage, np.ndarray], np.ndarray]] = {
     "smooth": lambda stage, x: FUNCTIONS[stage["name"]](x, np.asarray(stage["alpha"])),
     "product": lambda stage, x: apply_stages(stage["left"], x) * apply_stages(stage["right"], x),
     "round": _round,
+    "masks": _masks,
     "minifloat": _minifloat,
     "rank": _rank,
     "count": lambda stage, x: _count(stage["thresholds"], x).astype(float),

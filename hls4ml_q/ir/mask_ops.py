@@ -35,6 +35,16 @@ class NonFinite(Op):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HasCode(Op):
+    """1 where a model's input has the code that is so far above the lowest of its type. That stands for a mask."""
+
+    above_lowest: int
+
+    def evaluate(self, *inputs: np.ndarray) -> np.ndarray:
+        return np.zeros(self.shape)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Hide(Binary):
     """The first input, but `level` where the second is 1. That is built as a value just beyond all the others."""
 

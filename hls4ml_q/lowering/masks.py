@@ -9,7 +9,8 @@ from fractions import Fraction
 from hls4ml_q.ir import layers
 from hls4ml_q.ir.attention_ops import Masked
 from hls4ml_q.ir.compose import Composer
-from hls4ml_q.ir.mask_ops import Checked, Hide, NonFinite
+from hls4ml_q.ir.conditions import ZERO
+from hls4ml_q.ir.mask_ops import Checked, HasCode, Hide, NonFinite
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, peak
 from hls4ml_q.ir.types import IntType
@@ -33,6 +34,13 @@ def _checked(op: Checked, builder: Builder, x: Value) -> Value:
 @lower_op.register
 def _non_finite(op: NonFinite, builder: Builder, x: Value) -> Value:
     return Value(x.layer, x.shape).meaning_lines(Palette.uniform(Affine(0)))
+
+
+@lower_op.register
+def _has_code(op: HasCode, builder: Builder, x: Value) -> Value:
+    *steps, test = (Affine(1, -x.type.low - op.above_lowest), *ZERO)
+    tested = Value(x.layer, x.shape, Palette.uniform(tuple(steps)))
+    return builder.quantize(tested, Palette.uniform(test), origin_of(op))  # type: ignore[arg-type]
 
 
 @lower_op.register

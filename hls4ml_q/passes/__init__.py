@@ -12,6 +12,7 @@ from hls4ml_q.passes.elementwise import batch_norm_to_affine, fuse_gates, merge_
 from hls4ml_q.passes.exponentials import fuse_exponentials
 from hls4ml_q.passes.indices import size_index_inputs
 from hls4ml_q.passes.inputs import type_inputs
+from hls4ml_q.passes.mask_inputs import encode_masks
 from hls4ml_q.passes.masks import build_masks
 from hls4ml_q.passes.norms import narrow_norms, size_powers
 from hls4ml_q.passes.precisions import force_precisions
@@ -38,6 +39,7 @@ PASSES: tuple[Pass, ...] = (
     tighten_quantizers,
     rank_features,
     type_inputs,
+    encode_masks,
     size_index_inputs,
     align_wraps,
     watch_domains,

@@ -20,7 +20,7 @@ from hls4ml_q.ir.attention_ops import MatMul, Power, Trim
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.geometry import FILL, Geometry
 from hls4ml_q.ir.index_ops import Index
-from hls4ml_q.ir.mask_ops import Checked, NonFinite
+from hls4ml_q.ir.mask_ops import Checked, HasCode, NonFinite
 from hls4ml_q.ir.ops import Op, OpGraph, Placed
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.recurrent_ops import Delays
@@ -86,7 +86,7 @@ class _Layout:
                 return _Stream(x.op, x.view.transpose(op.order))
             case ops.Elementwise():
                 return self._elementwise(op, x)
-            case Power() | Trim() | Index() | Checked() | NonFinite():
+            case Power() | Trim() | Index() | Checked() | NonFinite() | HasCode():
                 return _Stream(replace(op, inputs=(x.op,), shape=x.op.shape), x.view)
             case ops.Binary():
                 return self._binary(op, x)

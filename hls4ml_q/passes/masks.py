@@ -23,6 +23,7 @@ from hls4ml_q.passes.marks import Mark, Split, carry_marks
 from hls4ml_q.passes.marks.pointwise import INFINITE, level_of, moved
 from hls4ml_q.passes.marks.split import constant
 from hls4ml_q.passes.marks.walk import is_line
+from hls4ml_q.passes.mask_inputs import mask_inputs, with_masks
 
 _LOW = Fraction(-1000)
 _ABSORBING = Fraction(-(10**30))  # a float sum with it has lost the score
@@ -38,7 +39,10 @@ def build_masks(graph: OpGraph, settings: Settings) -> OpGraph:
         rows = rows.reshape([1 if axis in op.axes else size for axis, size in enumerate(op.shape)])
         return replace(op, inputs=(_masked(op.inputs[0], np.broadcast_to(rows, op.shape)),))
 
-    graph = carry_marks(graph, _masks_in, outputs_take_them=True).rewrite(rule)
+    ports = mask_inputs(graph, settings)
+    graph = carry_marks(
+        graph, lambda op: with_masks(op) if op in ports else _masks_in(op), outputs_take_them=True
+    ).rewrite(rule)
     computed_with: set[Op] = set()  # as opposed to only moved and compared
     for op in reversed(graph.ops):
         moves = isinstance(op, _MOVES | ops.Gather | ops.Window | ops.Concat)

@@ -64,7 +64,7 @@ def _as_batch(values: Any, port: Port, side: str) -> np.ndarray:
 
 def require_finite(port: Port, batch: np.ndarray, first: int = 0) -> None:
     """`first` is the number of the batch's first sample."""
-    if not port.takes_ranks and len(places := np.argwhere(~np.isfinite(batch))):
+    if len(places := np.argwhere(port.not_numbers(batch))):
         sample, *place = places[0].tolist()
         raise DataError(
             f"input {port.name!r} holds {batch[tuple(places[0])]} in sample {first + sample} at {tuple(place)}. "

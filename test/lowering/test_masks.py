@@ -200,3 +200,18 @@ def test_points_that_a_float_mask_moves_far_away():
     assert worst_share(predicted(model, inputs, config), by_onnx_runtime(model, inputs)) < 0.005
     with pytest.raises(DataError, match="only whole numbers"):
         predicted(model, [inputs[0], inputs[1] / 2], config)
+
+
+@pytest.mark.parametrize("low", [LOWEST, -np.inf])
+@pytest.mark.parametrize("calibrates", [False, True])
+def test_an_input_that_holds_masks_beside_biases(low, calibrates, tmp_path):
+    g = Graph()
+    x, bias = g.input(4, 4), g.input(1, 4)
+    shares = g.Softmax(g.Add(g.MatMul(x, g.Transpose(x, perm=[0, 2, 1])), bias))
+    model = g.model(g.Where(g.IsNaN(shares), ZERO, shares))
+    inputs = [X, np.where(ANY, X[:, :1], low).astype(np.float32)]
+    design = convert(model, tmp_path, calibrated(model, inputs) if calibrates else None)
+    assert worst_share(design.predict(inputs), by_onnx_runtime(model, inputs)) < 0.005
+    assert design.verify(inputs).ok
+    with pytest.raises(DataError, match="finite numbers"):
+        design.predict([np.where(X > 2, -np.inf, X), inputs[1]])

@@ -12,6 +12,7 @@ from hls4ml_q.api.verification.comparison import CHUNK_VALUES, Firmware
 from hls4ml_q.errors import RangeError
 from hls4ml_q.host.port import Port
 from hls4ml_q.ir.layer_graph import LayerGraph
+from hls4ml_q.ir.mask_ops import GIANT
 from hls4ml_q.ir.source import SourceGraph
 from hls4ml_q.reference import Reference
 
@@ -57,4 +58,6 @@ class Guard:
 
 def _as_the_user_typed_it(port: Port, batch: np.ndarray) -> np.ndarray:
     """What an input's own type rounds away is no fault of a guess."""
-    return batch if port.guessed or port.quantizes else port.decode(port.encode(batch))
+    if port.guessed or port.quantizes:
+        return batch
+    return np.where(batch <= -GIANT, batch, port.decode(port.encode(batch)))
