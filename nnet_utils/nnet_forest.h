@@ -1,4 +1,5 @@
 // The sums of decision trees: unrolled, as C::sums spells them out, or walked through a memory for each level.
+// The array form is in emulator/forest.h.
 #ifndef NNET_FOREST_H
 #define NNET_FOREST_H
 
@@ -31,13 +32,6 @@ Pointer descend(Pointer pointer, const Node node, const Code x[], Distance lowes
     const Code feature = x[int(ap_uint<FeatureBits>(node.range(feature_at + FeatureBits - 1, feature_at)))];
     const bool reaches = Distance(Distance(feature) - lowest) >= threshold;
     return int(pointer) % 2 ? pointer : reaches || (missing_high && feature == 0) ? high : low;
-}
-
-template <class C>
-void forest(const typename C::in_t x[], typename C::out_t y[]) {
-#pragma HLS inline
-    for (int row = 0; row < C::rows; ++row)
-        C::sums(&x[row * C::n_in], &y[row * C::groups * C::values]);
 }
 
 template <class C>

@@ -33,10 +33,8 @@ def _forest(op: TreeSums, builder: Builder, x: Value) -> Value:
     if x.meaning.varies(-2):
         (x,) = builder.on_grid([x], [0])
     lines = [x.lines.entries[index] for index in np.broadcast_to(x.lines.index, x.shape)[0]]
-    thresholds, falls = (
-        np.full(len(op.features), x.type.low, (x.type + IntType(0, 1)).dtype),
-        np.zeros_like(op.missing_high),
-    )
+    thresholds = np.zeros(len(op.features), (x.type + IntType(0, 1)).dtype)
+    falls = np.zeros(len(op.features), bool)
     for feature, line in enumerate(lines):
         nodes = op.features == feature
         thresholds[nodes], falls[nodes] = _least_codes(op.thresholds[nodes], line, x.type), line.gain < 0

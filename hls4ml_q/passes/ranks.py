@@ -11,10 +11,11 @@ import numpy as np
 
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.ir import ops
+from hls4ml_q.ir.graph import topological
 from hls4ml_q.ir.ops import Entry, Op, OpGraph
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.source import WIDEST_INTEGERS
-from hls4ml_q.ir.steps import IDENTITY, Affine
+from hls4ml_q.ir.steps import IDENTITY, Affine, Quantizer
 from hls4ml_q.ir.trees import TreeSums
 from hls4ml_q.ir.types import IntType
 
@@ -125,11 +126,22 @@ def _trace(graph: OpGraph, ports: list[ops.Input]) -> tuple[dict[Op, np.ndarray]
         if isinstance(op, TreeSums) or not any(source in copies for source in op.inputs):
             continue
         operands = [copies.get(source, np.full(source.shape, None)) for source in op.inputs]
-        if (result := _copied(op, operands)) is None:
+        mixes = not all(source in copies or _keeps_its_codes(source) for source in op.inputs)
+        if mixes or (result := _copied(op, operands)) is None:
             needed |= {copy.port for operand in operands for copy in operand.flat if copy}
         else:
             copies[op] = result
     return copies, needed
+
+
+def _keeps_its_codes(last: Op) -> bool:
+    """Anything else may need a cast, which would round the ranks beside it too."""
+    return all(
+        all(isinstance(stage.entries[0], Affine | Quantizer) for stage in op.stages)
+        if isinstance(op, ops.Elementwise)
+        else isinstance(op, ops.Input | ops.Reshape | ops.Transpose | ops.Gather | ops.Concat)
+        for op in topological([last])
+    )
 
 
 def _copied(op: Op, operands: list[np.ndarray]) -> np.ndarray | None:
@@ -163,10 +175,11 @@ def _uses(graph: OpGraph, copies: dict[Op, np.ndarray]) -> _Uses:
 
 
 def _uneven(graph: OpGraph, copies: dict[Op, np.ndarray], uses: _Uses) -> set[ops.Input]:
-    """All rows meet the same trees, so a feature needs the same ranks in each."""
-    ports = set()
-    for _, _, column in _columns(graph, copies):
-        if len({copy and (copy.line, uses[copy.port, copy.place]) for copy in column}) > 1:
+    """All rows meet the same trees, so every feature needs ranks, and the same in each row."""
+    ports, columns = set(), _columns(graph, copies)
+    mixed = {forest for forest, _, column in columns if len(column) > 1 and None in column}
+    for forest, _, column in columns:
+        if forest in mixed or len({copy and (copy.line, uses[copy.port, copy.place]) for copy in column}) > 1:
             ports |= {copy.port for copy in column if copy}
     return ports
 

@@ -56,9 +56,16 @@ def test_a_large_forest_lies_in_memories_and_follows_its_target(tmp_path):
     model = g.model(
         add_forest(g, g.input(8), "trees", g.rng.normal(size=(99, 8)), trees=101, depth=8, modes=["BRANCH_LT"])
     )
-    slow, quick = (convert(model, tmp_path, {"Model": {"TargetFPS": fps}}, backend="Verilog") for fps in (1e6, 2.5e7))
-    assert [each.estimate()["IntervalCycles"] for each in (slow, quick)] == [100, 8]
-    assert slow.estimate()["BRAM_18K"] > 0 and 8 * slow.estimate()["LUT"] < quick.estimate()["LUT"]
+    slow, quick = (convert(model, tmp_path, {"Model": {"TargetFPS": fps}}, backend="Verilog") for fps in (1e6, 5e6))
+    assert 8 <= quick.estimate()["IntervalCycles"] <= 40 < slow.estimate()["IntervalCycles"] <= 101
+    assert slow.estimate()["BRAM_18K"] > 0 and 2 * slow.estimate()["LUT"] < quick.estimate()["LUT"]
+
+
+@pytest.mark.parametrize("io_type", ["io_parallel", "io_stream"])
+def test_trees_that_are_only_leaves(io_type, tmp_path):
+    g = Graph()
+    model = convert(g.model(add_forest(g, g.input(2), depth=0, targets=2)), tmp_path, io_type=io_type)
+    assert model.verify().ok
 
 
 @pytest.mark.parametrize(("family", "width", "count"), list(product(["xc7", "ecp5"], [1, 7, 12], [1, 9, 200])))

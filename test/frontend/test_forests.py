@@ -170,6 +170,12 @@ def test_an_input_that_other_ops_read_keeps_its_values():
     assert not lowered(g.model(add_forest(g, x), g.Relu(x)))[1].inputs[0].port.takes_ranks
 
 
+def test_features_beside_a_float_layer_keep_their_values():
+    g = Graph()
+    features = g.Concat(g.input(2), g.dense(g.input(2), 1, bits=None), axis=1)
+    assert not lowered(g.model(add_forest(g, features)))[1].inputs[0].port.takes_ranks
+
+
 def test_a_missing_value_takes_no_code_if_a_number_goes_its_way():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(9, FEATURES)).astype(np.float32)

@@ -92,7 +92,9 @@ class _Listed:
         if np.isnan(inner["values_as_tensor"]).any():
             raise Unsupported("a threshold is NaN. Check the training, and export again")
         true, false = (self._link(inner["treeids"], inner[key]) for key in ("truenodeids", "falsenodeids"))
-        self._nodes = _comparisons(inner, true, false)
+        nodes = _comparisons(inner, true, false)
+        # A table cannot be empty, so trees that are only leaves get a node that nothing leads to.
+        self._nodes = nodes if len(true) else {key: np.zeros((1, *x.shape[1:]), x.dtype) for key, x in nodes.items()}
 
     def _link(self, trees: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         keys = trees * self._span + nodes
