@@ -36,24 +36,19 @@ module nnet_accumulate #(
   );
 
   logic [LANES*BITS-1:0] so_far, updated;
-  if (OPERATION == "sum") begin : summing
-    for (genvar i = 0; i < LANES; i++) begin : lane
+  for (genvar i = 0; i < LANES; i++) begin : lane
+    wire [BITS-1:0] arriving = x[i*BITS+:BITS], earlier = so_far[i*BITS+:BITS];
+    if (OPERATION == "sum") begin : summing
       nnet_add #(.BITS(BITS)) adder (
-          .a(x[i*BITS+:BITS]), .b(starts ? start[i*BITS+:BITS] : so_far[i*BITS+:BITS]), .carry(carry[i]),
-          .y(updated[i*BITS+:BITS])
+          .a(arriving), .b(starts ? start[i*BITS+:BITS] : earlier), .carry(carry[i]), .y(updated[i*BITS+:BITS])
       );
+    end else if (OPERATION == "mac") begin : in_a_dsp
+      assign updated[i*BITS+:BITS] = (starts ? start[i*BITS+:BITS] : earlier) + arriving;
+    end else begin : comparing  // by the sign of a difference, as Yosys makes `>` slower than one carry chain
+      wire [BITS:0] difference = {SIGNED && arriving[BITS-1], arriving} - {SIGNED && earlier[BITS-1], earlier};
+      wire unused_bits = ^difference;
+      assign updated[i*BITS+:BITS] = starts || difference[BITS] == (OPERATION == "min") ? arriving : earlier;
     end
-  end else begin : other
-    function automatic logic [BITS-1:0] better(input logic [BITS-1:0] a, input logic [BITS-1:0] b);
-      logic above;
-      above  = $signed({SIGNED && a[BITS-1], a}) > $signed({SIGNED && b[BITS-1], b});
-      better = above == (OPERATION == "max") ? a : b;
-    endfunction
-
-    always_comb
-      for (int i = 0; i < LANES * BITS; i += BITS)
-        if (OPERATION == "mac") updated[i+:BITS] = (starts ? start[i+:BITS] : so_far[i+:BITS]) + x[i+:BITS];
-        else updated[i+:BITS] = starts ? x[i+:BITS] : better(so_far[i+:BITS], x[i+:BITS]);
   end
 
   always_ff @(posedge clk) if (en && valid) y <= updated;
