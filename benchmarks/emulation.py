@@ -18,6 +18,7 @@ import io
 import logging
 import math
 import multiprocessing
+import os
 import resource
 import tempfile
 import time
@@ -38,7 +39,7 @@ from qonnx.util.cleanup import cleanup_model
 from tabulate import tabulate
 
 RUNS = 5
-SECONDS_A_RUN = 0.5
+SECONDS_A_RUN = 0.25
 MAX_VALUES = 1 << 26
 QUANTIZERS = ("Quant", "IntQuant", "BipolarQuant", "Trunc", "QuantizeLinear", "DequantizeLinear")
 
@@ -47,6 +48,11 @@ def seconds(predict: Callable[[np.ndarray], object], x: np.ndarray, clock: Calla
     start = clock()
     predict(x)
     return clock() - start
+
+
+def cpu_seconds() -> float:
+    """Of this process and the compilers that it has run."""
+    return sum(os.times()[:4])
 
 
 def frames(count: int, shape: list[int]) -> np.ndarray:
@@ -72,11 +78,11 @@ def ours(path: Path) -> dict[str, float]:
     import hls4ml_q
 
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
+        start = cpu_seconds()
         config = hls4ml_q.config_from_onnx_model(path)
         model = hls4ml_q.convert_from_onnx_model(path, hls_config=config, output_dir=folder, io_type="io_stream")
         model.compile()
-        setup = time.perf_counter() - start
+        setup = cpu_seconds() - start
     shape = list(model.get_input_variables()[0].shape)
     model.predict(frames(min(1000, MAX_VALUES // 16 // math.prod(shape)), shape))
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -95,13 +101,13 @@ def theirs(path: Path) -> dict[str, float]:
     _, most = resource.getrlimit(resource.RLIMIT_STACK)
     resource.setrlimit(resource.RLIMIT_STACK, (most, most))  # its kernels keep whole matrices on the stack
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        start = time.perf_counter()
+        start = cpu_seconds()
         config = hls4ml.utils.config_from_onnx_model(onnx, granularity="name", backend="Vitis")
         model = hls4ml.converters.convert_from_onnx_model(
             onnx, hls_config=config, output_dir=folder, backend="Vitis", io_type=io_type
         )
         model.compile()
-        return {"setup": time.perf_counter() - start, "rate": rates(input_shape(onnx), model.predict)[0]}
+        return {"setup": cpu_seconds() - start, "rate": rates(input_shape(onnx), model.predict)[0]}
 
 
 def plain_lstm(cell: NodeProto, model: ModelWrapper) -> list[NodeProto]:
@@ -199,7 +205,7 @@ def main() -> None:
             ("predict, one thread, frames a second", us["rate"]),
             ("two threads / one", us["two threads"]),
             ("predict / ONNX Runtime", us["rate"] / measure(runtime, path)["rate"]),
-            ("convert and compile, seconds", us["setup"]),
+            ("convert and compile, CPU seconds", us["setup"]),
             ("peak memory with up to 1,000 frames, MB", us["megabytes"]),
         ]
         if them:
