@@ -88,6 +88,20 @@ void bind_ram(T (&ram)[Depth], in_ultras) {
     (void)ram;
 }
 
+// For an array whose words are read, changed and written back within three iterations, which a slower read would miss.
+template <class T, int Depth, class Cells>
+void bind_updated_ram(T (&ram)[Depth], Cells cells) {
+#pragma HLS inline
+    bind_ram(ram, cells);
+}
+
+template <class T, int Depth>
+void bind_updated_ram(T (&ram)[Depth], in_ultras) {
+#pragma HLS inline
+#pragma HLS bind_storage variable=ram type=ram_s2p impl=uram latency=2
+    (void)ram;
+}
+
 } // namespace nnet
 
 #endif

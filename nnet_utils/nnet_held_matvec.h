@@ -33,12 +33,10 @@ void bind_sums(T (&sums)[Depth], in_blocks cells) {
 }
 
 template <class T, int Depth>
-void bind_sums(T (&sums)[Depth], in_ultras) {
+void bind_sums(T (&sums)[Depth], in_ultras cells) {
 #pragma HLS inline
 #pragma HLS dependence variable=sums type=inter distance=4 dependent=true
-    // A slower read would leave no time for the addition and the write.
-#pragma HLS bind_storage variable=sums type=ram_s2p impl=uram latency=2
-    (void)sums;
+    bind_updated_ram(sums, cells);
 }
 
 template <class C>

@@ -109,7 +109,7 @@ void access_table(table_position<C> now, stream<typename C::in_t, C::banks> &ind
 #pragma HLS aggregate variable=stored compact=bit
 #pragma HLS array_partition variable=stored type=complete dim=2
 #pragma HLS dependence variable=stored type=inter direction=raw distance=3 dependent=true
-    bind_ram(stored, typename C::stored());
+    bind_updated_ram(stored, typename C::stored());
     // A write takes longer than an iteration to reach the memory, so the latest are kept beside it.
     static part_t recent[forwarded][C::banks];
 #pragma HLS array_partition variable=recent type=complete dim=0

@@ -62,7 +62,8 @@ Boards:
     {Part: xc7z020clg400-1, Processor: zynq7000, DdrBandwidth: 1.6, BoardPart: "www.digilentinc.com:pynq-z1:part0:1.0"}
   Pynq-Z2: {Part: xc7z020clg400-1, Processor: zynq7000, DdrBandwidth: 1.6, BoardPart: "tul.com.tw:pynq-z2:part0:1.0"}
   # 92.5% and 75% of the peak, as measured on the Ultra96 and the ZCU102 (Manev et al., FPT 2019).
-  Ultra96: {Part: xczu3eg-sbva484-1-e, Processor: zynqmp, DdrBandwidth: 3.9}
+  Ultra96:
+    {Part: xczu3eg-sbva484-1-e, Processor: zynqmp, DdrBandwidth: 3.9, BoardPart: "avnet.com:ultra96v1:part0:1.2"}
   Ultra96-V2:
     {Part: xczu3eg-sbva484-1-i, Processor: zynqmp, DdrBandwidth: 3.9, BoardPart: "avnet.com:ultra96v2:part0:1.2"}
   ZCU102: {Part: xczu9eg-ffvb1156-2-e, Processor: zynqmp, DdrBandwidth: 12.8, BoardPart: "xilinx.com:zcu102:part0:3.3"}
