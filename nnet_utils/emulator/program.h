@@ -189,24 +189,31 @@ class program {
     }
 
   private:
+    // Calls function(frame, i) for each value, in tiles whose frames all stay in the first-level cache.
+    template <class Function>
+    static void for_each_value(std::size_t size, int frames, Function function) {
+        const std::size_t tile = Frames == 1 ? size : 128;
+        for (std::size_t first = 0; first < size; first += tile)
+            for (int frame = 0; frame < min(frames, Frames); ++frame)
+                for (std::size_t i = first, end = first + tile < size ? first + tile : size; i < end; ++i)
+                    function(frame, i);
+    }
+
     // Missing frames repeat the last, as every range is proven only for valid inputs.
     template <class Value>
     static void fill(const tensor &port, char *workspace, const Value *from, int frames) {
-        with_values(port, workspace, [&, size = port.size](auto *values) {
-            for (int frame = 0; frame < Frames; ++frame) {
-                const Value *const source = from + min(frame, frames - 1) * size;
-                for (std::size_t i = 0; i < size; ++i)
-                    values[i * Frames + frame] = source[i];
-            }
+        with_values(port, workspace, [=, size = port.size](auto *values) {
+            for_each_value(size, Frames, [=](int frame, std::size_t i) {
+                values[i * Frames + frame] = from[min(frame, frames - 1) * size + i];
+            });
         });
     }
 
     template <class Value>
     static void record(const tensor &result, char *workspace, Value *to, int frames) {
-        with_values(result, workspace, [&, size = result.size](const auto *values) {
-            for (int frame = 0; frame < min(frames, Frames); ++frame)
-                for (std::size_t i = 0; i < size; ++i)
-                    to[frame * size + i] = Value(values[i * Frames + frame]);
+        with_values(result, workspace, [=, size = result.size](const auto *values) {
+            for_each_value(size, frames,
+                           [=](int frame, std::size_t i) { to[frame * size + i] = Value(values[i * Frames + frame]); });
         });
     }
 

@@ -49,6 +49,30 @@ std::enable_if_t<!is_shuffled<C>()> lookup(const typename C::in_t x[], typename 
     });
 }
 
+// A rescaling whose sums need more than 64 bits. The high bits of its factors estimate each sum within C::most_error(),
+// which nearly always decides the result. Where it does not, the block is computed exactly.
+template <class C>
+void wide_rescale(const typename C::in_t x[], typename C::out_t y[]) {
+    constexpr int block = block_of(C::channels, 256);
+    for_each_block<C, block>([=](int first, int pixel_class, int channel) {
+        std::int64_t in_doubt = 0;
+        NNET_VECTORIZE
+        for (int i = 0; i < block; ++i) {
+            const std::int64_t total = (std::int64_t(x[first + i]) >> C::dropped_bits()) *
+                                           C::coarse_multiplier(pixel_class, 0, 0, channel + i) +
+                                       C::coarse_bias(pixel_class, 0, 0, channel + i);
+            std::int64_t result = (total + C::most_error()) >> C::coarse_shift();
+            in_doubt |= result ^ ((total - C::most_error()) >> C::coarse_shift());
+            const std::int64_t floor = C::floor(pixel_class, 0, 0, channel + i),
+                               ceiling = C::ceiling(pixel_class, 0, 0, channel + i);
+            result = result < floor ? floor : result;
+            y[first + i] = typename C::out_t(result > ceiling ? ceiling : result);
+        }
+        for (int i = 0; in_doubt && i < block; ++i)
+            y[first + i] = by_rescaling::apply<C>(x[first + i], pixel_class, 0, channel + i);
+    });
+}
+
 // A rescaling of a few segments compares each value with all of their starts, which vectorizes.
 template <class C>
 void few_segments(const typename C::in_t x[], typename C::out_t y[]) {

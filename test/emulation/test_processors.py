@@ -44,6 +44,9 @@ def converted(layers, folder):
     if len(layers) > 1:  # products of two tensors, with an odd number of terms and a last register that is not full
         a, b = g.input(2, 13, 7, datatype="INT12"), g.input(2, 7, 19, datatype="INT8")
         outputs += [g.MatMul(a, b), g.MatMul(a, g.Transpose(a, perm=[0, 1, 3, 2]))]
+        signed, unsigned = (g.input(5, 35, datatype=each) for each in ("INT8", "UINT8"))
+        outputs += [g.MatMul(signed, g.Transpose(each, perm=[0, 2, 1])) for each in (signed, unsigned)]
+        outputs.append(g.MatMul(signed, g.input(35, 18, datatype="INT8")))
     model = convert(g.model(*outputs), folder, {"Model": {"TargetFPS": 1000}}, io_type="io_stream")
     model.write()
     graph = model._design.graph

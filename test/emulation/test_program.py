@@ -7,7 +7,7 @@ from graphs import Graph, random_model
 from layer_cases import CASES
 
 from hls4ml_q.backends.cpu import interleaving, program
-from hls4ml_q.backends.cpu.calls import _Buckets
+from hls4ml_q.backends.cpu.rescaling import Buckets, Estimate
 from hls4ml_q.project.bench import draw_inputs
 
 
@@ -49,6 +49,15 @@ def test_a_frame_alone_and_frames_side_by_side(seed, frames, tmp_path, monkeypat
     assert_every_layer_is_exact(model)
 
 
+@pytest.mark.parametrize("datatype", ["INT8", "UINT8", "INT12"])
+def test_interleaved_products_of_long_rows(datatype, tmp_path):
+    g = Graph()
+    weights = g.rng.choice([-128, 127, 3], (37, 14)).astype(float)
+    model = convert(g.model(g.MatMul(g.input(37, datatype=datatype), weights)), tmp_path, io_type="io_stream")
+    assert program.Program.of(model._design.graph).frames > 1
+    assert_every_layer_is_exact(model)
+
+
 @pytest.mark.parametrize("bits", [24, 30])
 def test_wide_products_in_doubles_and_in_integers(bits, tmp_path):
     g = Graph()
@@ -58,6 +67,21 @@ def test_wide_products_in_doubles_and_in_integers(bits, tmp_path):
     (product,) = (layer for layer in model._design.graph.layers if layer.kind == "matvec")
     assert (product.accumulator.width <= 53) == (bits == 24)
     assert_every_layer_is_exact(model, 5)
+
+
+@pytest.mark.parametrize("size", [8, 4096], ids=["interleaved", "a frame alone"])
+def test_a_wide_rescaling_is_exact_on_both_sides_of_every_step(size, tmp_path):
+    g = Graph()
+    gains = g.rng.uniform(0.5, 2, size).astype(np.float32) if size == 8 else np.float32(1.2345678)
+    x = g.Mul(g.Mul(g.quant(g.input(size), 22, 2.0**-20), g.quant(g.input(size), 22, 2.0**-20)), gains)
+    model = convert(g.model(g.quant(x, 6, 0.173)), tmp_path, io_type="io_stream")
+    assert any(layer.kind == "rescale" and Estimate.of(layer) for layer in model._design.graph.layers)
+    steps = (g.rng.integers(-12, 12, (64, size)) + 0.5) * 0.173 / gains
+    a = g.rng.uniform(1, 2, steps.shape)
+    inputs = [a, (steps / a).clip(-2, 1.99)]
+    graph = model._design.graph
+    (wanted,) = graph.evaluate([layer.port.encode(each) for layer, each in zip(graph.inputs, inputs)]).values()
+    np.testing.assert_array_equal(model.predict(inputs), graph.outputs[0].port.decode(wanted))
 
 
 def test_further_blocks_add_steps_and_hardly_any_code_or_memory(tmp_path):
@@ -89,7 +113,7 @@ def test_a_bucket_leaves_a_search_of_its_levels(seed):
     random = np.random.default_rng(seed)
     gaps = np.ceil(2.0 ** random.uniform(0, random.integers(1, 40), random.integers(3, 600))).astype(np.int64)
     starts = np.cumsum(gaps) - random.integers(0, gaps.sum())
-    buckets, x = _Buckets.of(starts.reshape(1, -1, 1)), np.concatenate([starts, starts[1:] - 1, [2**60]])
+    buckets, x = Buckets.of(starts.reshape(1, -1, 1)), np.concatenate([starts, starts[1:] - 1, [2**60]])
     first = buckets.segments[np.clip((x >> buckets.shift) - buckets.first, 0, len(buckets.segments) - 1)]
     further = np.searchsorted(starts, x, side="right") - 1 - first
     assert further.min() >= 0 and further.max() < 2**buckets.levels

@@ -12,6 +12,7 @@ from hls4ml_q.backends.cpp.literals import tap_formula
 from hls4ml_q.backends.cpu.interleaving import interleaved
 from hls4ml_q.backends.cpu.natives import native_type
 from hls4ml_q.backends.cpu.program import Step
+from hls4ml_q.backends.cpu.rescaling import Buckets, Estimate, power_of_two
 from hls4ml_q.ir.geometry import Geometry
 from hls4ml_q.ir.layers import (
     Delays,
@@ -28,8 +29,7 @@ from hls4ml_q.ir.layers import (
 )
 
 _FEW_SEGMENTS = 16
-_MOST_BUCKETS = 4096  # their table stays in the first-level cache
-_BUCKETS_PER_SEGMENT = 16
+_REQUANTIZE_INDICES = ("pixel_class", "entry", "group", "lane")
 _WEIGHT_INDICES = ("group", "lane", "word", "tap")
 
 
@@ -66,7 +66,8 @@ def _call(layer: Layer, window: Window | None, frames: int) -> Call:
     match layer:
         case MatVec() if frames > 1:
             weights = Table("weight", layer.weights[:, :, None], _WEIGHT_INDICES, is_flat=True)
-            return Call(layer, "interleaved_matvec", "nnet::cpu::interleaved_matvec", "emulator/matmul.h", [weights])
+            name = "interleaved_matvec"
+            return Call(layer, name, f"nnet::cpu::{name}", "emulator/matmul.h", [weights], f"nnet::cpu::prepare_{name}")
         case MatVec():
             tables = [Table("weight", layer.weights[:, :, None], _WEIGHT_INDICES)]
             tables += _tap_tables(window.geometry) if window else []
@@ -108,16 +109,21 @@ def _requantize(layer: Requantize) -> Call:
         padded = layer
     tables = [Table("row_class", padded.row_class, ("row",)), Table("column_class", padded.column_class, ("column",))]
     for name, table in padded.tables.items():
-        tables.append(Table(name, table[:, :, None], ("pixel_class", "entry", "group", "lane")))
+        tables.append(Table(name, table[:, :, None], _REQUANTIZE_INDICES))
     if isinstance(layer, Lookup):
         return Call(padded, "lookup", "nnet::cpu::lookup", "emulator/requantize.h", tables)
     if isinstance(layer, Rescale) and 1 < layer.segments <= _FEW_SEGMENTS:
         return Call(padded, "rescale", "nnet::cpu::few_segments", "emulator/requantize.h", tables)
     if isinstance(layer, Rescale) and layer.segments > 1:
-        buckets = _Buckets.of(layer.starts)
+        buckets = Buckets.of(layer.starts)
         tables.append(Table("bucket_segment", buckets.segments, ("bucket",)))
         context = {"buckets": buckets}
         return Call(padded, "segments", "nnet::cpu::segments", "emulator/requantize.h", tables, context=context)
+    if isinstance(layer, Rescale) and (estimate := Estimate.of(layer)):
+        tables.append(Table("coarse_multiplier", estimate.multiplier[:, :, None], _REQUANTIZE_INDICES))
+        tables.append(Table("coarse_bias", estimate.bias[:, :, None], _REQUANTIZE_INDICES))
+        name = "wide_rescale"
+        return Call(padded, name, f"nnet::cpu::{name}", "emulator/requantize.h", tables, context={"estimate": estimate})
     return Call(padded, layer.kind, "nnet::requantize", "nnet_requantize.h", tables)
 
 
@@ -126,32 +132,5 @@ def _with_usual_length(layer: Requantize) -> Requantize:
     fields: dict[str, Any] = {"row_class": np.zeros(1, int), "column_class": np.zeros(1, int)}
     if isinstance(layer, Lookup | Rescale):
         for name, table in layer.tables.items():
-            fields[name] = table.take(np.arange(_power_of_two(table.shape[1])), axis=1, mode="clip")
+            fields[name] = table.take(np.arange(power_of_two(table.shape[1])), axis=1, mode="clip")
     return replace(layer, **fields)
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()
-
-
-@dataclass(frozen=True, eq=False)
-class _Buckets:
-    """`segments[(x >> shift) - first]`, clamped, is the segment of `x`, or less than `2 ** levels` before it."""
-
-    segments: np.ndarray
-    levels: int
-    shift: int = 0
-    first: int = 0
-
-    @classmethod
-    def of(cls, table: np.ndarray) -> _Buckets:
-        classes, count, channels = table.shape
-        if classes * channels > 1:
-            return cls(np.zeros(1, int), (count - 1).bit_length())
-        steps = table.ravel()[1:].astype(object)  # every value is in the first segment or above it
-        buckets = min(_BUCKETS_PER_SEGMENT * _power_of_two(count), _MOST_BUCKETS)
-        shift = max((steps[-1] - steps[0]) // (buckets - 3), 1).bit_length()
-        first = (steps[0] - 1) >> shift
-        lowest = (np.arange(buckets).astype(object) + first) << shift
-        segments, last = (np.searchsorted(steps, x, side="right") for x in (lowest, lowest + (1 << shift) - 1))
-        return cls(segments, int((last - segments).max()).bit_length(), shift, first)

@@ -109,11 +109,18 @@ class Memory:
     def _scratch(self, step: Step) -> int:
         layer, bytes_of = step.layer, self._program.bytes_of
         if isinstance(layer, MatMul):
-            return 2 * (layer.n_in + 1) * (layer.n_out + _WIDEST_REGISTER_LANES)
+            return _packed_factors(layer.vectors, layer.n_in, layer.n_out)
+        if isinstance(layer, MatVec) and self._program.frames > 1:
+            return _packed_factors(layer.n_out, layer.n_in, self._program.frames)
         if not isinstance(layer, MatVec):
             return _PACKED_SLACK
         windows = bytes_of(step.window) if step.window else 0
         return windows + _PACKED_GROWTH * max(windows, bytes_of(step.operands[0])) + _PACKED_SLACK
+
+
+def _packed_factors(rows: int, terms: int, columns: int) -> int:
+    """The most bytes that `matrix_product` takes for its two factors."""
+    return 2 * (terms + 3) * (columns + _WIDEST_REGISTER_LANES) + in_whole_lines(rows * (terms + 7))
 
 
 def _cell_tensors(layer: Layer) -> list[Layer]:
