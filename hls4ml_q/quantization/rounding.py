@@ -97,27 +97,31 @@ class Inputs:
         self.covariance = covariance + damping * np.eye(inputs)
         self.importance = variances[:, None] + damping
         self._order = np.argsort(-variances.mean(0), kind="stable")
-        self._inverse = np.linalg.inv(self.covariance)
-        self._factor = np.linalg.cholesky(self._inverse[:, self._order][:, :, self._order])
+        # Factored from the last input back, row k says how input k makes up for the errors of those before it.
+        backwards = self._order[::-1]
+        factor = np.linalg.cholesky(self.covariance[:, backwards[:, None], backwards])[:, ::-1, ::-1]
+        self._pivots = np.einsum("gii->gi", factor)
+        self._feedback = np.ascontiguousarray(factor.swapaxes(1, 2)) / self._pivots[..., None]
 
     def refitted(self, weights: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """The weights near these that best give `wanted`, `[group, row, output]`, despite earlier errors."""
         missing = wanted - self._centred @ weights.swapaxes(1, 2)
-        return weights + (missing.swapaxes(1, 2) @ self._centred / wanted.shape[1]) @ self._inverse
+        correlations = self._centred.swapaxes(1, 2) @ missing / wanted.shape[1]
+        return weights + np.linalg.solve(self.covariance, correlations).swapaxes(1, 2)
 
     def rounded(self, weights: np.ndarray, grid: Grid, pruned: float = 0) -> np.ndarray:
         """An input at a time, as in GPTQ. The share `pruned` of the weights, those that matter least, become zero."""
-        columns, pivots = weights.swapaxes(1, 2)[:, self._order], np.einsum("gii->gi", self._factor)
-        least = np.quantile(np.abs(columns) / pivots[..., None], pruned) * pivots if pruned else 0 * pivots
+        columns = weights.swapaxes(1, 2)[:, self._order]
+        least = (np.quantile(np.abs(columns) * self._pivots[..., None], pruned) if pruned else 0) / self._pivots
         errors, result = np.zeros(columns.shape), np.empty_like(weights)
-        for turn, column in enumerate(self._order):
-            first = turn - turn % _BLOCK
-            if turn == first:  # the errors of all earlier blocks, in one product
-                columns[:, turn : turn + _BLOCK] -= self._factor[:, turn : turn + _BLOCK, :turn] @ errors[:, :turn]
-            made_up = self._factor[:, turn, None, first:turn] @ errors[:, first:turn]
-            wanted = (columns[:, turn, None] - made_up).swapaxes(1, 2)
-            chosen = np.where(np.abs(wanted) < least[:, turn, None, None], 0, grid.nearest(wanted))
-            result[..., column], errors[:, turn] = chosen[..., 0], (wanted - chosen)[..., 0] / pivots[:, turn, None]
+        for first in range(0, len(self._order), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            targets = columns[:, block] + self._feedback[:, block, :first] @ errors[:, :first]
+            for turn, column in enumerate(self._order[block], first):
+                made_up = self._feedback[:, turn, None, first:turn] @ errors[:, first:turn]
+                wanted = (targets[:, turn - first, None] + made_up).swapaxes(1, 2)
+                chosen = np.where(np.abs(wanted) < least[:, turn, None, None], 0, grid.nearest(wanted))[..., 0]
+                result[..., column], errors[:, turn] = chosen, columns[:, turn] - chosen
         return result
 
     def error(self, change: np.ndarray) -> float:
