@@ -6,6 +6,7 @@ import numpy as np
 
 _FEWEST_VALUES = 8  # that tell a channel's deviation
 _SPARSE = 0.1  # a channel that is zero in all but this fraction of its values, as behind a ReLU, tells little too
+_HUGE = 1e30  # stands for an error that is no number
 _FLOAT32_NOISE = 2.0**-20  # of a channel's mean
 
 
@@ -43,5 +44,6 @@ class RelativeError:
     def of(self, y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """For each channel. With `weights`, `[draw, sample]`, for each draw that takes the samples so many times."""
         errors = np.subtract(by_channel(y), self._wanted, out=np.zeros(self._wanted.shape), where=self._shown)
+        np.nan_to_num(errors, copy=False, nan=_HUGE, posinf=_HUGE, neginf=_HUGE)
         weights = np.ones(len(y)) if weights is None else weights
         return np.sqrt(weights @ np.square(errors).sum(1) / np.maximum(weights @ self._counts, 1)) / self._deviations

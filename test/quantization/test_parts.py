@@ -219,6 +219,12 @@ def test_no_offset_neighbour_or_mask_hides_an_error(with_targets):
     assert (verdict.loss, verdict.worst_loss) == pytest.approx((0.01, 0.1), rel=0.1) and verdict.worst == "channel 0"
 
 
+@pytest.mark.filterwarnings("error")
+def test_minus_infinity_where_nothing_is_masked_is_a_large_but_finite_loss():
+    y = np.where(RANDOM.random((100, 3)) < 0.3, -np.inf, RANDOM.normal(size=(100, 3)))
+    assert judged(y, y)[1].loss == 0 and 1e9 < judged(y, y[::-1])[1].loss < np.inf
+
+
 def test_text_labels_are_numbered(caplog, tmp_path):
     scores = RANDOM.normal(size=(300, 3))
     for names, listed in ((["ant", "bee", "cat"], []), (["cat", "ant", "bee"], ["cat", "ant", "bee"])):
