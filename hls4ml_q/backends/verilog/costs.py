@@ -35,7 +35,7 @@ def logic(bits: float) -> Resources:
 
 
 def _blocks(memory: Memory) -> Resources:
-    blocks, slices, _ = memory.layout
+    blocks, slices, _ = memory.built_layout
     return Resources(lut=memory.bits * memory.family.lut.multiplexer(slices), bram=blocks)
 
 

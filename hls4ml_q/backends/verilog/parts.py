@@ -40,7 +40,7 @@ class Layout(NamedTuple):
 @cache
 def _layout(family: Family, bits: int, depth: int, writable: bool) -> Layout:
     """As synthesis chooses it. A write takes whole bytes."""
-    ram, depth = family.block_ram, family.block_ram.built_depth(depth)
+    ram = family.block_ram
     shapes = [(1, width, words) for width, words in ram.shapes]
     if ram.pairs:
         shapes += [(2, width, 2 * words) for width, words in ram.shapes]
@@ -87,7 +87,13 @@ class Memory:
 
     @property
     def layout(self) -> Layout:
+        """The tightest, which has the most slices and so decides the timing."""
         return _layout(self.family, self.bits, self.depth, self.writable)
+
+    @property
+    def built_layout(self) -> Layout:
+        """What the vendor's synthesis makes of it, which may round its depth up."""
+        return _layout(self.family, self.bits, self.family.block_ram.built_depth(self.depth), self.writable)
 
     def read_time(self, cycles: int = 1) -> int:
         """Picoseconds from the clock to its word, beyond a register's, if it is read in so many cycles."""
