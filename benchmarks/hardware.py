@@ -94,6 +94,7 @@ def measure(case: Case, models: Path, synthesize: bool) -> tuple[list[Any], bool
         counts = model.build(csim=False)["CSynthesisReport"] if synthesize and not case.large else {}
     cells = [" / ".join(f"{each[kind]:,}" for each in (counts, estimate) if each) for kind in KINDS]
     near = all(abs(estimate[kind] - counts[kind]) <= max(2, counts[kind] / 10) for kind in KINDS if counts)
+    cells.append(f"{estimate['LongestPath']['Period']:.2f} / {estimate['ClockPeriod']:.2f}")
     return [*(f"{estimate[key]:,.0f}" for key in ESTIMATED), *cells, counts.get("LogicDepth"), f"{seconds:.1f}"], near
 
 
@@ -105,7 +106,8 @@ def main() -> int:
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     results = {name: measure(CASES[name], args.models, not args.estimates_only) for name in args.names or CASES}
-    headers = ["Design", *ESTIMATED, *(f"{kind} (Yosys / estimate)" for kind in KINDS), "Depth", "Seconds to convert"]
+    headers = ["Design", *ESTIMATED, *(f"{kind} (Yosys / estimate)" for kind in KINDS)]
+    headers += ["Longest path / clock (ns)", "Depth", "Seconds to convert"]
     print(tabulate([[name, *row] for name, (row, _) in results.items()], headers, "github", disable_numparse=True))
     return int(not all(near for _, near in results.values()))
 
