@@ -43,6 +43,8 @@ def _top_level(design: Design) -> Iterator[tuple[str, str]]:
 
 def _verdict(design: Design, given: Given) -> str | None:
     """Why it is not followed, if it is not. The planner has judged its own settings."""
+    if given.key.startswith("Engine") and not design.schedule.engine:
+        return "the design has no engine. PipelineStyle: engine asks for one"
     if given in design.schedule.verdicts:
         return design.schedule.verdicts[given]
     if given in design.settings.usage.applied:

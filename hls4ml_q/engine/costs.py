@@ -11,7 +11,7 @@ from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
 
 # LUTs and flip-flops for each bit of an address, which the instructions' fields and the counters grow with.
-_SEQUENCER = Resources(lut=22, ff=26)
+_SEQUENCER = Resources(lut=19, ff=21)
 _MOVER = Resources(lut=10, ff=9)
 _DECODER = Resources(lut=70, ff=50)
 _MASTER = Resources(lut=110, ff=90)  # for each port and direction

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -101,11 +101,15 @@ class _Stretches:
 
 
 class Timeline:
-    """One frame. `paces` has the cycles for each word of a port's stream, where the stages beside it need over 1."""
+    """One frame. `paces` has the cycles for each word of a port's stream, where the stages beside it need over 1.
 
-    def __init__(self, engine: Engine, paces: Mapping[Task, float]) -> None:
+    `unit_cycles` has the latency of each vector unit.
+    """
+
+    def __init__(self, engine: Engine, paces: Mapping[Task, float], unit_cycles: Sequence[int] = ()) -> None:
         self._engine, self._bus, self.paces = engine, engine.bus, paces
         self.spans: dict[Task, Span] = {task: Span() for task in engine.network.tasks}
+        self._unit_cycles, self._called = unit_cycles, 0.0  # when a unit's last input began to leave
         self._decoded = 0.0
         self._fetched = float(engine.bus.latency + _BURST if engine.bus.ports else 0)
         self._issued = 0.0  # the loops have run through the last group
@@ -198,6 +202,11 @@ class Timeline:
             pace = self.paces.get(move.task, 1) / engine.network.pieces(move.task.tensor)
             length, after = move.words * max(pace, returning, 1), 0
             span.busy["stream"] += round(length)
+            if move.task.unit is not None and not move.task.enters:
+                self._called = min(span.start, start)
+            elif move.task.unit is not None and self._unit_cycles:
+                after = max(round(self._called + self._unit_cycles[move.task.unit] - start - length), 0)
+                span.busy["vector unit"] += round(after + length) if after else 0
         if move.way % 2 or engine.store.single_port:
             self._port.add(start, start + length, move.words / length)
         self._moved.append(start + length + after + (engine.store.latency + 1 if move.way % 2 else 0))

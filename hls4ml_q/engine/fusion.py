@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,26 +21,35 @@ from hls4ml_q.engine.operations import (
     Tensor,
     Transfer,
 )
+from hls4ml_q.engine.partition import Call, Partition, obstacle
 from hls4ml_q.engine.scalings import followed_by, scaling_of
+from hls4ml_q.engine.vector_units import VectorUnit, structure
 from hls4ml_q.engine.windows import Shape3
 from hls4ml_q.ir.geometry import Geometry
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Binary, Concat, Input, Layer, MatVec, Output, Reduce, Requantize, Rescale, Window
+from hls4ml_q.ir.layers import Binary, Concat, Layer, MatVec, Output, Reduce, Requantize, Rescale, Window
 from hls4ml_q.ir.types import IntType
 
 _MOST_SCALINGS = 2
 _WIDEST_RESULT = 62
 
 
+class _CallError(Exception):
+    """Layers between two of the engine's cannot be called from it."""
+
+
 def fuse(graph: LayerGraph) -> Network:
-    """What the engine refuses stays outside, with all that follows it or, at the inputs, all that precedes it."""
+    """What the engine refuses stays outside. Reloaded tables cannot be shared, so such a graph gets no calls."""
     refused: dict[Layer, str] = {}
+    with_calls = not any(layer.declared for layer in graph.layers)
     while True:
         try:
-            return _Fusion(graph, refused).network()
+            return _Fusion(graph, Partition(graph, refused, with_calls), refused).network()
         except Refusal as refusal:
             assert refusal.layer and refusal.layer not in refused
             refused[refusal.layer] = refusal.reason
+        except _CallError:
+            with_calls = False
 
 
 @dataclass(frozen=True)
@@ -69,75 +78,120 @@ class _Draft:
     def parts(self) -> tuple[int, ...]:
         return tuple(count for _, count in sorted({each.part: len(each.weights) for each in self.passes}.items()))
 
+    @property
+    def can_be_split(self) -> bool:
+        return self.scalings[-1].can_be_split and not self.partner and len(self.parts) == 1
+
     def with_scalings(self, layer: Layer, *scalings: Scaling) -> _Draft:
         main = self.main if self.layers else layer
         return replace(self, main=main, scalings=scalings, layers=(*self.layers, layer), only_copies=False)
 
 
 class _Fusion:
-    def __init__(self, graph: LayerGraph, refused: dict[Layer, str]) -> None:
-        self._graph, self._refused = graph, refused
-        self._readers: dict[Layer, list[Layer]] = defaultdict(list)
-        for layer in graph.layers:
-            for source in layer.inputs:
-                self._readers[source].append(layer)
-        self._inside = self._find_inside()
+    def __init__(self, graph: LayerGraph, partition: Partition, refused: dict[Layer, str]) -> None:
+        self._graph, self._partition, self._refused = graph, partition, refused
+        self._readers, self._inside, self._calls = partition.readers, partition.inside, partition.calls
         self._drafts: dict[Layer, _Draft] = {}
         self._tensors: dict[Layer, Tensor] = {}
         self._inputs: list[Layer] = []
         self._outputs: list[Layer] = []
         self._tasks: list[Task] = []
-
-    def _find_inside(self) -> dict[Layer, None]:
-        before: set[Layer] = set()
-        inside: dict[Layer, None] = {}
-        for layer in self._graph.layers:
-            if all(source in before for source in layer.inputs) and not self._can_be_first(layer):
-                before.add(layer)
-            elif self._is_taken(layer) and all(source in before or source in inside for source in layer.inputs):
-                inside[layer] = None
-        return inside
-
-    def _is_taken(self, layer: Layer) -> bool:
-        if isinstance(layer, Window) and all(map(self._refused.__contains__, self._readers[layer])):
-            return False
-        return layer not in self._refused and layer is not self._graph.flag and not isinstance(layer, Input | Output)
-
-    def _can_be_first(self, layer: Layer) -> bool:
-        """What comes before the first sum, such as the preprocessing, is cheaper on the stream."""
-        return self._is_taken(layer) and (isinstance(layer, MatVec | Reduce) or self._is_part_of_sum(layer))
-
-    def _is_part_of_sum(self, layer: Layer) -> bool:
-        return isinstance(layer, Window) and all(isinstance(each, MatVec | Reduce) for each in self._readers[layer])
+        self._called: dict[Call, list[Transfer]] = {}  # what each sends and takes back
 
     def _leaves(self, layer: Layer) -> bool:
-        return any(reader not in self._inside for reader in self._readers[layer])
+        """For the stages behind the engine."""
+        return any(reader not in self._inside and reader not in self._calls for reader in self._readers[layer])
 
     def network(self) -> Network:
-        for layer in self._inside:
+        for layer in self._graph.layers:
             try:
-                if not self._is_part_of_sum(layer):
-                    self._drafts[layer] = self._drafted(layer)
-                if self._leaves(layer):
-                    self._send(layer)
+                if layer in self._inside and not self._partition.is_part_of_sum(layer):
+                    self._draft(layer)
+                if (layer in self._inside or layer in self._calls) and self._leaves(layer):
+                    self._tasks.append(Transfer(self._to_send(layer), len(self._outputs), False))
+                    self._outputs.append(layer)
             except Refusal as refusal:
-                raise Refusal(refusal.reason, refusal.layer or layer) from None
+                if (culprit := refusal.layer or layer) in self._calls:
+                    raise _CallError from None
+                raise Refusal(refusal.reason, culprit) from None
         inputs = sorted(self._inputs, key=self._graph.layers.index)
         receipts = [Transfer(self._tensors[layer], port, True) for port, layer in enumerate(inputs)]
-        refused = {layer.name: reason for layer, reason in self._refused.items()}
-        tasks = (*receipts, *self._tasks)
-        return Network(tasks, tuple(inputs), tuple(self._outputs), frozenset(self._inside), refused)
+        units, with_ports = self._units()
+        self._share_layouts()
+        tasks = (*receipts, *(with_ports.get(task, task) for task in self._tasks))
+        return Network(tasks, tuple(inputs), tuple(self._outputs), frozenset(self._inside), units, self._reasons())
 
-    def _send(self, layer: Layer) -> None:
+    def _share_layouts(self) -> None:
+        """A result has its partner's layout, so a stream's spreads to all that are added up with it."""
+        pairs = [(task.result, task.partner) for task in self._tasks if isinstance(task, Operation) and task.partner]
+        while unequal := [pair for pair in pairs if pair[0].is_port != pair[1].is_port]:
+            for result, partner in unequal:
+                result.is_port = partner.is_port = True
+
+    def _reasons(self) -> dict[str, str]:
+        """Of the layers that the engine would have come to."""
+        reached = (each for each in self._graph.layers if not self._inside.keys().isdisjoint(each.inputs))
+        reasons = {each.name: why for each in reached if not isinstance(each, Output) and (why := obstacle(each))}
+        return reasons | {layer.name: reason for layer, reason in self._refused.items()}
+
+    def _units(self) -> tuple[tuple[VectorUnit, ...], dict[Task, Task]]:
+        """The calls that are alike share a unit, and with it the streams and their types."""
+        alike: dict[Hashable, list[Call]] = defaultdict(list)
+        for call, transfers in self._called.items():
+            alike[structure(call), tuple(each.tensor.channels for each in transfers)].append(call)
+        units, with_ports = [VectorUnit(tuple(calls)) for calls in alike.values()], dict[Task, Task]()
+        taken = {True: len(self._inputs), False: len(self._outputs)}
+        for number, unit in enumerate(units):
+            for place, codes in enumerate((*unit.input_types, *unit.output_types)):
+                transfers = [self._called[call][place] for call in unit.calls]
+                if transfers[0].enters and codes.width > MAX_DATA_BITS:
+                    raise _CallError
+                for each in transfers:
+                    each.tensor.type |= codes
+                    with_ports[each] = replace(each, port=taken[each.enters], unit=number)
+                taken[transfers[0].enters] += 1
+        return tuple(units), with_ports
+
+    def _to_send(self, layer: Layer) -> Tensor:
         """A stream's word is a part of one word of the memory, so what leaves has a layout of its own."""
+        if layer.type.width <= MAX_DATA_BITS:
+            tensor = self._stored(layer)
+            if len(tensor.parts) > 1 or layer in self._inputs:
+                return self._finish(layer, _Draft.copying(layer, tensor), is_port=True)
+            tensor.is_port = True
+            return tensor
         draft = self._open(layer)
-        if draft.partner or len(draft.parts) > 1:
-            draft = _Draft.copying(layer, self._stored(layer))
-        is_wide = layer.type.width > MAX_DATA_BITS
-        if layer.type.width > _WIDEST_RESULT or (is_wide and not draft.scalings[-1].can_be_split):
+        if layer.type.width > _WIDEST_RESULT or not draft.can_be_split:
             raise Refusal(f"its results have {layer.type.width} bits")
-        self._tasks.append(Transfer(self._finish(layer, draft, is_port=True), len(self._outputs), False))
-        self._outputs.append(layer)
+        return self._finish(layer, draft, is_port=True)
+
+    def _call(self, call: Call, likely_shapes: Mapping[Layer, Shape3 | None]) -> None:
+        """Each input is sent as soon as it is made, so the array works on the next meanwhile."""
+        if call in self._called:  # its input needs its own result
+            raise _CallError
+        self._called[call] = []
+        for source in call.inputs:
+            if source in self._calls:  # that call's transfers must not come between this one's
+                self._stored(source)
+            elif source in self._inside:
+                self._draft(source)
+        transfers = self._called[call] = self._called.pop(call)  # now in the program's order
+        for source in call.inputs:
+            try:
+                transfers.append(Transfer(self._to_send(source), 0, False))
+            except Refusal as refusal:
+                if source not in self._inside:
+                    raise _CallError from None
+                raise Refusal(refusal.reason, refusal.layer or source) from None
+            self._tasks.append(transfers[-1])
+        for layer in call.outputs:
+            transfers.append(Transfer(self._received(layer, likely_shapes.get(layer)), 0, True))
+            self._tasks.append(transfers[-1])
+
+    def _received(self, layer: Layer, likely_shape: Shape3 | None) -> Tensor:
+        height, width, channels = likely_shape or next(windows.shapes_of(layer.shape))
+        self._tensors[layer] = Tensor(layer.name, height, width, (channels,), layer.type, is_port=True)
+        return self._tensors[layer]
 
     def _finish(self, layer: Layer, draft: _Draft, is_port: bool = False) -> Tensor:
         result = Tensor(layer.name, *draft.shape[:2], draft.parts, layer.type, is_port)
@@ -156,14 +210,15 @@ class _Fusion:
         if layer not in self._tensors:
             if layer in self._inside:
                 self._tensors[layer] = self._finish(layer, self._draft(layer))
+            elif layer in self._calls:
+                self._call(self._calls[layer], {layer: likely_shape})
             else:
-                height, width, channels = likely_shape or next(windows.shapes_of(layer.shape))
-                self._tensors[layer] = Tensor(layer.name, height, width, (channels,), layer.type, is_port=True)
+                self._received(layer, likely_shape)
                 self._inputs.append(layer)
         return self._tensors[layer]
 
     def _draft(self, layer: Layer) -> _Draft:
-        if layer not in self._drafts:  # a window that a sum cannot take in
+        if layer not in self._drafts:
             self._drafts[layer] = self._drafted(layer)
         return self._drafts[layer]
 
@@ -175,22 +230,19 @@ class _Fusion:
         return _Draft.copying(layer, self._stored(layer))
 
     def _drafted(self, layer: Layer) -> _Draft:
-        if type(layer) is MatVec or isinstance(layer, Reduce):
-            return self._sum(layer)
         match layer:
+            case MatVec() | Reduce():
+                return self._sum(layer)
             case Window():
                 return self._window(layer)
             case Requantize():
                 return self._requantize(layer)
-            case Binary(operation="add" | "mul"):
+            case Binary():
                 return self._binary(layer)
-            case Concat():
-                return self._concat(layer)
-        raise Refusal(f"the engine has no unit for {getattr(layer, 'operation', layer.kind)}")
+        assert isinstance(layer, Concat)
+        return self._concat(layer)
 
     def _sum(self, layer: MatVec | Reduce) -> _Draft:
-        if isinstance(layer, Reduce) and layer.operation == "min":
-            raise Refusal("the engine has no unit for min")
         if layer.weight_type.width > MAX_DATA_BITS:
             raise Refusal(f"its weights have {layer.weight_type.width} bits, and the engine takes {MAX_DATA_BITS}")
         source, channels, geometry, fill = self._windows_of(layer)
@@ -288,7 +340,7 @@ class _Fusion:
         partner = self._stored(other, draft.shape)
         if partner.shape != draft.shape:
             raise Refusal("its operands have different shapes")
-        if partner.is_port or len(partner.parts) > 1:
+        if len(partner.parts) > 1:
             partner = self._finish(other, _Draft.copying(other, partner))
 
         plain = Scaling.identity(draft.shape[2], layer.type)
@@ -326,6 +378,8 @@ def with_joined_pixels(network: Network, factor: int) -> Network | None:
     """With so many neighbouring pixels of the first input read as one, if that is possible."""
     old = network.transfers[0].tensor
     reading = [each for operation in network.operations for each in operation.passes if each.source is old]
+    if any(operation.partner is old for operation in network.operations):
+        return None
     if old.width % factor or any(
         each.maximum or not (each.columns.stride and each.columns.dilation) for each in reading
     ):

@@ -12,7 +12,7 @@ from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.description import EngineMemory
 from hls4ml_q.engine import lanes
 from hls4ml_q.engine.bus import Bus
-from hls4ml_q.engine.layout import Array, Layout
+from hls4ml_q.engine.layout import Array, Layout, stream_lanes
 from hls4ml_q.engine.memories import Buffer, Store
 from hls4ml_q.engine.operations import Network, Tensor
 from hls4ml_q.engine.program import Program, Run
@@ -326,4 +326,4 @@ class Engine(Datapath):
         return lanes.address_lane(self.fabric, self.program, self.address_bits, self.x_bits, self.y_bits, self.picks)
 
     def stream_lanes(self, tensor: Tensor) -> int:
-        return self.layout.channels.stream_lanes(tensor)
+        return stream_lanes(tensor, self.array.simd)

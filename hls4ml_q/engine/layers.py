@@ -54,8 +54,13 @@ class EngineLayer(Layer):
     def foldings_up_to(self, pixels: int) -> Iterable[Folding]:
         return [self.folding]
 
+    @cached_property
+    def transfers(self) -> list[Transfer]:
+        """To and from the stages before and behind it."""
+        return [each for each in self.plan.engine.network.transfers if each.unit is None]
+
     def _sides(self) -> tuple[list[Transfer], list[Transfer]]:
-        transfers = self.plan.engine.network.transfers
+        transfers = self.transfers
         return [each for each in transfers if each.enters], [each for each in transfers if not each.enters]
 
     def lanes(self, folding: Folding) -> Lanes:
@@ -69,7 +74,7 @@ class EngineLayer(Layer):
     def _moves(self) -> dict[Transfer, Paced]:
         """Each stream's words, evenly over the time that the cycle model gives them."""
         moves, end = {}, 0
-        for transfer in self.plan.engine.network.transfers:
+        for transfer in self.transfers:
             span, words = self.plan.timeline.spans[transfer], self.words(transfer)
             start = end if self.only_streams else max(math.floor(span.start), end)
             length = words if self.only_streams else max(math.floor(span.end) - start, words)

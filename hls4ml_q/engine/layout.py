@@ -51,6 +51,11 @@ class Array:
         return self.pe // self.drain
 
 
+def stream_lanes(tensor: Tensor, simd: int) -> int:
+    """The values in a word of a port's stream."""
+    return max(count for count in divisors(tensor.channels) if count <= simd)
+
+
 def band_widths(network: Network, pixels: int) -> dict[Tensor, int] | None:
     """The columns of each tensor that a pixel owns. A stride of 2 needs a source with twice the result's.
 
@@ -118,16 +123,12 @@ class Channels:
         self._network, self._pe, self._simd, self._drain = network, pe, simd, drain
         self._places: dict[Tensor, np.ndarray] = {}
 
-    def stream_lanes(self, tensor: Tensor) -> int:
-        """The values in a word of a port's stream."""
-        return max(count for count in divisors(tensor.channels) if count <= self._simd)
-
     def places(self, tensor: Tensor) -> np.ndarray:
         """Of each channel, counted through the words of a pixel. Each part starts a slice."""
         if tensor not in self._places:
             channels = np.arange(tensor.channels)
             if tensor.is_port:
-                words, within = np.divmod(channels, self.stream_lanes(tensor))
+                words, within = np.divmod(channels, stream_lanes(tensor, self._simd))
                 self._places[tensor] = words * self._simd + within
             else:
                 padding = [-count % self._drain for count in tensor.parts]

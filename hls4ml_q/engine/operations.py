@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hls4ml_q.engine.vector_units import VectorUnit
 from hls4ml_q.ir.layers import Layer
 from hls4ml_q.ir.types import IntType
 
@@ -30,7 +31,7 @@ class Tensor:
     width: int
     parts: tuple[int, ...]  # the channels of each tensor that it concatenates
     type: IntType
-    is_port: bool = False  # it enters or leaves as a stream
+    is_port: bool = False  # it has the layout of a stream's words
 
     @property
     def channels(self) -> int:
@@ -185,6 +186,7 @@ class Transfer:
     tensor: Tensor
     port: int
     enters: bool
+    unit: int | None = None  # the number of the vector unit at the stream's other end, if any
 
     @property
     def name(self) -> str:
@@ -206,6 +208,7 @@ class Network:
     inputs: tuple[Layer, ...]
     outputs: tuple[Layer, ...]
     inside: frozenset[Layer]
+    units: tuple[VectorUnit, ...] = ()
     refused: dict[str, str] = field(default_factory=dict)  # by layer: why it is a dataflow stage
 
     @cached_property
@@ -216,6 +219,13 @@ class Network:
     def transfers(self) -> list[Transfer]:
         return [task for task in self.tasks if isinstance(task, Transfer)]
 
+    def streams(self, entering: bool) -> list[tuple[IntType, Transfer]]:
+        """By port: the type of its values, and its first transfer. The vector units' ports come last."""
+        types = [layer.type for layer in (self.inputs if entering else self.outputs)]
+        types += [codes for unit in self.units for codes in (unit.output_types if entering else unit.input_types)]
+        firsts = {each.port: each for each in reversed(self.transfers) if each.enters == entering}
+        return [(codes, firsts[port]) for port, codes in enumerate(types)]
+
     @cached_property
     def tensors(self) -> list[Tensor]:
         return [each.tensor for each in self.transfers if each.enters] + [each.result for each in self.operations]
@@ -224,7 +234,7 @@ class Network:
     def data_bits(self) -> int:
         """Of a stored value. A wider result that only leaves is stored in several pieces."""
         read = {tensor for each in self.operations for tensor in each.operands}
-        split = {each.result for each in self.operations if each.scalings[-1].can_be_split} - read
+        split = {each.result for each in self.operations if each.scalings[-1].can_be_split and not each.partner} - read
         return max([2, *(tensor.type.width for tensor in self.tensors if tensor not in split)])
 
     def pieces(self, tensor: Tensor) -> int:

@@ -17,8 +17,6 @@ MOST_STEPS = 1024
 
 def scaling_of(layer: Requantize, channels: int) -> Scaling:
     """For a tensor that the engine holds with so many channels."""
-    if any(len(table) > 1 for table in layer.tables.values()):
-        raise Refusal("its scale or offset depends on the position")
     own = _own_scaling(layer)
     if channels % (period := len(own.multiplier)):
         raise Refusal("its scale or offset depends on the position")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import islice, product
@@ -21,6 +22,7 @@ from hls4ml_q.engine.operations import Network, Pass, Tensor
 from hls4ml_q.engine.placement import words_for_all
 from hls4ml_q.engine.plan import Plan
 from hls4ml_q.engine.requantizer import Requantizer
+from hls4ml_q.engine.vector_units import VECTOR_LANES
 from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.technology.resources import Resources
 
@@ -32,7 +34,8 @@ _MOST_PLANS = 40  # that are worked out in full, in search of one that is fast e
 _FASTEST_PLANS = 8  # and then in search of the fastest
 _MOST_MISFITS = 12  # arrays that do not fit, after which the search turns to cheaper ones
 _CHEAPER = 0.95
-_SLOWEST_NEAR = 8  # an array that is so many times slower than the quickest is no candidate for the fastest
+_SURELY = 0.85  # an array whose rough cost is within this share of the room fits as a rule
+_SLOWEST_NEAR = 4  # an array that is so many times slower than the quickest is no candidate for the fastest
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,13 @@ class Search:
         self._products = Products(network.data_bits, plain.weights, self._family.dsp)
         self._has_partner = any(each.partner for each in network.operations)
 
+    def within(self, room: Resources) -> Search:
+        """The same search for other resources. What does not depend on them is not worked out again."""
+        other = copy(self)
+        other._wishes, other._plans = replace(self._wishes, room=room), {}
+        vars(other).pop("_candidates", None)
+        return other
+
     def _arrays(self) -> Iterator[Array]:
         given, passes = self._wishes.sizes, [each for task in self._network.operations for each in task.passes]
 
@@ -68,7 +78,8 @@ class Search:
             return options[: sum(size < useful for size in options) + 1]
 
         pes = sizes("PE", max(len(each.weights) for each in passes), self._products.outputs)
-        simds = sizes("SIMD", max(each.source.channels for each in passes))
+        channels = max(each.source.channels for each in passes)
+        simds = sizes("SIMD", min(channels, VECTOR_LANES) if self._network.units else channels)
         for pe, simd in product(pes, simds):
             drains = [each for each in divisors(math.gcd(pe, simd)) if each <= _MOST_DRAINED]
             for drain in [each for each in drains if pe <= _MOST_ROWS * each] or drains[-1:]:
@@ -252,21 +263,28 @@ class Search:
                 break
         return None
 
+    def _quickest_first(self, allowed: Iterable[Array]) -> list[Array]:
+        near, quickest = [], math.inf
+        for array in sorted(allowed, key=self._least_cycles):
+            if self._least_cycles(array) > _SLOWEST_NEAR * quickest:
+                break
+            near.append(array)
+            quickest = min(quickest, self._quick_cycles(array)[0])
+        return sorted(near, key=lambda array: self._quick_cycles(array)[0])
+
+    @property
+    def rough_cycles(self) -> float:
+        """Of the fastest engine, without working any out."""
+        fitting = [each for each in self._candidates if self._rough_cost(each).lut < _SURELY * self._wishes.room.lut]
+        return self._quick_cycles(self._quickest_first(fitting)[0])[0] if fitting else math.inf
+
     def fastest(self, is_allowed: Callable[[Resources], bool] = lambda used: True) -> Plan | None:
         """Of those that fit."""
         if not (best := self.smallest(math.inf)):
             return None
-        allowed = [array for array in self._candidates if is_allowed(self._rough_cost(array))]
-        near, quickest = [], float(best.cycles)
-        for array in sorted(allowed, key=self._least_cycles):
-            if self._least_cycles(array) >= best.cycles:
-                break
-            near.append(array)
-            quickest = min(quickest, self._quick_cycles(array)[0])
-            if self._least_cycles(array) > _SLOWEST_NEAR * quickest:
-                break
+        allowed = (array for array in self._candidates if is_allowed(self._rough_cost(array)))
         plans, misfits, dearest = 0, 0, math.inf
-        for array in sorted(near, key=lambda array: self._quick_cycles(array)[0]):
+        for array in self._quickest_first(allowed):
             if plans >= _FASTEST_PLANS or self._quick_cycles(array)[0] >= best.cycles:
                 break
             if (price := self._rough_cost(array).share(self._wishes.room)) > dearest:

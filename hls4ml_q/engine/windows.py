@@ -165,7 +165,10 @@ def _listed_moves(
     places = geometry.gather(np.arange(source.size, dtype=np.int32).reshape(geometry.input_shape), FILL)
     for shape in dict.fromkeys(shapes):
         grid = places.reshape(shape)
-        for periods in sorted(product(*(range(1, min(size, 4) + 1) for size in shape[:2])), key=math.prod):
+        for periods in sorted(
+            product(*({*range(1, min(size, 4) + 1), size if size <= _MOST_PHASES else 1} for size in shape[:2])),
+            key=math.prod,
+        ):
             if passes := _copies(source, grid, periods, fill):
                 return shape, passes
     return None

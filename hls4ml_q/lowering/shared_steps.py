@@ -29,7 +29,7 @@ def share_steps(graph: LayerGraph) -> LayerGraph:
         if layer.starts.size * codes.width < _LEAST_TABLE_BITS or not (stairs := stairs_of(layer, layer.segments)):
             return None
         shared = through_lines(stairs, layer.lines, codes)
-        return shared and _as_two_layers(layer, shared, names.unique(f"{layer.name}_scale"))
+        return _as_two_layers(layer, shared, names.unique(f"{layer.name}_scale")) if shared else None
 
     return graph.rewrite(rule)
 

@@ -89,7 +89,7 @@ def type_name(layer: Layer) -> str:
 
 def _folding(stage: Stage) -> str:
     if isinstance(stage, SharedStage):
-        return "on the engine" if stage.share else "fused"
+        return "on the engine" if stage.share else "fused or shared"
     adder_graph = stage.implementation.multiplier == "adders"
     if stage.wired:
         turns, reuse = stage.implementation.turns, stage.implementation.reuse

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from hls4ml_q.engine.operations import Network
 from hls4ml_q.engine.plan import Plan, Share
 from hls4ml_q.host.image import IMAGE_FILE
 from hls4ml_q.schedule.board_limits import link_fps
@@ -68,10 +69,20 @@ def _share(share: Share) -> dict[str, Any]:
     }
 
 
+def _engine_notes(network: Network, stages: Collection[str]) -> Iterator[str]:
+    for name, reason in network.refused.items():
+        if name in stages:
+            yield f"Layer {name!r} is a dataflow stage beside the engine, because {reason}."
+    for unit in network.units:
+        if len(unit.calls) > 1:
+            first, last = unit.calls[0].layers[0].name, unit.calls[0].layers[-1].name
+            yield f"The stages from {first!r} to {last!r} are a vector unit, which {len(unit.calls)} calls share."
+
+
 def _notes(schedule: Schedule) -> Iterator[str]:
     yield from (f"Layer {stage.name!r}: {stage.note}." for stage in schedule.stages if stage.note)
-    for name, reason in schedule.engine.engine.network.refused.items() if schedule.engine else ():
-        yield f"Layer {name!r} is a dataflow stage beside the engine, because {reason}."
+    if schedule.engine:
+        yield from _engine_notes(schedule.engine.engine.network, {stage.name for stage in schedule.stages})
     if schedule.fps < schedule.own_fps * (1 - 1e-9):
         yield f"The IP could do {schedule.own_fps:,.0f} frames a second, but {outer_limit(schedule)}."
     if (

@@ -127,7 +127,10 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class SharedStage(Stage):
-    """A layer that the engine runs. It has no hardware of its own, and no cycles if it rides on another layer."""
+    """A layer that the engine runs. It has no hardware of its own, and no cycles if it rides on another layer.
+
+    So is a layer that takes its turn on another's stage in a vector unit.
+    """
 
     share: Share | None = None
 
@@ -221,7 +224,9 @@ class Layout:
         for stage in self.stages:
             if isinstance(layer := stage.layer, EngineLayer):
                 listed.append(replace(stage, resources=sum((e.resources_with_fifos for e in exits), stage.resources)))
-                inside = {each.name for each in layer.plan.engine.network.inside}
+                network = layer.plan.engine.network
+                later = [each for unit in network.units for call in unit.calls[1:] for each in call.layers]
+                inside = {each.name for each in (*network.inside, *later)}
                 shares = {each.task.name: each for each in layer.plan.shares if isinstance(each.task, Operation)}
                 listed += [
                     SharedStage(each, stage.implementation, [], [], 0, Resources(), share=shares.get(each.name))

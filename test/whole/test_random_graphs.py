@@ -11,7 +11,7 @@ from random import Random
 import numpy as np
 import pytest
 from checks import assert_exact, convert, verify_lowered
-from engines import RandomCnn, assert_runs, on_engine
+from engines import RandomCnn, assert_runs, on_engine, random_transformer
 from graphs import Graph, lowered, models, random_foldings, random_inputs, random_model
 from hls_checks import assert_runs_as_planned
 from hypothesis import HealthCheck, given, settings
@@ -114,6 +114,13 @@ def test_the_engine_runs_its_part_of_any_graph(first, tmp_path, monkeypatch):
     converted = with_little_memory(random_model(*islice(suited, 3)), tmp_path, first)
     converted.write()
     checked_run(converted, 3, stall_seed=1)
+
+
+@needs_verilator
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + GRAPHS, 4 * PER_COMPILE))
+def test_the_engine_runs_attention_and_norms(seed, tmp_path, monkeypatch):
+    monkeypatch.setenv("HLS4ML_Q_CXXFLAGS", "-O0")
+    assert_runs(on_engine(random_transformer(seed, 2), tmp_path, TargetFPS=2e4), cycles_within=0.1)
 
 
 # What random graphs have found.

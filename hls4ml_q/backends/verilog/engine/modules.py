@@ -32,10 +32,9 @@ class _Stream:
 
 def _streams(engine: Engine, entering: bool) -> list[_Stream]:
     network = engine.network
-    tensors = [each.tensor for each in network.transfers if each.enters == entering]
     return [
-        _Stream(layer.type, engine.stream_lanes(tensor), network.offset(tensor), network.pieces(tensor))
-        for layer, tensor in zip(network.inputs if entering else network.outputs, tensors)
+        _Stream(codes, engine.stream_lanes(each.tensor), network.offset(each.tensor), network.pieces(each.tensor))
+        for codes, each in network.streams(entering)
     ]
 
 
