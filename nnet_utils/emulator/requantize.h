@@ -8,13 +8,15 @@
 namespace nnet {
 namespace cpu {
 
-// Calls function(first value, pixel class, first channel) for each block of channels.
+// Calls function(first value, pixel class, first channel) for each block of channels. The last may overlap.
 template <class C, int Block, class Function>
 void for_each_block(Function function) {
     for (int pixel = 0; pixel < C::rows * C::columns; ++pixel) {
         const int pixel_class = int(C::row_class(pixel / C::columns)) + int(C::column_class(pixel % C::columns));
-        for (int channel = 0; channel < C::channels; channel += Block)
+        for (int next = 0; next < C::channels; next += Block) {
+            const int channel = min(next, C::channels - Block);
             function(pixel * C::channels + channel, pixel_class, channel);
+        }
     }
 }
 
@@ -37,7 +39,7 @@ std::enable_if_t<is_shuffled<C>()> lookup(const typename C::in_t x[], typename C
 // The entries vectorize and the reads do not, so they are separate loops.
 template <class C>
 std::enable_if_t<!is_shuffled<C>()> lookup(const typename C::in_t x[], typename C::out_t y[]) {
-    constexpr int block = block_of(C::channels, 256);
+    constexpr int block = min(C::channels, 256);
     for_each_block<C, block>([=](int first, int pixel_class, int channel) {
         int entries[block];
         NNET_VECTORIZE
@@ -53,7 +55,7 @@ std::enable_if_t<!is_shuffled<C>()> lookup(const typename C::in_t x[], typename 
 // which nearly always decides the result. Where it does not, the block is computed exactly.
 template <class C>
 void wide_rescale(const typename C::in_t x[], typename C::out_t y[]) {
-    constexpr int block = block_of(C::channels, 256);
+    constexpr int block = min(C::channels, 256);
     for_each_block<C, block>([=](int first, int pixel_class, int channel) {
         std::int64_t in_doubt = 0;
         NNET_VECTORIZE
@@ -99,7 +101,7 @@ void few_segments(const typename C::in_t x[], typename C::out_t y[]) {
 template <class C>
 void segments(const typename C::in_t x[], typename C::out_t y[]) {
     typedef typename C::accumulator_t accumulator_t;
-    constexpr int block = block_of(C::channels, 256);
+    constexpr int block = min(C::channels, 256);
     for_each_block<C, block>([=](int first, int pixel_class, int channel) {
         int found[block];
         NNET_VECTORIZE
