@@ -30,7 +30,7 @@ VALUES = {
     "InputData": [None, np.ones((1, 2, 4, 4))],
     "OutputPredictions": [None, np.ones((1, 4))],
     "TargetFPS": [None, 1e5],
-    "TargetLatency": [None, 500],
+    "TargetLatency": [None, 10],  # this model's smallest design is its quickest too, so a looser one changes nothing
     "MaxWeightWidth": [None, 4],
     "InputType": [None, "uint2"],
     "Preprocessing": [None, {"Scale": 0.5}],
