@@ -57,7 +57,7 @@ def compare(context: NodeContext) -> Op:
 
 @converts("Equal", "Xor", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def equal(context: NodeContext) -> Op:
-    """As Greater."""
+    """With a constant or another tensor, broadcasting. The result is 0 or 1."""
     x, value = _tensor_and_constant(context)
     x = context.build.broadcast(x, np.broadcast_shapes(x.shape, value.shape))
     result = Affine(-1, 1) if context.node.op == "Equal" else Affine()
@@ -74,7 +74,7 @@ def logic(context: NodeContext) -> Op:
 @converts("IsNaN", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 @converts("IsInf", attributes="detect_negative detect_positive", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def non_finite(context: NodeContext) -> Op:
-    """True behind a mask, a division by zero or a wholly masked softmax. An input must be finite."""
+    """They detect masks, divisions by zero and wholly masked softmax rows. The model's inputs must be finite."""
     x, levels = context.tensor(), [math.nan]
     if context.node.op == "IsInf":
         sides = {"detect_negative": -math.inf, "detect_positive": math.inf}

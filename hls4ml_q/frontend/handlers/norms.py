@@ -72,7 +72,7 @@ def group_norm(context: NodeContext) -> Op:
 
 @converts("LpNormalization", attributes="axis p", axes=axis_rules.along_the_last_axis)
 def unit_vectors(context: NodeContext) -> Op:
-    """Approximate. A vector of zeros stays one."""
+    """Approximate. A vector of zeros gives zeros."""
     x, build, order = context.tensor(), context.build, context.option("p", 2, 1)
     sizes = build.helper("square").binary("mul", x, x) if order == 2 else build.helper("abs").elementwise(x, _ABSOLUTE)
     total = build.helper("sum").reduce("sum", sizes, [context.axis(context.attribute("axis", -1))])

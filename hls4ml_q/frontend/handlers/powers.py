@@ -34,7 +34,7 @@ def logarithm(context: NodeContext) -> Op:
 
 @converts("Pow", axes=axis_rules.elementwise, traits=Trait.POINTWISE)
 def power(context: NodeContext) -> Op:
-    """With constant exponents, or a constant base above zero. Integer powers are products, the others as Sqrt."""
+    """With constant exponents, or a constant base above zero. Integer powers are products; others are like Sqrt."""
     build, base, exponent = context.build, operand_of(context, 0), operand_of(context, 1)
     shape = np.broadcast_shapes(base.shape, exponent.shape)
     if isinstance(exponent, Op):
