@@ -74,7 +74,7 @@ class Plan:
                 raise OverflowError("its layers would be fused in another way")
             requantizer = Requantizer(network, built.requantizer)
         except OverflowError as misfit:
-            raise ModelError(f"the new weights do not suit this engine: {misfit}. Convert the model anew.") from None
+            raise ModelError(f"the new weights do not suit this engine: {misfit}. Convert the new model.") from None
         widths = band_widths(network, array.pixels)
         assert widths
         layout = Layout(network, array, Channels(network, array.pe, array.simd, array.drain), widths)

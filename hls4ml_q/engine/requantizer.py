@@ -160,7 +160,7 @@ class Requantizer:
                 wanted += [(stage.settings, name, IntType(value, value)) for name, value in use.settings.items()]
                 for format, name, values in wanted:
                     if (held := format.ranges.get(name, ZERO)) | values != held:
-                        raise OverflowError(f"the requantizer's {name} has outgrown its field")
+                        raise OverflowError(f"the requantizer's {name} needs more bits than were built")
 
 
 def _multiplier_bits(scaling: Scaling) -> int:

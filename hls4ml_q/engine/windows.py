@@ -153,7 +153,7 @@ def moves(source: Tensor, geometry: Geometry, fill: int, shapes: Sequence[Shape3
     if own != shapes[0] and (not own or 1 in own[:2]) and (found := _listed_moves(source, geometry, fill, shapes)):
         return found
     if not (plain and own):
-        raise Refusal("it reorders values in a way that is no slice, resize or pixel shuffle")
+        raise Refusal("it reorders values in a way that is not a slice, resize or pixel shuffle")
     return own, convolutions(copy_of(source, np.arange(source.channels), Sweep(1), Sweep(1), fill=fill), plain)
 
 

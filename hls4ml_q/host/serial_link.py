@@ -98,7 +98,7 @@ class Link:
             elif waited > self._timeout:
                 raise TimeoutError(
                     f"the design took {sent} of {len(data)} bytes and gave {len(received)} of {wanted}, and then "
-                    "nothing. If it is only slow, raise timeout."
+                    "stalled. If it is only slow, raise timeout."
                 )
             else:
                 time.sleep(min(waited / 8, _POLL_SECONDS))
@@ -117,7 +117,7 @@ class Link:
             self._port.write(packet := framed(bytes([header]) + data))
             if reply := self._reply(header, len(packet) * _BITS_OF_A_BYTE / self._baud, deadline):
                 if not reply[1] & _WAS_RESET:
-                    raise RuntimeError("the board has lost its power or been programmed, and with that its frames.")
+                    raise RuntimeError("the board has lost its power or been reprogrammed, so frames were lost.")
                 return reply[1], reply[2:]
             if time.monotonic() > deadline:
                 break

@@ -61,7 +61,7 @@ def _outside_its_domain(op: Op) -> Split | None:
         return _marked(op, cases, stand_in=math.log(LEAST_LOGARITHM_ARGUMENT))
     if isinstance(op, ops.Elementwise) and op.stages[0].entries == (_ARCSINE,):
         beyond_one = outside(-1 - _ROUNDING, 1 + _ROUNDING)
-        return _marked(op, [(beyond_one, math.nan, "it gets a value that is no sine or cosine")], stand_in=None)
+        return _marked(op, [(beyond_one, math.nan, "it gets a value outside -1 to 1")], stand_in=None)
     return None
 
 

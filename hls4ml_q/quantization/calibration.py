@@ -66,7 +66,7 @@ def calibrate(source: SourceGraph, hls_config: dict[str, Any], data: Any) -> Non
     given = parse_hls_config(hls_config, "HLSConfig").get("Model", {}).get("Precision", {})
     result, best = _Calibration(source, given, data).search()
     if not result.ok:
-        found = f"off on its own data, at layer {result.first_mismatch!r}: {result.cause}"
+        found = f"inaccurate on the calibration data, at layer {result.first_mismatch!r}: {result.cause}"
         if not given:
             raise DataError(f"with every width up to {WIDTHS[-1]} bits, the calibrated model is {found}")
         log.warning("With the precision that was given, the calibrated model is %s", found)

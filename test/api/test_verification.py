@@ -96,7 +96,7 @@ def test_a_coarse_input_is_blamed_and_not_the_weights_behind_it():
     model = g.model(g.MatMul(g.input(2, name="x"), [[0.0013, 0.0007], [31.1, -17.3]], name="dense"))
     x = np.random.default_rng(0).uniform(-1, 1, (20, 2)) * [4000, 0.1]
     result = verify_lowered(model, forced("x", result="fixed<16,14>"), x)
-    assert result.first_mismatch == "x" and "it puts 'dense_out0' off" in result.cause
+    assert result.first_mismatch == "x" and "its error reaches 'dense_out0'" in result.cause
 
 
 def test_drawn_samples_do_not_pass_a_model_of_unknown_range():

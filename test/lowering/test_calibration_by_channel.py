@@ -38,7 +38,7 @@ def test_every_feature_counts(build, tmp_path, caplog):
     assert np.ravel(config["LayerName"]["x"]["Shifts"]).tolist() == [0, 13]
     assert config["LayerName"]["x"]["Precision"]["result"].startswith("fixed<16,")
     assert convert(model, tmp_path, config).verify(later, tolerance=0.003)
-    assert "off on its own data" not in caplog.text
+    assert "inaccurate on the calibration data" not in caplog.text
 
 
 def test_features_of_one_size_keep_one_step():
@@ -53,7 +53,7 @@ def test_more_bits_are_taken_where_values_cancel(caplog):
     data = 1000 + g.noise(50, 2) / 10
     assert verify_lowered(model, config_from_onnx_model(model, calibration_data=data), data)
     config_from_onnx_model(model, calibration_data=data, default_precision="fixed<16,6>")
-    assert "off on its own data, at layer 'x'" in caplog.text
+    assert "inaccurate on the calibration data, at layer 'x'" in caplog.text
 
 
 @pytest.mark.parametrize("shifts", [[1, 2, 3], [0.5, 1], [-1, 0], [[1], [2, 3]], [[[1, 2]]]])
@@ -79,6 +79,6 @@ def test_no_value_is_left_to_the_range_of_the_default(build, default, tmp_path, 
     model, data = g.model(build(g)), g.noise(100, 4, 6) * 3
     config = config_from_onnx_model(model, default_precision=default, calibration_data=data)
     assert convert(model, tmp_path, config).verify(data)
-    assert "off on its own data" not in caplog.text
+    assert "inaccurate on the calibration data" not in caplog.text
     assert config["Model"]["Precision"]["default"] == (default if default and build is reordered else "auto")
     assert config["LayerName"]["x"]["Precision"]["result"].startswith("fixed<16,")

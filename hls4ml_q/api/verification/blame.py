@@ -33,18 +33,18 @@ def blame(
     where = f"at {list(deviation.place)} in sample {deviation.sample}"
     found = f"gives {deviation.ours:.6g} for {deviation.theirs:.6g} {where}"
     if math.isnan(deviation.theirs) or deviation.theirs == math.inf:
-        return layer.name, f"it {found}. The model's own result is no number there, so check the data."
+        return layer.name, f"it {found}. The model itself gives NaN or infinity there, so check the data."
     if math.isfinite(deviation.share):
         found += f": an error of {deviation.share:.1%} of that channel's spread"
 
     rows = slice(0 if graph.continuous else deviation.sample, deviation.sample + 1)
     origin = _origin(reference, graph, [batch[rows] for batch in batches], layer, deviation, followed)
-    found = f"it {found}." if origin is layer else f"it puts {layer.name!r} off, which {found}."
+    found = f"it {found}." if origin is layer else f"its error reaches {layer.name!r}, which {found}."
     suspects = _approximations_up_to(graph, origin)
     if adjustable := [each for each in suspects if _SET_BY_A_PRECISION.search(each.approximation or "")]:
         return origin.name, f"{found} {_listed(adjustable, origin)} Give {_nodes(adjustable)} more bits."
     if suspects:
-        advice = "No Precision changes that: raise the tolerance, or put a quantizer after it."
+        advice = "No Precision changes that: raise InternalWidth or the tolerance, or put a quantizer after it."
         return origin.name, f"{found} {_listed(suspects, origin)} {advice}"
     return origin.name, f"{found} The layer should add no error, so {OUR_FAULT}"
 

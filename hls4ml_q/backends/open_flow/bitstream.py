@@ -133,12 +133,12 @@ def _route_in_time(route_with: Callable[[int], Routed], board: SerialBoard, mhz:
     if best.mhz >= mhz:
         raise ToolError(
             f"the design misses a hold time by {-best.hold_slack:.2f} ns, so it gets no bitstream (seeds tried: "
-            f"{len(tries)}). That path leads {best.shortest_path}. The clock may not have reached a global net: choose "
+            f"{len(tries)}). That path runs {best.shortest_path}. The clock may not have reached a global net: choose "
             "a ClockPeriod other than the oscillator's, which the PLL then makes."
         )
     slower = board.clock(_ADVISED_MARGIN * 1000 / best.mhz)
     raise ToolError(
         f"the design misses its clock of {mhz:.4g} MHz, so it gets no bitstream. It reaches {best.mhz:.1f} MHz at best "
-        f"(seeds tried: {len(tries)}), and its longest path leads {best.longest_path}.",
+        f"(seeds tried: {len(tries)}), and its critical path runs {best.longest_path}.",
         Remedy(f"The board can make {slower.mhz:.4g} MHz: convert with {{}}.", clock_period=round(slower.period, 3)),
     )

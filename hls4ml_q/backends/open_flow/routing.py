@@ -95,6 +95,6 @@ def _failure(run: ToolRun) -> ToolError:
     if not short:
         return run.failure(f"nextpnr {run.ending}")
     return run.failure(
-        f"with the board's top, the design takes {' and '.join(short)}, which is too much for the part. Lower "
+        f"with the board's own logic, the design takes {' and '.join(short)}, which is too much for the part. Lower "
         "TargetFPS, quantize to fewer bits, or choose a larger board"
     )

@@ -46,7 +46,7 @@ def _stack(own: Definition, sequence: TensorList, axis: int) -> str:
 
 def _first_input(scope: Scope, own: Definition) -> TensorList:
     if own.inputs[0] not in scope.lists:
-        raise ValueError("its first input is no sequence")
+        raise ValueError("its first input is not a sequence")
     return scope.lists[own.inputs[0]]
 
 

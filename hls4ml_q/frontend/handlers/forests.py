@@ -48,7 +48,7 @@ def _forest(context: NodeContext) -> Op:
     def sums(roots: np.ndarray, leaves: np.ndarray, start: np.ndarray) -> Op:
         fields = listed.fields(roots, leaves)
         if Trees(**{key: value for key, value in fields.items() if key != "leaf_trees"}).depth > MAX_DEPTH:
-            raise Unsupported(f"a tree has a cycle, or is deeper than {MAX_DEPTH} comparisons. Train it less deep")
+            raise Unsupported(f"a tree has a cycle, or is deeper than {MAX_DEPTH} comparisons. Lower its max_depth")
         start = np.broadcast_to(start, (len(roots) * leaves.shape[1])).reshape(len(roots), -1)
         return build.make(
             TreeSums, [x], (x.shape[0], start.size), **fields, base=start, marks=np.full(x.shape[1], np.nan)
@@ -106,7 +106,7 @@ class _Listed:
     def _leaf_values(self, weights: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """`[leaf, target]`, and which of those the node lists."""
         if not 0 < len(self._leaf_trees) * self.targets <= _MOST_LEAF_VALUES:
-            raise Unsupported(f"its leaves times its targets must number 1 to {_MOST_LEAF_VALUES:,}. Train fewer trees")
+            raise Unsupported(f"it must have 1 to {_MOST_LEAF_VALUES:,} leaves x targets. Train fewer trees")
         if weights["ids"].min() < 0 or weights["ids"].max() >= self.targets:
             raise Unsupported(f"a leaf names a target or a class that is not among its {self.targets}. {_AGAIN}")
         if not np.isfinite(weights["weights_as_tensor"]).all():
