@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from hls4ml_q.schedule import findings
 from hls4ml_q.schedule.assembly import lay_out, with_fifos
@@ -23,9 +24,10 @@ from hls4ml_q.technology.resources import Resources
 
 Demand = Callable[[Layout], bool]
 
-_NEARLY_THE_SMALLEST = 1.1
+_NEARLY_THE_SMALLEST, _NEARLY_AS_SMALL = 1.1, 1.01
 _HOPELESS = 2  # times the part. A faster design can be smaller, as wider memories fill their blocks better
-_NEARLY_AS_FAST = 1.02  # less than the error of the estimates that decide what fits
+_WORTHWHILE_GAIN = 1.15  # in rate, for which another design is priced
+_NEARLY_AS_FAST = 1.05  # less than the error of the estimates that decide what fits
 
 
 class Dataflow:
@@ -51,17 +53,19 @@ class Dataflow:
             return min(enough, key=lambda each: len(each.placement.external)).proposal(tried)
         if places.external and tried[-1].placement is not places.external[-1]:
             tried.append(_Foldings(goal, offers, places.external[-1]))
-        return _nearest(goal, tried).proposal(tried)
+        nearest, design = _nearest(goal, tried)
+        return nearest.proposal(tried, design)
 
 
-def _nearest(goal: Goal, tried: Sequence[_Foldings]) -> _Foldings:
-    """Where only a slower design fits, or none. A placement is searched only if it fits at the best rate so far."""
+def _nearest(goal: Goal, tried: Sequence[_Foldings]) -> tuple[_Foldings, Schedule]:
+    """Where only a slower design fits, or none. Once one does, each plainer placement is tried from its rate up."""
     nearest, *plainer = reversed(tried)
+    best = nearest.best
     for each in plainer:
-        may_be_nearer = nearest.best.fits is False or each.fits_at(nearest.best.fps)
-        if may_be_nearer and goal.distance(each.best) <= goal.distance(nearest.best):
-            nearest = each
-    return nearest
+        design = each.fastest_from(best.fps) if goal.fps and best.fits else each.best
+        if design and goal.distance(design) <= goal.distance(best):
+            nearest, best = each, design
+    return nearest, best
 
 
 def _with_external_weights(
@@ -80,7 +84,9 @@ def _with_external_weights(
         if suffices(number):
             bisect_left(range(len(places)), True, failed + 1, number, key=suffices)
             break
-        if tried[number].utilization >= least and number:  # something else than weights fills the part
+        if (
+            tried[number].utilization * _NEARLY_AS_SMALL >= least and number
+        ):  # something else than weights fills the part
             break
         least = min(least, tried[number].utilization)
         failed, number = number, min(2 * number + 1, len(places) - 1)
@@ -116,7 +122,7 @@ class _Foldings:
         # A model that is small enough to unroll keeps its array ports when folded.
         small = all(MODEST.unfolds(layer, layer.name in goal.adder_graphs) for layer in self._topology.layers)
         self._io_type = goal.io_type or ("io_parallel" if small else "io_stream")
-        self._with_fifos = cache(partial(with_fifos, goal))
+        self._sized: dict[Layout, Schedule] = {}
         self._layouts: dict[int, Layout] = {}  # by interval
 
     @cached_property
@@ -125,6 +131,11 @@ class _Foldings:
         goal, intervals = self._goal, self._search.intervals
         wanted = max(goal.interval, goal.axi_cycles(goal.beat_bits_at(1)))
         return intervals[max(bisect_right(intervals, wanted) - 1, 0) :]
+
+    def _with_fifos(self, layout: Layout) -> Schedule:
+        if layout not in self._sized:
+            self._sized[layout] = with_fifos(self._goal, layout)
+        return self._sized[layout]
 
     def _laid_out(self, interval: int, taken: Resources | None = None) -> Layout:
         choices = self._search.cheapest(interval, self._goal.beat_bits_at(interval), taken, self._goal.clock_period)
@@ -136,7 +147,8 @@ class _Foldings:
             if self._goal.fps and _fits(layout) and not _fits(schedule := self._with_fifos(layout)):
                 fifos = sum((link.resources for link in schedule.links), Resources())
                 roomier = self._laid_out(interval, replace(fifos, lut=0, ff=0))  # once more, with room for such FIFOs
-                layout = roomier if _fits(self._with_fifos(roomier)) else layout
+                if _fits(roomier) and _fits(self._with_fifos(roomier)):
+                    layout = roomier
             self._layouts[interval] = layout
         return self._layouts[interval]
 
@@ -148,16 +160,22 @@ class _Foldings:
     def _meets(self, demand: Demand, interval: int) -> bool:
         return demand(self._layout(interval)) and demand(self._judged(interval))
 
-    def fits_at(self, fps: float) -> bool:
-        fast_enough = bisect_right(self._intervals, round(1e9 / self._goal.clock_period / fps))
-        return bool(fast_enough) and _fits(self._judged(self._intervals[fast_enough - 1]))
+    def fastest_from(self, fps: float) -> Schedule | None:
+        """None unless a design fits at this rate."""
+        found, cycles = None, round(1e9 / self._goal.clock_period / fps)
+        while fast_enough := bisect_right(self._intervals, cycles):
+            if not self._meets(self._goal.is_buildable, interval := self._intervals[fast_enough - 1]):
+                break
+            found, cycles = self._with_fifos(self._layout(interval)), int(interval / _WORTHWHILE_GAIN)
+        return found
 
-    @property
+    @cached_property
     def _is_hopeless(self) -> bool:
-        """With a target, where even the slowest design is far too large, those in between are not searched."""
-        if not self._goal.fps or _fits(self._judged(self._intervals[0])):
-            return False
-        return self._judged(self._intervals[-1]).utilization > _HOPELESS
+        """Where the fastest and the slowest design are far too large, no other is searched."""
+        ends = (self._intervals[0], self._intervals[-1])
+        return bool(self._goal.device.capacity) and all(
+            self._layout(interval).utilization > _HOPELESS for interval in ends
+        )
 
     @cached_property
     def best(self) -> Schedule:
@@ -170,13 +188,17 @@ class _Foldings:
         # Nothing fits. A target is then kept; without one, the design is the fastest that is nearly the smallest.
         if goal.fps:
             return self._with_fifos(self._layout(self._intervals[0]))
-        designs = [self._with_fifos(layout) for _, layout in sorted(self._layouts.items())]
-        least = min(design.utilization for design in designs)
-        return next(design for design in designs if design.utilization <= _NEARLY_THE_SMALLEST * least)
+        least = math.inf
+        for layout in sorted(self._layouts.values(), key=lambda each: each.utilization):
+            least = min(least, self._with_fifos(layout).utilization) if layout.utilization < least else least
+        small = (each for _, each in sorted(self._layouts.items()) if each.utilization <= _NEARLY_THE_SMALLEST * least)
+        return next(each for each in map(self._with_fifos, small) if each.utilization <= _NEARLY_THE_SMALLEST * least)
 
     @property
     def _wanted(self) -> Layout:
-        return self._judged(self._intervals[0]) if self._goal.fps else self.best
+        if self._goal.fps:
+            return self._judged(self._intervals[0])
+        return self._layout(self._intervals[-1]) if self._is_hopeless else self.best
 
     @property
     def lacks(self) -> list[str]:
@@ -190,10 +212,10 @@ class _Foldings:
     @property
     def designs(self) -> list[Layout]:
         """Those that were tried."""
-        return [self._judged(interval) for interval in self._layouts]
+        return [self._sized.get(layout, layout) for layout in self._layouts.values()]
 
-    def proposal(self, tried: Sequence[_Foldings]) -> Proposal:
-        best = self.best
+    def proposal(self, tried: Sequence[_Foldings], design: Schedule | None = None) -> Proposal:
+        best = design or self.best
         if self._goal.is_met_by(best):
             return Proposal(best, findings.rate_limit(self._goal, best, self._search.fewest_cycles))
         used = [design.resources for each in tried for design in (*each.designs, best)]

@@ -15,6 +15,7 @@ from hls4ml_q.engine.plan import Plan
 from hls4ml_q.engine.search import Search, Wishes
 from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.ir.layer_graph import LayerGraph
+from hls4ml_q.ir.layers import Layer
 from hls4ml_q.lowering.narrow_sums import narrow_sums
 from hls4ml_q.schedule.candidate import Proposal, Rank, Reason
 from hls4ml_q.schedule.engine_stages import Surroundings
@@ -30,6 +31,7 @@ _DEFAULT_SHARE = 0.5  # of the part, for an engine that nobody asked to be fast
 _DEFAULT_SLOWDOWN = 4  # of such a design's frame, against the fastest that the part allows
 _NEARLY_AS_FAST = 1.25
 _MARGIN = 1.005  # for the cycle model's error
+_LARGE_TABLE = 1 << 16  # values
 _TRIES = 4
 _SLACKS = (1, 1.5, 2, 3, 4, 8)  # by which the vector units may be slower than their share of a frame
 _USE_VERILOG = Remedy("For the engine, convert with {}.", backend="Verilog")
@@ -53,6 +55,9 @@ class SharedEngine:
         graph = _prepared(goal.graph)
         if not (network := fuse(graph)).operations:
             return Reason(f"the engine would have no layer to run{_refusal(network)}")
+        outside = (layer for layer in graph.layers if layer not in network.inside)
+        if large := next((layer for layer in outside if _is_too_large(goal, layer)), None):
+            return Reason(f"it cannot run layer {large.name!r}, whose tables alone do not fit {goal.device.part}")
         search = Search(network, wishes)
         # The vector units' share must not depend on a stored design's hints.
         unhinted = Search(network, _wishes(replace(goal, hints={}))) if goal.hints else search
@@ -67,6 +72,15 @@ class SharedEngine:
         if schedule.fetches:
             return Reason(f"the layers that the engine cannot run need external weights too{_refusal(network)}")
         return Proposal(replace(schedule, graph=goal.graph), _rate_limit(schedule))
+
+
+def _is_too_large(goal: Goal, layer: Layer) -> bool:
+    """As a stage of its own, at its slowest and in any memory on the chip."""
+    capacity = goal.device.capacity
+    if not capacity or all(table.values.size < _LARGE_TABLE for table in layer.constants.values()):
+        return False
+    offers = goal.catalog.offers(layer, min(layer.foldings()), memories=(None, "lut", "ultra"))
+    return all(offer.resources.utilization(capacity) > 1 for offer in offers)
 
 
 def check_engine_is_not_needed(goal: Goal, schedule: Schedule) -> None:
