@@ -23,7 +23,7 @@ from tabulate import tabulate
 import hls4ml_q
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog.catalog import VerilogCatalog
-from hls4ml_q.backends.verilog.factors import FACTORS
+from hls4ml_q.backends.verilog.factors import FOR_SIX_INPUT_LUTS as FACTORS
 from hls4ml_q.schedule import Schedule
 from hls4ml_q.technology.resources import Resources
 
@@ -33,13 +33,11 @@ CALIBRATION = {
     "cnn_16bit": ("Pynq-Z2", 1000),
     "conv1d_small_keras": ("ZCU104", 500_000),
     "conv2d_small_mp_keras": ("Pynq-Z2", 20_000),
-    "grouped_dilated": ("ZCU104", 100_000),
-    "mnist_cnn_topk": ("Pynq-Z2", 1000),
+    "dense_w2a2": ("ZCU104", 240_000),
+    "dense_w8a8": ("ZCU104", 60_000),
     "pool_edges": ("Pynq-Z2", 1000),
-    "qkeras_jettagging": ("ZCU104", 1_000_000),
     "rounding_modes": ("Pynq-Z2", 1_000_000),
     "split_upconv": ("ZCU104", 200_000),
-    "bnn_model_fc_1layer": ("ZCU104", 2_000_000),
     "zero_point_padding": ("Pynq-Z2", 20_000),
 }
 VALIDATION = {
@@ -58,7 +56,7 @@ OTHERS = ("Pynq-Z2", 1000)
 CLOCK_PERIODS = {"Pynq-Z2": 10, "ZCU104": 4}
 KINDS, JUDGED, TOLERANCE = ("LUT", "FF", "BRAM_18K", "DSP"), ("LUT", "BRAM_18K", "DSP"), 0.1
 STEP = 0.2  # of a factor, to find its slope
-INERTIA = 0.1  # the error that weighs as much as doubling a factor, so that one which hardly occurs stays as it is
+INERTIA = 0.3  # the error that weighs as much as doubling a factor, so that one which hardly occurs stays as it is
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.factors import FACTORS
+from hls4ml_q.backends.verilog.factors import factors_for
 from hls4ml_q.backends.verilog.parts import Memory, Rom, luts_for_a_bit
 from hls4ml_q.host.image import RECORD_BITS
 from hls4ml_q.technology.family import Family
@@ -89,9 +89,9 @@ def rom_cost(table: Rom) -> Resources:
     if memory.depth > 2 and not table.index_bits and table.values.size <= _SMALL_TABLE:
         columns = varying_bits(table.values.reshape(-1, table.lanes), table.type.width)
     if table.index_bits:
-        each = FACTORS.smooth_table * math.ceil(memory.depth / family.lut.depth)
+        each = factors_for(family).smooth_table * math.ceil(memory.depth / family.lut.depth)
     else:
-        each = FACTORS.weight_table * luts_for_a_bit(family, memory.depth)
+        each = factors_for(family).weight_table * luts_for_a_bit(family, memory.depth)
     luts = columns * each if memory.depth > 2 else 0
     return Resources(lut=luts, ff=columns * table.reading) * memory.copies
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hls4ml_q.technology.family import Family
+
 
 @dataclass
 class Factors:
@@ -11,7 +13,6 @@ class Factors:
 
     smooth_table: float = 0.6  # the samples of a function minimize better than weights do
     weight_table: float = 1.0
-    dot_lane: float = 1.0  # its products and its adder tree
     constant_row: float = 0.6  # of a partial product whose digit is the same in every word of weights
     two_digit_row: float = 0.73  # or takes one of two values
     requantizer_lane: float = 1.0
@@ -23,6 +24,24 @@ class Factors:
     window_taps: float = 1.0  # the multiplexers that pick them
     converter: float = 1.0  # a width converter's shifter
     fifo_control: float = 1.0
+    handshake: float = 4.0  # of a stage
+    loop_counter: float = 1.0  # for each bit of a stage's counters
 
 
-FACTORS = Factors()
+# Families with smaller LUTs keep the plain counts, which are not too high there.
+FOR_SIX_INPUT_LUTS = Factors(
+    smooth_table=0.55,
+    weight_table=0.89,
+    requantizer_lane=0.76,
+    wrapping_address=3.55,
+    window_taps=0.99,
+    converter=0.7,
+    fifo_control=0.85,
+    handshake=3.63,
+    loop_counter=0.7,
+)
+_UNFITTED = Factors()
+
+
+def factors_for(family: Family) -> Factors:
+    return FOR_SIX_INPUT_LUTS if family.lut.inputs >= 6 else _UNFITTED

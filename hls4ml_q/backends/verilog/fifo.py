@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hls4ml_q.backends.verilog.costs import lut_ram_cost, ram_cost
-from hls4ml_q.backends.verilog.factors import FACTORS
+from hls4ml_q.backends.verilog.factors import factors_for
 from hls4ml_q.backends.verilog.parts import Memory, levels
 from hls4ml_q.technology.family import Family, ShiftRegister
 from hls4ml_q.technology.resources import Resources
@@ -43,17 +43,21 @@ class Fifo:
     def shifts(self) -> bool:
         return self._form == "shift"
 
+    @property
+    def _control(self) -> float:
+        return factors_for(self.family).fifo_control
+
     def _shifting(self, shifter: ShiftRegister) -> Resources:
         pointer = levels(self.depth)
         slices = math.ceil(self.depth / shifter.slice_depth)
         places = self.depth if slices > 1 else 1 << pointer
         each = math.ceil(places / shifter.depth) + self.family.lut.multiplexer(slices)
-        return Resources(lut=FACTORS.fifo_control * (4 + pointer) + self.bits * each, ff=2 + pointer)
+        return Resources(lut=self._control * (4 + pointer) + self.bits * each, ff=2 + pointer)
 
     @property
     def _ring(self) -> Resources:
         pointer = levels(self.depth)
-        return Resources(lut=FACTORS.fifo_control * (5 + 3 * pointer), ff=2 + 4 * pointer) + lut_ram_cost(
+        return Resources(lut=self._control * (5 + 3 * pointer), ff=2 + 4 * pointer) + lut_ram_cost(
             self.bits, 1 << pointer, self.family
         )
 
@@ -61,14 +65,14 @@ class Fifo:
     def _blocks(self) -> Resources:
         """The two oldest words lie outside the block: in its output register, or in two that pass it."""
         pointer, places = levels(self.depth), self.depth - 2
-        control = Resources(lut=FACTORS.fifo_control * (14 + 4 * pointer), ff=7 + 3 * pointer)
+        control = Resources(lut=self._control * (14 + 4 * pointer), ff=7 + 3 * pointer)
         outside = Resources(lut=self.family.lut.multiplexer(3), ff=3) * self.bits
         return control + outside + ram_cost(Memory(self.family, self.bits, places, style="block"))
 
     @property
     def resources(self) -> Resources:
         if self.depth == 1:
-            return Resources(lut=2, ff=self.bits + 1)
+            return Resources(lut=self._control * 2, ff=self.bits + 1)
         if self.depth == 2:
-            return Resources(lut=self.bits + 3, ff=2 * self.bits + 2)
+            return Resources(lut=self.bits + self._control * 3, ff=2 * self.bits + 2)
         return self._forms[self._form]

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import delay_cost, logic, ram_cost, reading_cost
-from hls4ml_q.backends.verilog.factors import FACTORS
+from hls4ml_q.backends.verilog.costs import delay_cost, ram_cost, reading_cost
 from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.circuit.dots import Dot, DspDot
@@ -199,9 +198,9 @@ class AccumulatingUnit(RtlUnit[AnyProduct]):
     def datapath(self) -> Resources:
         """Synthesis drops the logic behind a DSP's unused fields."""
         each, used = self._lane_cost, self.width / self.dot.outputs
-        lanes = Resources(lut=FACTORS.dot_lane * each.lut * used, ff=each.ff * used, dsp=each.dsp * self.copies)
+        lanes = Resources(lut=each.lut * used, ff=each.ff * used, dsp=each.dsp * self.copies)
         counters = [self.turns, self.groups, *(table.memory.depth for table in self.tables)]
-        control = logic(sum(levels(count) + 1 for count in counters if count > 1))
+        control = self.control_cost(sum(levels(count) + 1 for count in counters if count > 1))
         return lanes + self._accumulators + control + self._operands
 
     @property

@@ -9,7 +9,8 @@ from functools import cached_property
 from operator import itemgetter
 
 from hls4ml_q.backends.units import UNCOUNTED, AnyLayer, Unit
-from hls4ml_q.backends.verilog.costs import logic, rom_cost
+from hls4ml_q.backends.verilog.costs import rom_cost
+from hls4ml_q.backends.verilog.factors import Factors, factors_for
 from hls4ml_q.backends.verilog.fifo import Fifo
 from hls4ml_q.backends.verilog.parts import Memory, Rom, levels
 from hls4ml_q.circuit.lane import Lane
@@ -18,7 +19,6 @@ from hls4ml_q.ir.layers import Layer
 from hls4ml_q.technology.delays import TimedPath
 from hls4ml_q.technology.resources import Resources
 
-_HANDSHAKE = Resources(lut=4)
 _MOST_ENABLED_REGISTERS = 2000
 _CREDIT_RETURN = 2  # cycles, beyond those of the pipeline
 _CONTROL_LEVELS = 3  # of LUTs
@@ -35,6 +35,14 @@ class RtlUnit(Unit[AnyLayer]):
     @property
     def fabric(self) -> Fabric:
         return self.target.stream_fabric
+
+    @property
+    def factors(self) -> Factors:
+        return factors_for(self.family)
+
+    def control_cost(self, bits: float) -> Resources:
+        """Of counters with so many bits."""
+        return Resources(lut=self.factors.loop_counter * bits, ff=bits)
 
     @property
     def lane(self) -> Lane | None:
@@ -100,14 +108,14 @@ class RtlUnit(Unit[AnyLayer]):
 
     @cached_property
     def _own_cost(self) -> Resources:
-        handshake = Resources() if self.wired else _HANDSHAKE + Resources(ff=self.registers)
+        handshake = Resources() if self.wired else Resources(lut=self.factors.handshake, ff=self.registers)
         return sum(map(rom_cost, self.tables), self.datapath + handshake)
 
     @cached_property
     def resources(self) -> Resources:
         if not self.queue:
             return self._own_cost
-        return self._own_cost + self.queue.resources + logic(levels(self.queue.depth) + 2)
+        return self._own_cost + self.queue.resources + self.control_cost(levels(self.queue.depth) + 2)
 
     @property
     def paths(self) -> dict[str, int]:

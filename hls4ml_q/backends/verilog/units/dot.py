@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hls4ml_q.backends.verilog.costs import delay_cost, ram_cost, reading_cost
-from hls4ml_q.backends.verilog.factors import FACTORS
+from hls4ml_q.backends.verilog.factors import Factors
 from hls4ml_q.backends.verilog.parts import Memory, Rom
 from hls4ml_q.backends.verilog.units.accumulating import AccumulatingUnit, PartialSums
 from hls4ml_q.circuit.dots import Dot, DspDot, Extreme, LutDot, PlainSum, XnorDot
@@ -29,7 +29,7 @@ _FEW_WORDS = 4  # of weights: among more, hardly a digit is the same in all
 _BOOTH_DIGITS = np.array([0, 1, 1, 2, -2, -1, -1, 0])
 
 
-def _row_share(words: np.ndarray, codes: IntType) -> float:
+def _row_share(words: np.ndarray, codes: IntType, factors: Factors) -> float:
     """What is left of the rows' logic for the weights `[word, lane]`, some of whose digits hardly change.
 
     A constant digit makes its row of wires, and a zero takes the row's adder with it.
@@ -37,7 +37,7 @@ def _row_share(words: np.ndarray, codes: IntType) -> float:
     doubled, places = words.astype((codes * 2).dtype) * 2, range(0, codes.width + (not codes.signed), 2)
     digits = _BOOTH_DIGITS[np.array([doubled >> place & 7 for place in places], int)]
     taken = sum((digits == digit).any(axis=1).astype(int) for digit in range(-2, 3))
-    shares = [FACTORS.constant_row * (digits[:, 0] != 0), FACTORS.two_digit_row]
+    shares = [factors.constant_row * (digits[:, 0] != 0), factors.two_digit_row]
     return float(np.select([taken == 1, taken == 2], shares, 1).mean())
 
 
@@ -204,7 +204,7 @@ class DotUnit(AccumulatingUnit[MatVec | Reduce]):
         if not (weights and isinstance(dot, LutDot) and dot.w) or weights.loaded or weights.memory.depth > _FEW_WORDS:
             return self.lane.resources
         recoding = self.lane.resources_of("digit")  # of constants, so it takes no logic
-        return (self.lane.resources + recoding * -1) * _row_share(weights.words, self.layer.weight_type)
+        return (self.lane.resources + recoding * -1) * _row_share(weights.words, self.layer.weight_type, self.factors)
 
     @property
     def _operands(self) -> Resources:

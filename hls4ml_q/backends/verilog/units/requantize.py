@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import delay_cost, logic
-from hls4ml_q.backends.verilog.factors import FACTORS
+from hls4ml_q.backends.verilog.costs import delay_cost
 from hls4ml_q.backends.verilog.parts import Index, Rom, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.backends.verilog.walk_tables import WalkTable
@@ -121,9 +120,11 @@ class RequantizeUnit(RtlUnit[AnyForm]):
         """The tables share the counters, and the registers that delay their addresses."""
         address_bits = max((table.address_bits for table in self.tables), default=0)
         waiting = max((table.time - table.reading for table in self.tables if table.address), default=0)
-        control = logic(levels(self.groups) * bool(address_bits)) + delay_cost(address_bits, waiting, self.family)
+        control = self.control_cost(levels(self.groups) * bool(address_bits)) + delay_cost(
+            address_bits, waiting, self.family
+        )
         control += Resources(ff=(address_bits + self.width * self.layer.inputs[0].type.width) * self.staged)
-        lanes = replace(self._lane_cost, lut=FACTORS.requantizer_lane * self._lane_cost.lut) * self.width
+        lanes = replace(self._lane_cost, lut=self.factors.requantizer_lane * self._lane_cost.lut) * self.width
         return sum((each.resources for each in self.steering.values()), lanes + control)
 
 
@@ -147,7 +148,7 @@ class ThresholdsUnit(RequantizeUnit[Thresholds]):
         if not self._port("thresholds").wires:
             return self.lane.resources
         return self.lane.resources + Resources(
-            lut=self.lane.resources_of("compare").lut * (FACTORS.fixed_comparison - 1)
+            lut=self.lane.resources_of("compare").lut * (self.factors.fixed_comparison - 1)
         )
 
 
@@ -258,5 +259,5 @@ class RescaleUnit(RequantizeUnit[Rescale]):
         lane = self.lane
         if "multiplier" not in lane.tables or not self._port("multiplier").wires:
             return lane.resources
-        saved = lane.resources_of("shift").lut + lane.resources_of("product").lut * (1 - FACTORS.fixed_product)
+        saved = lane.resources_of("shift").lut + lane.resources_of("product").lut * (1 - self.factors.fixed_product)
         return lane.resources + Resources(lut=-saved)

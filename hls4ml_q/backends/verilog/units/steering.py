@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-from hls4ml_q.backends.verilog.costs import logic
-from hls4ml_q.backends.verilog.factors import FACTORS
 from hls4ml_q.backends.verilog.parts import levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.ir.layers import Concat, Layer
@@ -68,7 +66,9 @@ class ConvertUnit(RtlUnit[Convert]):
         else:  # only a frame's last word can be out of line
             shifter = granules_out * (ragged and layer.size > layer.lanes_out)
         held = min(kept * granule, (layer.size - 1) * layer.type.width)
-        return Resources(lut=FACTORS.converter * shifter * granule, ff=held) + logic(levels(kept + 1) + 8 * ragged)
+        return Resources(lut=self.factors.converter * shifter * granule, ff=held) + self.control_cost(
+            levels(kept + 1) + 8 * ragged
+        )
 
 
 class ConvertRowsUnit(RtlUnit[ConvertRows]):
@@ -83,5 +83,5 @@ class ConvertRowsUnit(RtlUnit[ConvertRows]):
         shifter = self.family.lut.multiplexer(kept + 1) + (granules_out - 1) * levels(kept + 1) / 2
         keeping = kept * (arriving.rest < arriving.lanes)
         padding = (leaving.lanes - leaving.rest) // layer.granule if layer.row_out else 0
-        control = logic(3 * levels(kept + 1) + levels(arriving.words) + levels(leaving.words))
-        return Resources(lut=(FACTORS.converter * shifter + keeping + padding) * bits, ff=kept * bits) + control
+        control = self.control_cost(3 * levels(kept + 1) + levels(arriving.words) + levels(leaving.words))
+        return Resources(lut=(self.factors.converter * shifter + keeping + padding) * bits, ff=kept * bits) + control

@@ -10,8 +10,8 @@ from typing import cast
 
 import numpy as np
 
-from hls4ml_q.backends.verilog.costs import delay_cost, logic, ram_cost, reading_cost
-from hls4ml_q.backends.verilog.factors import FACTORS
+from hls4ml_q.backends.verilog.costs import delay_cost, ram_cost, reading_cost
+from hls4ml_q.backends.verilog.factors import factors_for
 from hls4ml_q.backends.verilog.parts import Memory, levels
 from hls4ml_q.backends.verilog.units.base import RtlUnit
 from hls4ml_q.backends.verilog.walk_tables import WalkTable
@@ -73,7 +73,7 @@ class WalkingUnit(RtlUnit[Window]):
     @cached_property
     def resources(self) -> Resources:
         output = Resources(ff=self.lanes.outputs[0] * self.layer.type.width * (self.registers - self.word_time))
-        return sum((each.resources for each in self.steering.values()), self.datapath + output + logic(4))
+        return sum((each.resources for each in self.steering.values()), self.datapath + output + self.control_cost(4))
 
     @property
     def paths(self) -> dict[str, int]:
@@ -162,13 +162,16 @@ class RingUnit(WalkingUnit):
         ram, waiting = self.rams[0], self.folding.pixels * self.layer.geometry.fills + 1
         registers = reading_cost(ram, self.read_cycles(ram)) + delay_cost(waiting, self.word_time, self.family)
         registers += Resources(ff=(ram.bits + 2 * levels(ram.depth)) * self.staged)
-        steering = logic(FACTORS.counter * counters) + Resources(lut=FACTORS.window_taps * picks * pixel)
+        steering = self.control_cost(self.factors.counter * counters) + Resources(
+            lut=self.factors.window_taps * picks * pixel
+        )
         return _ring_cost(ram) + registers + steering
 
 
 def _ring_cost(ram: Memory) -> Resources:
     address = levels(ram.depth)
-    adders = FACTORS.wrapping_address if ram.depth == 1 << address else FACTORS.tested_address
+    factors = factors_for(ram.family)
+    adders = factors.wrapping_address if ram.depth == 1 << address else factors.tested_address
     return ram_cost(ram) + Resources(lut=adders * address, ff=3 * address)
 
 
@@ -242,10 +245,10 @@ class LineBufferUnit(WalkingUnit):
             self.family.lut.multiplexer(lane.count) or lane.fills for lane in columns if not lane.repeats
         ) * len(rows)
         in_turn = self.family.lut.multiplexer(plan.turns) * self.lanes.outputs[0] * self.layer.type.width
-        picking = FACTORS.window_taps * ((entering + leaving) * pixel + in_turn)
+        picking = self.factors.window_taps * ((entering + leaving) * pixel + in_turn)
         cost = Resources(lut=picking, ff=self._word_bits * self.line_time)
-        cost += logic(6 + 3 * levels(plan.turns))
+        cost += self.control_cost(6 + 3 * levels(plan.turns))
         for ram in self.rams:
             cost += ram_cost(ram) + reading_cost(ram, self.line_time)
-            cost += Resources(lut=FACTORS.counter * levels(ram.depth), ff=(1 + self.line_time) * levels(ram.depth))
+            cost += Resources(lut=self.factors.counter * levels(ram.depth), ff=(1 + self.line_time) * levels(ram.depth))
         return cost + self._registers * (pixel * len(rows))
