@@ -24,6 +24,7 @@ class Delays:
     dsp: int  # a product and a sum, with no register
     register: int  # clock to output, and setup
     block_read: int  # from a block RAM's clock to its data, beyond what a register takes
+    shift_read: int  # what a shift register's output takes beyond a LUT RAM's
     cascade: int  # through a DSP's adder to the next DSP's
     dsp_stage: int  # the longest step within a DSP that has all its registers
     wire_margin: int  # percent, for the nets that a router makes longer than `net`
@@ -57,4 +58,4 @@ class Delays:
     @property
     def fifo_read(self) -> int:
         """Through a LUT RAM or a shift register, and the multiplexer behind it."""
-        return 2 * self.logic(1)
+        return self.shift_read + 2 * self.logic(1)

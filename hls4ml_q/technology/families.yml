@@ -64,7 +64,7 @@ Families:
     LutRam: {Luts: 4, Bits: 3, SinglePortBits: 4}
     BlockRam: {RoundsDepth: true}  # AMD's answer record 61995
     Delays:
-      {Lut: 250, Net: 600, Chain: 480, Carry: 18, Register: 450, BlockRead: 2600,
+      {Lut: 250, Net: 600, Chain: 480, Carry: 18, Register: 450, BlockRead: 2600, ShiftRead: 600,
        Dsp: 3900, DspStage: 1600, Cascade: 1500}
     Synthesis: {Command: synth_xilinx -family xc7 -flatten -noiopad -noclkbuf, CellDelays: +/xilinx/cells_sim.v}
 
