@@ -89,6 +89,9 @@ def _signed_product(circuit: Circuit, a: Word, b: Word, codes: IntType) -> Value
 def _partial_product(circuit: Circuit, a: Word, b: Word) -> Value:
     """Between streams, the few bits that a DSP's port leaves over are not worth another DSP."""
     codes = _range_of(a) * _range_of(b)
+    for signal, factor in ((a, _range_of(b)), (b, _range_of(a))):
+        if factor.low == factor.high and factor.low.bit_count() <= 1:  # this piece of a constant is a shift
+            return Value.of(signal, _range_of(signal)) * factor.low
     if circuit.fabric.streamed and not circuit.fabric.family.dsp.is_worthwhile(_range_of(a).width, _range_of(b).width):
         return _row_for_each_bit(circuit, *sorted((a, b), key=len)).within(codes)
     return _signed_product(circuit, a, b, codes)
