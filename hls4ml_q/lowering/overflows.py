@@ -118,20 +118,29 @@ class _SharedCurves:
         self._step = Fraction(2) ** (math.frexp(min(peak([line.gain]) or 1 for line in lines))[1] - 1)
         ends = [line.exact(code) / self._step for line in lines for code in (value.type.low, value.type.high)]
         arguments = IntType(math.floor(min(ends)), math.ceil(max(ends)))
-        self._arguments = cache(lambda rest, rounding: _fitting_codes((Affine(self._step), *rest), rounding, arguments))
+        self._arguments = cache(lambda rest, rounding: _fitting_runs((Affine(self._step), *rest), rounding, arguments))
 
     def fitting_codes(self, chain: Chain, rounding: Round) -> tuple[int, int]:
         line = chain[0]
         assert isinstance(line, Affine)
-        low, high = self._arguments(chain[1:], rounding)
-        if low > high or not line.gain:
+        runs = self._arguments(chain[1:], rounding)
+        if not runs or not line.gain:
             return _fitting_codes(chain, rounding, self._codes)
-        first, last = sorted(line.inverse().exact(end * self._step) for end in (low, high))
-        return max(math.ceil(first), self._codes.low), min(math.floor(last), self._codes.high)
+        ends = (sorted(line.inverse().exact(end * self._step) for end in run) for run in runs)
+        return _likeliest([(max(math.ceil(a), self._codes.low), min(math.floor(b), self._codes.high)) for a, b in ends])
 
 
 def _fitting_codes(chain: Chain, rounding: Round, codes: IntType) -> tuple[int, int]:
-    """The first and the last of the longest run of codes whose values do not overflow."""
+    """The first and the last of one run of codes whose values do not overflow."""
+    return _likeliest(_fitting_runs(chain, rounding, codes))
+
+
+def _likeliest(runs: list[tuple[int, int]]) -> tuple[int, int]:
+    """A dip that overflows, as Gelu's can, parts two runs. Sums gather around zero, however long the other run is."""
+    return max(runs, key=lambda run: (run[0] <= 0 <= run[1], run[1] - run[0]), default=(1, 0))
+
+
+def _fitting_runs(chain: Chain, rounding: Round, codes: IntType) -> list[tuple[int, int]]:
     assert rounding.low is not None and rounding.high is not None
     fits, unbounded = IntType(rounding.low, rounding.high), replace(rounding, low=None, high=None, overflow="clip")
     if (pieces := pieces_of(chain, codes)) is not None:
@@ -140,13 +149,13 @@ def _fitting_codes(chain: Chain, rounding: Round, codes: IntType) -> tuple[int, 
         stairs = search_staircase((*chain, unbounded), Count((fits.low - 0.5, fits.high + 0.5)), codes, _MAX_CROSSINGS)
         if stairs is None:  # it oscillates, so its codes fit all or only by chance
             all_fit = all(fits.low <= unbounded.exact(end) <= fits.high for end in bounds(chain, codes))
-            return (codes.low, codes.high) if all_fit else (1, 0)
+            return [(codes.low, codes.high)] if all_fit else []
         ends = [*stairs.starts[1:], codes.high + 1]
         runs = [(start, end - 1) for start, end, level in zip(stairs.starts, ends, stairs.values) if level == 1]
     joined: list[tuple[int, int]] = []
     for low, high in (run for run in runs if run[0] <= run[1]):
         joined.append((joined.pop()[0] if joined and joined[-1][1] + 1 == low else low, high))
-    return max(joined, key=lambda run: run[1] - run[0], default=(1, 0))
+    return joined
 
 
 def _fitting_part(piece: Piece, rounding: Round, fits: IntType) -> tuple[int, int]:
