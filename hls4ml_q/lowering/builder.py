@@ -73,7 +73,7 @@ class Builder:
         self._unused_names -= {op.node for op in graph.ops if op.reserves_name}
         self._sized: dict[Value, Value] = {}
         self._rounded: dict[Value, Value] = {}
-        self.ranges, self._guesses = Ranges(), Guesses(sum(op.size for op in graph.ops), settings)
+        self.ranges, self.guesses = Ranges(), Guesses(graph, settings)
         self.overflows = Overflows(self.ranges, self._names.unique)
 
     def reloads(self, node: str) -> bool:
@@ -282,9 +282,9 @@ class Builder:
             return [self._cast_to_users_type(value, precision, reason) for value in values]
         if unquantized:
             by_channel &= not variable
-            guess = self._guesses.likely(values, proven, by_channel)
+            guess = self.guesses.likely(values, proven, by_channel)
         else:
-            guess = self._guesses.holding(values, proven)
+            guess = self.guesses.holding(values, proven)
         precision = self.settings.choose(values[0].node, "result", self.settings.automatic(guess.width, guess.integer))
         if variable:  # a reload moves the binary point
             precision = replace(precision, width=self.sizing.keep("activation widths", precision.width))

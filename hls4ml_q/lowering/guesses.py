@@ -17,6 +17,7 @@ from hls4ml_q.ir.layers import Input, Layer, Window
 from hls4ml_q.ir.ops import OpGraph
 from hls4ml_q.lowering.values import Value
 from hls4ml_q.passes.accuracy import USUAL_WIDTH, extra_bits
+from hls4ml_q.passes.mask_inputs import likely_flags
 
 WIDTH = USUAL_WIDTH  # at least
 FRACTION_BITS = 16  # at least, unless the values are huge
@@ -34,6 +35,8 @@ _NEAR = 0.7
 _DRAWN_VALUES = 1 << 12  # of the inputs, in frames of each kind
 _COMPUTED_VALUES = 1 << 23  # of all layers, likewise
 _MAX_FRAMES = 16
+_WIDEST_FILLED_INTEGERS = 16  # frameworks export wider ones whatever they hold
+_LIKELY_COUNT = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,18 @@ class Guess:
 
 
 class Guesses:
-    def __init__(self, frame_values: int, settings: Settings) -> None:
-        """`frame_values` is about the size of all tensors together."""
+    def __init__(self, graph: OpGraph, settings: Settings) -> None:
+        frame_values = sum(op.size for op in graph.ops)
+        self._flags = {op.node for op in likely_flags(graph)}
         self._codes: dict[Layer, np.ndarray] = {}  # likely frames, then as many that fill the inputs' types
         self._random = np.random.default_rng(0)
         self._frames, self._most_frames = 0, min(_COMPUTED_VALUES // frame_values, _MAX_FRAMES)
         self._settings = settings
+
+    @property
+    def rest_on_integer_inputs(self) -> bool:
+        """Whether a type was sized for what a wide integer input is likely to hold."""
+        return any(isinstance(layer, Input) and _holds_wide_integers(layer) for layer in self._codes)
 
     def holding(self, values: Sequence[Value], proven: np.ndarray) -> Guess:
         """A type for the whole of each channel's `proven` magnitude."""
@@ -99,27 +108,39 @@ class Guesses:
         return self._draw(layer) if isinstance(layer, Input) else layer.evaluate(*map(self._evaluate, layer.inputs))
 
     def _draw(self, layer: Input) -> np.ndarray:
-        """An input of unknown range is likely to be normalized."""
+        """An input of unknown range is likely to be normalized, or else to hold flags or counts."""
         self._frames = self._frames or max(min(_DRAWN_VALUES // layer.size, self._most_frames), 1)
         usual = layer.usual or layer.type
         low, high = max(usual.low, -(2**62)), min(usual.high, 2**62)
         codes = self._random.integers(low, high, (2 * self._frames, layer.size), endpoint=True)
-        if layer.port.guessed:
-            codes[: self._frames] = layer.port.encode(self._random.normal(size=(self._frames, *layer.port.shape)))
+        shape, is_flag = (self._frames, *layer.port.shape), layer.node in self._flags
+        if layer.port.guessed and is_flag:  # a negative sum of flags would leave a mean's divisor at its epsilon
+            codes = np.minimum(np.abs(codes), high)
+            codes[: self._frames] = layer.port.encode(self._random.integers(2, size=shape))
+        elif layer.port.guessed:
+            codes[: self._frames] = layer.port.encode(self._random.normal(size=shape))
+        elif _holds_wide_integers(layer) and is_flag:
+            codes &= 1
+        elif _holds_wide_integers(layer) and usual.width > _MOST_PROVEN_BITS:
+            codes[: self._frames] %= _LIKELY_COUNT
         return codes
 
 
-def guessed_nodes(graph: OpGraph, settings: Settings) -> frozenset[str]:
+def guessed_nodes(graph: OpGraph, settings: Settings, guesses: Guesses) -> frozenset[str]:
     """After lowering a float model: the nodes and inputs whose errors are the compiler's, as it chose their types."""
     chosen = settings.usage.precisions
-    has_float_input = any(op.entry and op.entry.guessed for op in graph.inputs)
-    if not has_float_input and not any("weight" in roles for roles in chosen.values()):
+    has_open_input = guesses.rest_on_integer_inputs or any(op.entry and op.entry.guessed for op in graph.inputs)
+    if not has_open_input and not any("weight" in roles for roles in chosen.values()):
         return frozenset()
     inputs = {op.node for op in graph.inputs}  # their types only describe the data
     typed = {given.owner for given in settings.given if given.key.startswith("Precision.")} - inputs
     if not typed:
         return frozenset(op.node for op in graph.ops)
     return frozenset() if "maximum" in settings.model.get("Precision", {}) else frozenset(chosen.keys() - typed)
+
+
+def _holds_wide_integers(layer: Input) -> bool:
+    return layer.port.integers and not layer.usual and layer.type.width > _WIDEST_FILLED_INTEGERS
 
 
 def _usual_fraction(integer: int) -> int:

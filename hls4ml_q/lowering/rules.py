@@ -68,7 +68,7 @@ def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -
         *builder.overflows.finish(),
         builder.sizing.sizes,
     )
-    lowered = replace(lowered, guessed=guessed_nodes(graph, settings))
+    lowered = replace(lowered, guessed=guessed_nodes(graph, settings, builder.guesses))
     notes = {builder.homes[node]: reason for node, reason in builder.notes.items()}
 
     def noted(layer: layers.Layer, _: object) -> layers.Layer | None:

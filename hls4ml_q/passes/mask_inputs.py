@@ -1,4 +1,7 @@
-"""An input that is only added to attention scores may hold masks. The two lowest values of its type stand for them."""
+"""Finds the inputs that carry masks.
+
+One that is only added to attention scores may hold the masks themselves, as the two lowest values of its type.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +23,7 @@ from hls4ml_q.passes.marks.walk import is_line
 
 _LEVELS = (-math.inf, float(np.finfo(np.float32).min))  # from the lowest code up
 _LEAST_WIDTH = 12  # in a narrower type, the lowest values are likely to be real ones
+_MASKING_GAIN = 1000  # as in `(1 - shown) * -10000`
 
 
 def mask_inputs(graph: OpGraph, settings: Settings) -> set[Op]:
@@ -37,6 +41,30 @@ def mask_inputs(graph: OpGraph, settings: Settings) -> set[Op]:
         others.update(() if passes else op.inputs)
     read = {source for op in graph.ops for source in op.inputs}
     return {op for op in graph.inputs if op in read - others and _is_signed_float(op, settings)}
+
+
+def likely_flags(graph: OpGraph) -> set[Op]:
+    """The inputs that look like masks of zeros and ones: they meet no weights, and switch whole vectors or a mask."""
+    origins: dict[Op, Op] = {port: port for port in graph.inputs}
+    switches: set[Op] = set()
+    features: set[Op] = set()
+    for op in graph.ops:
+        for port in (origins[source] for source in op.inputs if source in origins):
+            if (
+                is_line(op)
+                or op.role == "wrap"
+                or isinstance(op, ops.Reshape | ops.Transpose | ops.Gather | ops.Window)
+            ):
+                origins[op] = port
+            if isinstance(op, ops.Dense):
+                features.add(port)
+            elif _makes_a_mask(op) or (isinstance(op, ops.Binary) and op.kind == "mul" and op.size > port.size):
+                switches.add(port)
+    return switches - features if len(graph.inputs) > 1 else set()
+
+
+def _makes_a_mask(op: Op) -> bool:
+    return is_line(op) and all(abs(line.gain) >= _MASKING_GAIN for line in op.stages[0].entries)  # type: ignore[attr-defined]
 
 
 def _is_signed_float(port: ops.Input, settings: Settings) -> bool:

@@ -56,6 +56,15 @@ def test_faint_activations_need_no_setting(op):
     assert_right(g.model(g.MatMul(x, normal(6, 2))), normal(50, 6), share=0.005)
 
 
+def test_a_faint_channel_is_calibrated_beside_a_dip_that_it_never_reaches():
+    g, sizes = Graph(), np.array([1, 1e-3, 1e-2])
+    hidden = g.Gelu(g.MatMul(g.input(3), g.noise(3, 3) * sizes))
+    model, x = g.model(g.MatMul(hidden, g.noise(3, 2) / sizes[:, None])), np.float32(g.noise(50, 3) * 30)
+    config = calibrated(model, [x])
+    assert "Shifts" in config["LayerName"]["Gelu_1"]
+    assert_right(model, x, config, share=0.01)
+
+
 def small_feature():
     g, sizes = Graph(), np.array([1e-6, 1, 20], np.float32)
     return g.model(g.MatMul(g.Mul(g.input(3, name="features"), 1 / sizes), normal(3, 2))), normal(40, 3) * sizes
@@ -79,6 +88,50 @@ def test_single_samples_of_an_ordinary_classifier_raise_nothing():
     model = g.model(g.Softmax(g.dense(g.Relu(g.dense(g.input(8), 16, bits=None)), 5, bits=None)))
     for x in normal(20, 1, 8) * 4:
         np.testing.assert_allclose(predicted(model, [x]), by_onnx_runtime(model, [x]), atol=2**-8)
+
+
+def test_a_sample_of_zeros_raises_nothing():
+    g, x = Graph(), np.zeros((1, 6), np.float32)
+    model = g.model(g.dense(g.Tanh(g.dense(g.input(6), 16, bits=None)), 600, bits=None))
+    np.testing.assert_allclose(predicted(model, [x]), by_onnx_runtime(model, [x]), atol=2e-4)
+
+
+def mean_of_shown(g, x, shown):
+    mean = g.Div(g.ReduceSum(g.Mul(x, shown), [1]), g.Clip(g.ReduceSum(shown, [1]), 1e-9))
+    return g.Div(mean, g.Clip(g.ReduceL2(mean, [2]), 1e-12))
+
+
+def largest_of_shown(g, x, shown):
+    return g.dense(g.ReduceMax(g.Add(x, g.Mul(g.Sub(1.0, shown), -1e4)), [1], keepdims=0), 2, bits=None)
+
+
+def cleared_in_each_layer(g, x, shown):
+    for _ in range(4):
+        x = g.Mul(g.Abs(g.MatMul(x, g.noise(6, 6))), shown)
+    return x
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.bool_, np.float32])
+@pytest.mark.parametrize("head", [mean_of_shown, largest_of_shown, cleared_in_each_layer])
+def test_a_padding_mask_of_any_type_needs_no_setting(head, dtype):
+    g = Graph()
+    x, mask = g.input(4, 6), g.input(4, 1, dtype=None if dtype is np.float32 else dtype)
+    mask.sample[...] = 1
+    model = g.model(head(g, g.MatMul(x, g.noise(6, 6)), g.Cast(mask, to=1)))
+    lengths = np.arange(12) % 4 + (head is largest_of_shown)  # a mean may be over nothing
+    inputs = [np.float32(g.noise(12, 4, 6) * 3), (np.arange(4)[:, None] < lengths[:, None, None]).astype(dtype)]
+    assert worst_share(predicted(model, inputs), by_onnx_runtime(model, inputs)) < 0.002
+
+
+def test_int64_features_are_right_or_refused():
+    g = Graph()
+    scaled = g.Mul(g.Cast(g.input(4, dtype=np.int64), to=1), 0.37)
+    total = g.Add(scaled, g.Tanh(scaled))
+    model, counts = g.model(g.Mul(total, total)), np.arange(48).reshape(12, 4)
+    assert_right(model, counts)
+    assert lowered(model)[1].guessed
+    with pytest.raises(RangeError):
+        predicted(model, [counts << 40])
 
 
 def test_what_the_users_input_type_rounds_away_is_no_error():

@@ -60,4 +60,4 @@ def _as_the_user_typed_it(port: Port, batch: np.ndarray) -> np.ndarray:
     """What an input's own type rounds away is no fault of a guess."""
     if port.guessed or port.quantizes:
         return batch
-    return np.where(batch <= -GIANT, batch, port.decode(port.encode(batch)))
+    return np.where(batch <= -float(GIANT), batch, port.decode(port.encode(batch)))

@@ -21,6 +21,7 @@ _KEEPS_CHANNELS = Trait.AFFINE | Trait.MOVE | Trait.SELECTION | Trait.JOIN
 _OF_ARGUMENT = 0.25  # a rectifier's channel is judged by at least this share of its argument's spread
 _OF_RANGE = 0.05  # a sigmoid within this share of its range from one end is saturated, and is judged by that share
 _OF_LIKELIEST = 0.1  # a softmax's class is judged by at least this share of the highest probability
+_AROUND_ZERO = 0.125  # of a normalized input
 _NUDGE = 0.01  # small, so that what follows the activation is nearly linear
 
 
@@ -41,10 +42,13 @@ def _count_distinct(batches: Sequence[np.ndarray]) -> int:
 def variations(source: SourceGraph, batches: Sequence[np.ndarray], has_masks: bool) -> list[np.ndarray]:
     """Samples like the given ones: each value is taken from any of them or, if there is only one, is scaled down."""
     random, is_single, varied = np.random.default_rng(0), _count_distinct(batches) == 1, []
+    is_blank = not any(x.any() for port, x in zip(source.inputs, batches) if "float" in port.dtype)
     for port, x in zip(source.inputs, batches):
         shape, is_real = (ENOUGH_SAMPLES, *x.shape[1:]), "float" in port.dtype
         if np.isin(x, (0, 1)).all() and (has_masks or not is_real):  # flags belong together
             varied.append(x[np.arange(ENOUGH_SAMPLES) % len(x)])
+        elif is_real and is_blank:  # scaling leaves zeros as they are
+            varied.append(random.normal(scale=_AROUND_ZERO, size=shape))
         elif is_single:
             scaled = x[:1] * random.random(shape)
             varied.append(scaled if is_real else np.rint(scaled))
