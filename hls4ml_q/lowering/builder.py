@@ -267,8 +267,7 @@ class Builder:
         """Cast to one type. Only an unquantized activation's can be too small for the proven range."""
         if variable := any(value.variable_scale for value in values):
             values = [value if value.variable_scale else replace(value, trained=True) for value in values]
-        ends = [np.abs(self.ranges.real_ends(value)).reshape(-1, values[0].channels).max(axis=0) for value in values]
-        proven = np.max(ends, axis=0)
+        proven = self._proven_peaks(values)
         fitting, smooth = Precision.holding(proven.max(), MULTIPLIER_BITS), any(value.is_smooth for value in values)
         # The proven range of an exponential or a quotient can be of no use.
         useless = fitting.integer > (FRACTION_BITS if smooth else WIDEST - FRACTION_BITS)
@@ -276,28 +275,44 @@ class Builder:
         if not unquantized and not smooth:
             width = fitting.width if fitting.integer <= WIDTH else fitting.integer + FRACTION_BITS
             return [self.cast(value, replace(fitting, width=width), ROUNDED_MULTIPLIERS) for value in values]
+
         self.unquantized |= dict.fromkeys(map(self.producer, values))
         reason = "smooth function without a quantizer" if smooth else "unquantized activation"
         if precision := self.settings.default("result"):
             return [self._cast_to_users_type(value, precision, reason) for value in values]
+
+        precision, guess = self._own_type(values, proven, unquantized, by_channel)
+        is_bounded = smooth and fitting.integer <= _BOUNDED_INTEGER_BITS
+        may_grow = variable and unquantized and not is_bounded  # so it is watched even if its present range fits
+        may_overflow = may_grow or (proven >= 2.0 ** (precision.integer - 1 - guess.shifts)).any()
+        return [self._cast_to_own_type(value, precision, reason, guess, bool(may_overflow)) for value in values]
+
+    def _proven_peaks(self, values: Sequence[Value]) -> np.ndarray:
+        """Each channel's largest possible magnitude in any of them."""
+        ends = [np.abs(self.ranges.real_ends(value)).reshape(-1, values[0].channels).max(axis=0) for value in values]
+        return np.max(ends, axis=0)
+
+    def _own_type(
+        self, values: Sequence[Value], proven: np.ndarray, unquantized: bool, by_channel: bool
+    ) -> tuple[Precision, Guess]:
+        """The compiler's choice, or the one that stored or built hardware has."""
+        variable = any(value.variable_scale for value in values)
         if unquantized:
-            by_channel &= not variable
-            guess = self.guesses.likely(values, proven, by_channel)
+            guess = self.guesses.likely(values, proven, by_channel and not variable)
         else:
             guess = self.guesses.holding(values, proven)
         precision = self.settings.choose(values[0].node, "result", self.settings.automatic(guess.width, guess.integer))
         if variable:  # a reload moves the binary point
-            precision = replace(precision, width=self.sizing.keep("activation widths", precision.width))
-        elif unquantized:  # its tables are not reloaded, though the weights before it may be
-            precision, guess = self.sizing.keep(f"types of {len(proven)} channels", (precision, guess))
-        is_bounded = smooth and fitting.integer <= _BOUNDED_INTEGER_BITS
-        may_grow = variable and unquantized and not is_bounded  # so it is watched even if its present range fits
-        may_overflow = may_grow or (proven >= 2.0 ** (precision.integer - 1 - guess.shifts)).any()
-        results = [replace(self.cast(value, precision, reason, guess), unquantized=True) for value in values]
-        for value, result in zip(values, results):
-            if may_overflow and result.layer is not value.layer:
-                self.overflows.guard(result.layer, self.producer(value), precision)
-        return results
+            return replace(precision, width=self.sizing.keep("activation widths", precision.width)), guess
+        if unquantized:  # its tables are not reloaded, though the weights before it may be
+            return self.sizing.keep(f"types of {len(proven)} channels", (precision, guess))
+        return precision, guess
+
+    def _cast_to_own_type(self, value: Value, precision: Precision, reason: str, guess: Guess, watched: bool) -> Value:
+        result = self.cast(value, precision, reason, guess)
+        if watched and result.layer is not value.layer:
+            self.overflows.guard(result.layer, self.producer(value), precision)
+        return replace(result, unquantized=True)
 
     def _cast_to_users_type(self, value: Value, precision: Precision, reason: str) -> Value:
         result, (scaling, rounding, _) = self.cast(value, precision, reason), cast_steps(precision)
