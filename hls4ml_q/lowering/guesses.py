@@ -16,7 +16,7 @@ from hls4ml_q.ir.graph import topological
 from hls4ml_q.ir.layers import Input, Layer, Window
 from hls4ml_q.ir.ops import OpGraph
 from hls4ml_q.lowering.values import Value
-from hls4ml_q.passes.accuracy import USUAL_WIDTH, extra_bits
+from hls4ml_q.passes.accuracy import USUAL_WIDTH, extra_bits, needing_small_values
 from hls4ml_q.passes.mask_inputs import likely_flags
 
 WIDTH = USUAL_WIDTH  # at least
@@ -51,6 +51,8 @@ class Guesses:
     def __init__(self, graph: OpGraph, settings: Settings) -> None:
         frame_values = sum(op.size for op in graph.ops)
         self._flags = {op.node for op in likely_flags(graph)}
+        # Negative values would leave a divisor at its epsilon, and size all that follows for a huge quotient.
+        self._nonnegative = self._flags | {op.node for op in needing_small_values(graph).intersection(graph.inputs)}
         self._codes: dict[Layer, np.ndarray] = {}  # likely frames, then as many that fill the inputs' types
         self._random = np.random.default_rng(0)
         self._frames, self._most_frames = 0, min(_COMPUTED_VALUES // frame_values, _MAX_FRAMES)
@@ -114,11 +116,11 @@ class Guesses:
         low, high = max(usual.low, -(2**62)), min(usual.high, 2**62)
         codes = self._random.integers(low, high, (2 * self._frames, layer.size), endpoint=True)
         shape, is_flag = (self._frames, *layer.port.shape), layer.node in self._flags
-        if layer.port.guessed and is_flag:  # a negative sum of flags would leave a mean's divisor at its epsilon
-            codes = np.minimum(np.abs(codes), high)
-            codes[: self._frames] = layer.port.encode(self._random.integers(2, size=shape))
-        elif layer.port.guessed:
-            codes[: self._frames] = layer.port.encode(self._random.normal(size=shape))
+        if layer.port.guessed:
+            likely = self._random.integers(2, size=shape) if is_flag else self._random.normal(size=shape)
+            codes[: self._frames] = layer.port.encode(likely)
+            if layer.node in self._nonnegative:
+                codes = np.minimum(np.abs(codes), high)
         elif _holds_wide_integers(layer) and is_flag:
             codes &= 1
         elif _holds_wide_integers(layer) and usual.width > _MOST_PROVEN_BITS:
