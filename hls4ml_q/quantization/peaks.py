@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
 from hls4ml_q.errors import DataError
+from hls4ml_q.host.stages import LEAST_LOGARITHM_ARGUMENT
 from hls4ml_q.ir.mask_ops import GIANT
 from hls4ml_q.ir.source import CHANNELS_LAST_DOMAIN, SourceGraph
 from hls4ml_q.reference import Reference
@@ -35,8 +37,12 @@ class Peaks:
             found = self._reference.stream(stacks, owners)
             tensors = {tensor: values.astype(np.float64, copy=False) for tensor, values in found if tensor in owners}
             masked = self._masks.find(stacks, tensors) if self._masks else {}
+            held = self._without_missing_logarithms(stacks, self._marked.intersection(tensors))
             for tensor, values in tensors.items():
                 name, sizes = owners[tensor], np.abs(values)
+                if tensor in held:
+                    deepest = held[tensor].max(where=~(sizes < GIANT) & (held[tensor] < GIANT), initial=0)
+                    self.of_masks[name] = max(self.of_masks.get(name, 0), deepest)
                 if tensor in self._marked:
                     sizes[~(sizes < GIANT)] = 0
                 if tensor in masked:
@@ -48,6 +54,16 @@ class Peaks:
                         f"{first + wrong[0, 0]}. Check the data."
                     )
                 self._add(name, sizes, has_channels=len(results[name]) == 1)
+
+    def _without_missing_logarithms(self, stacks: Sequence[np.ndarray], keep: Collection[str]) -> dict[str, np.ndarray]:
+        """The magnitudes in the hardware, which goes on from a low number where a logarithm has no value."""
+        marked = (node for node in self._source.nodes if self._marked.intersection(node.outputs))
+        logarithms = {node.outputs[0] for node in marked if node.op == "Log"}
+        if not logarithms or not keep:
+            return {}
+        floor, found = math.log(LEAST_LOGARITHM_ARGUMENT), self._reference.stream(stacks, logarithms)
+        given = {tensor: np.fmax(x, floor) for tensor, x in found if tensor in logarithms}
+        return {tensor: np.abs(x) for tensor, x in self._reference.stream(stacks, keep, given=given) if tensor in keep}
 
     def _add(self, name: str, sizes: np.ndarray, has_channels: bool) -> None:
         axis = 2 if self._has_images and sizes.ndim > 3 else sizes.ndim - 1

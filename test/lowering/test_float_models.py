@@ -123,6 +123,33 @@ def test_a_padding_mask_of_any_type_needs_no_setting(head, dtype):
     assert worst_share(predicted(model, inputs), by_onnx_runtime(model, inputs)) < 0.002
 
 
+def test_a_mean_over_a_graphs_neighbours_needs_no_setting():
+    g = Graph()
+    x, edges = g.input(4, 6), g.input(4, 4)
+    degrees = g.Clip(g.ReduceSum(edges, [2]), 1e-12)
+    for _ in range(3):
+        x = g.Abs(g.MatMul(g.Div(g.MatMul(edges, x), degrees), g.noise(6, 6)))
+    inputs = [np.float32(g.noise(12, 4, 6) * 3), np.float32(np.maximum(g.noise(12, 4, 4) > 0, np.eye(4)))]
+    assert worst_share(predicted(g.model(x), inputs), by_onnx_runtime(g.model(x), inputs)) < 0.002
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        lambda g, x: g.Where(g.Greater(x, 0.0), g.Log(x), 0.0),
+        lambda g, x: g.Where(g.Greater(x, 0.0), g.Mul(g.Log(x), 8.686), 0.0),
+        lambda g, x: g.Max(g.Mul(g.Log(g.Relu(x)), 8.686), -40.0),
+        lambda g, x: g.Softmax(g.Add(x, g.Log(g.Cast(g.GreaterOrEqual(x, g.ReduceMean(x, [1])), to=1)))),
+    ],
+)
+def test_calibration_leaves_room_for_logarithms_that_the_model_discards(head):
+    g = Graph()
+    with np.errstate(all="ignore"):
+        model = g.model(g.MatMul(head(g, g.input(4)), g.noise(4, 2)))
+    x = np.float32(g.noise(30, 4) * 3)
+    assert_right(model, x, calibrated(model, [x]), share=0.01)
+
+
 def test_int64_features_are_right_or_refused():
     g = Graph()
     scaled = g.Mul(g.Cast(g.input(4, dtype=np.int64), to=1), 0.37)
@@ -194,3 +221,14 @@ def test_an_embeddings_index_outside_its_table_is_an_error(tmp_path):
     for wrong in (3, -4, 1000):
         with pytest.raises(hls4ml_q.Error, match=r"'rows'.*from -3 to 2"):
             design.predict(np.array([[0, wrong]]))
+
+
+@pytest.mark.parametrize("op", ["Reciprocal", "Log"])
+def test_a_calibrated_type_hides_no_infinity(op):
+    g = Graph()
+    with np.errstate(all="ignore"):
+        model = g.model(g.MatMul(g.node(op, g.input(3), name="pole"), g.noise(3, 2)))
+    config = calibrated(model, [np.float32(np.abs(g.noise(30, 3)) + 0.5)])
+    assert "result" in config["LayerName"]["pole"]["Precision"]
+    with pytest.raises(RangeError, match=r"'pole'.*zero"):
+        predicted(model, [np.float32([[1, 0, 1]])], config)

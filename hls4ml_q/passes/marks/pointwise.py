@@ -18,6 +18,7 @@ from hls4ml_q.ir.mask_ops import GIANT, NonFinite
 from hls4ml_q.ir.ops import Op
 from hls4ml_q.ir.steps import Affine, Quantizer, Smooth, Step
 from hls4ml_q.passes.marks.split import Flag, Mark, Split, any_of, as_op, both, chosen, constant, few
+from hls4ml_q.passes.precisions import forced_type
 
 INFINITE = -MINUS_INFINITY / 1e50  # what stands for infinity is above this, even after some scaling
 _ALIKE = 2.0**-60
@@ -65,7 +66,7 @@ def takes(op: ops.Elementwise, mark: Mark) -> bool:
             return not step.is_periodic and step.name not in ("log", "power")
         return not (isinstance(step, Quantizer) and math.isnan(mark.level))
 
-    return all(is_defined(stage.entries[0]) for stage in op.stages)
+    return bool(forced_type(op)) or all(is_defined(stage.entries[0]) for stage in op.stages)
 
 
 def mapped(op: ops.Elementwise, x: Split, y: Split) -> Split:
@@ -88,7 +89,9 @@ def mapped(op: ops.Elementwise, x: Split, y: Split) -> Split:
 
 
 def _at(op: ops.Elementwise, level: float) -> np.ndarray:
-    """Where a constant takes its input's place, even NaN is gone."""
+    """Where a constant takes its input's place, even NaN is gone. A cast to a `Precision` keeps every mark."""
+    if forced_type(op) and not abs(level) < GIANT:
+        return np.full(op.shape, level)
     with np.errstate(all="ignore"):
         results = op.evaluate(np.full(op.shape, np.clip(level, MINUS_INFINITY, -MINUS_INFINITY)))
         if math.isnan(level) and isinstance(op.stages[0].entries[0], Affine):
