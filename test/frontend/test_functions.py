@@ -63,7 +63,7 @@ def test_a_cast_to_float16_rounds_as_numpy_does():
         ("Log", 0, "of zero"),
         ("Sqrt", -1, "a negative"),
         ("Reciprocal", 0, "by zero"),
-        ("Acos", 1.5, "no sine"),
+        ("Acos", 1.5, "outside -1 to 1"),
     ],
 )
 def test_a_domain_is_proven_or_checked(op, outside, fault):
