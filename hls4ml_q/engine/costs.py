@@ -79,6 +79,10 @@ def requantizer_cost(datapath: Datapath) -> Resources:
         slices = _registers(datapath.word_bits / array.slices, family.lut.multiplexer(array.slices))
         total += Resources(ff=datapath.word_bits) + slices + _registers(2 * datapath.address_bits)
     places = _delay(family, datapath.address_bits + 8, datapath.times_for(1).gather)
+    if datapath.spares_flip_flops:
+        rings = Resources(lut=8, ff=8, bram=family.block_ram.count(datapath.address_bits, 1)) * 2
+        places = rings + _delay(family, 8, datapath.times_for(1).gather)
+        total += Resources(ff=-sum(buffer.bits for buffer in datapath.constant_buffers))
     return total + places + _registers(datapath.word_bits, 1 / array.slices) + _registers(3 * datapath.address_bits)
 
 

@@ -30,6 +30,8 @@ _MOVE_QUEUE = 16
 dot_lane = lru_cache(maxsize=256)(lanes.dot_lane)
 scaling_lane = lru_cache(maxsize=64)(lanes.scaling_lane)
 
+_SLOW_PERIOD = 25_000  # picoseconds of logic in a cycle, beside which a block RAM's output delay is small
+
 
 class Packet(IntEnum):
     WEIGHTS = 0
@@ -210,6 +212,11 @@ class Datapath:
             results.append(start)
         # At a single port, a partner is read in an even cycle, and a result is written in an odd one.
         return Times(1, tuple(stages), tuple(results), stages[-1] - memory - 2, start + start % self.pace)
+
+    @property
+    def spares_flip_flops(self) -> bool:
+        """Where each takes a LUT's place and the clock is slow, block RAMs stand in for the requantizer's registers."""
+        return bool(self.family.lut.lone_flip_flops) and self.fabric.period >= _SLOW_PERIOD
 
     @property
     def external_memory(self) -> EngineMemory:

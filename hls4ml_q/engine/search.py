@@ -214,7 +214,7 @@ class Search:
         """None if it does not fit."""
         if (array, bus) not in self._plans:
             self._plans[array, bus] = plan = self._worked_out(array, bus)
-            if plan and plan.resources.utilization(self._wishes.room) > 1:
+            if plan and self._family.placed(plan.resources).utilization(self._wishes.room) > 1:
                 self._plans[array, bus] = None
         return self._plans[array, bus]
 

@@ -3,6 +3,7 @@ module nnet_buffer #(
     parameter int BITS         = 8,
     parameter int DEPTH        = 2,
     parameter bit BLOCK        = 0,
+    parameter bit UNREGISTERED = 0,  // a block RAM's address waits a cycle in place of its data, which are wider
     parameter int ADDRESS_BITS = DEPTH > 1 ? $clog2(DEPTH) : 1
 ) (
     input  logic                    clk,
@@ -12,7 +13,15 @@ module nnet_buffer #(
     input  logic [ADDRESS_BITS-1:0] read_address,
     output logic [        BITS-1:0] read_data
 );
-  if (BLOCK) begin : in_blocks
+  if (BLOCK && UNREGISTERED) begin : straight_from_blocks
+    (* ram_style = "block", no_rw_check *) logic [BITS-1:0] words[0:DEPTH-1];
+    logic [ADDRESS_BITS-1:0] address;
+    always_ff @(posedge clk) begin
+      if (write) words[write_address] <= write_data;
+      address <= read_address;
+      read_data <= words[address];
+    end
+  end else if (BLOCK) begin : in_blocks
     (* ram_style = "block", no_rw_check *) logic [BITS-1:0] words[0:DEPTH-1];
     logic [BITS-1:0] stored;
     always_ff @(posedge clk) begin
