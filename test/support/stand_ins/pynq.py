@@ -143,7 +143,7 @@ class _Loader:
     """The registers as the manual lists them."""
 
     def __init__(self, ip, folder):
-        self._ip, self._folder, self._words, self._registers = ip, folder, [], {0x00: 2}
+        self._ip, self._folder, self._words, self._registers = ip, folder, [], {0x00: 2, 0x1C: 0}
         ip.identity.restype, ip.start.restype = ctypes.c_ulonglong, ctypes.c_bool
         self._registers[0x0C], self._registers[0x08] = divmod(ip.identity(), 2**32)
 
