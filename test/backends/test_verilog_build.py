@@ -95,7 +95,7 @@ def test_ip_follows_the_schema_and_the_rtl(folder, axi_width):
     assert sorted(texts("busInterfaces/busInterface/portMaps/portMap/physicalPort/name")) == sorted(p[2] for p in ports)
 
     files = {path.relative_to(ip).as_posix(): path.read_bytes() for path in ip.rglob("*") if path.is_file()}
-    assert {*texts("fileSets/fileSet/file/name"), "component.xml"} == files.keys()
+    assert {*texts("fileSets/fileSet/file/name"), "component.xml", "net_axi.core"} == files.keys()
     rtl = {f"src/{path.name}": path.read_bytes() for path in (folder / "rtl").iterdir() if path.name != "files.txt"}
     assert rtl.items() <= files.items() and any(name.endswith(".mem") for name in rtl)
     assert {*texts("model/views/view/language"), *texts("model/views/view/modelName")} == {"Verilog", "net_axi_wrapper"}

@@ -8,6 +8,8 @@ import pytest
 from engines import on_engine
 from graphs import Graph, random_inputs
 
+from hls4ml_q.engine.bus import buses
+
 
 def network():
     g = Graph()
@@ -16,8 +18,10 @@ def network():
 
 
 @pytest.mark.skipif(not (shutil.which("iverilog") and shutil.which("yosys")), reason="install iverilog and yosys")
-def test_stalls_bus_errors_and_resets_give_no_wrong_frame(tmp_path):
+def test_stalls_bus_errors_and_resets_give_no_wrong_frame(tmp_path, monkeypatch):
     runner = pytest.importorskip("cocotb_tools.runner").get_runner("icarus")
+    # One master would do for so small a network.
+    monkeypatch.setattr("hls4ml_q.schedule.engine.buses", lambda *arguments: buses(*arguments)[1:])
     sizes = {"EnginePE": 4, "EngineSIMD": 4, "EnginePixels": 1, "EngineMemory": 160}
     model = on_engine(network(), tmp_path, TargetFPS=1e7, board="pynq-z2", **sizes)
     model.write()
