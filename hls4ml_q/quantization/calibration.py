@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 WIDTHS = (16, 20, 24, 32, 40, 48)  # tried in turn, unless the user gives one
 HEADROOM = 2  # later data will go beyond the samples
 _CHANNEL_HEADROOM_BITS = 2  # more, as a single channel's peak says less
+_RECTIFIED_HEADROOM_BITS = 5
 _NARROW_FACTOR_BITS = 8
 _AIM = DEFAULT_TOLERANCE / 2  # later data will be further off than the samples
 _CHUNK_VALUES = 1 << 22
@@ -163,7 +164,8 @@ class _Calibration:
             bits = self._width("result", min(2 * width, WIDEST_FINE) if name in self._fine else width)
             signed = name not in nonnegative
             integer = math.frexp(peaks.max() * HEADROOM)[1] + signed
-            shifts = _shifts(peaks) if by_channel else np.zeros(1, int)
+            headroom = _RECTIFIED_HEADROOM_BITS if self._peaks.is_rectified(name) else _CHANNEL_HEADROOM_BITS
+            shifts = _shifts(peaks, headroom) if by_channel else np.zeros(1, int)
             # A mask takes bits above those of the values, and none of theirs.
             if deepest := self._peaks.of_masks.get(name):
                 more = max(math.frexp(deepest * HEADROOM)[1] + 1 - integer, 0)
@@ -200,9 +202,9 @@ def _with_scales_in_their_weights(graph: LayerGraph, width: int) -> set[str]:
     return {layer.node for layer, weights in matrices if weights and weights.type.width > width + _NARROW_FACTOR_BITS}
 
 
-def _shifts(peaks: np.ndarray) -> np.ndarray:
+def _shifts(peaks: np.ndarray, headroom: int = _CHANNEL_HEADROOM_BITS) -> np.ndarray:
     """By how many bits each channel's step can be finer than the largest one's. A silent channel tells nothing."""
-    spare = np.frexp(peaks.max())[1] - np.frexp(peaks)[1] - _CHANNEL_HEADROOM_BITS
+    spare = np.frexp(peaks.max())[1] - np.frexp(peaks)[1] - headroom
     return np.where(peaks > 0, np.clip(spare, 0, MAX_SHIFT), 0)
 
 

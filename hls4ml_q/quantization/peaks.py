@@ -24,6 +24,7 @@ class Peaks:
         self._reference, self._masks = Reference(source), Masks(source)
         self.by_channel: dict[str, np.ndarray] = {}  # the largest magnitudes of a node or an input, without masks
         self.of_masks: dict[str, float] = {}  # and that of the masks which are part of its values
+        self._lowest: dict[str, float] = {}
         channels_last = any(node.domain == CHANNELS_LAST_DOMAIN for node in source.nodes)
         self._has_images = not channels_last and any(node.op in ("Conv", "ConvTranspose") for node in source.nodes)
 
@@ -54,6 +55,12 @@ class Peaks:
                         f"{first + wrong[0, 0]}. Check the data."
                     )
                 self._add(name, sizes, has_channels=len(results[name]) == 1)
+                self._lowest[name] = values.min(where=sizes > 0, initial=self._lowest.get(name, 0))
+
+    def is_rectified(self, name: str) -> bool:
+        """As by Relu or Gelu. Its channels may then have been inactive in nearly all samples."""
+        is_input = any(port.name == name for port in self._source.inputs)
+        return not is_input and bool(-self._lowest[name] < self.by_channel[name].max() / 8)
 
     def _without_missing_logarithms(self, stacks: Sequence[np.ndarray], keep: Collection[str]) -> dict[str, np.ndarray]:
         """The magnitudes in the hardware, which goes on from a low number where a logarithm has no value."""

@@ -232,3 +232,15 @@ def test_a_calibrated_type_hides_no_infinity(op):
     assert "result" in config["LayerName"]["pole"]["Precision"]
     with pytest.raises(RangeError, match=r"'pole'.*zero"):
         predicted(model, [np.float32([[1, 0, 1]])], config)
+
+
+def test_a_channel_that_the_samples_leave_inactive_keeps_room_for_later_data():
+    g, sizes = Graph(), np.array([1e-4, 1], np.float32)
+    hidden = g.Gelu(g.MatMul(g.input(2), np.diag([10 / sizes[0], 1])))
+    model = g.model(g.MatMul(hidden, np.array([[0.1], [1]])))
+    samples = normal(40, 2) * sizes
+    samples[:, 1] = -2 * np.abs(samples[:, 1])
+    config = calibrated(model, [samples])
+    assert any("EqualizeWeights" in own for own in config["LayerName"].values())
+    samples[0] = 0, 2.5
+    assert_right(model, samples, config, share=0.005)
