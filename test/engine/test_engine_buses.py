@@ -2,11 +2,13 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 from engines import on_engine
 from graphs import Graph, random_inputs
+from vendor_tools import VendorTools
 
 from hls4ml_q.engine.bus import buses
 
@@ -48,3 +50,12 @@ def test_stalls_bus_errors_and_resets_give_no_wrong_frame(tmp_path, monkeypatch)
     environment = {"ENGINE_CASE": str(tmp_path / "case.npz"), "COCOTB_LOG_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
     results = runner.test("engine_bench", extra_env=environment, **top).read_text()
     assert "runs_through_stalls" in results and "<failure" not in results
+
+
+def test_the_block_design_joins_four_masters(tmp_path, monkeypatch):
+    monkeypatch.setattr("hls4ml_q.schedule.engine.buses", lambda *arguments: buses(*arguments)[-1:])
+    model = on_engine(network(), tmp_path / "prj", TargetFPS=1e4, clock_period=4)
+    assert model.estimate()["Engine"]["Ports"] == 4
+    VendorTools(tmp_path, monkeypatch, tmp_path / "bench").install("vivado")
+    deployed = Path(model.build(csim=False, synth=False, bitfile=True)["Deployment"])
+    assert (deployed / "weights.bin").read_bytes() == (tmp_path / "prj/weights.bin").read_bytes()

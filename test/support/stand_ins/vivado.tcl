@@ -52,9 +52,9 @@ namespace eval tool {
         }
         proc_sys_reset {versions 5.0 outputs peripheral_aresetn inputs {slowest_sync_clk ext_reset_in}}
         smartconnect {
-            versions 1.0 settings {NUM_SI 1|2 NUM_MI [1-6]} defaults {NUM_SI 2}
+            versions 1.0 settings {NUM_SI [1-3] NUM_MI [1-6]} defaults {NUM_SI 2}
             masters {M00_AXI M01_AXI=NUM_MI>1 M02_AXI=NUM_MI>2 M03_AXI=NUM_MI>3 M04_AXI=NUM_MI>4 M05_AXI=NUM_MI>5}
-            slaves {S00_AXI S01_AXI=NUM_SI>1} inputs {aclk aresetn}
+            slaves {S00_AXI S01_AXI=NUM_SI>1 S02_AXI=NUM_SI>2} inputs {aclk aresetn}
         }
         axi_gpio {
             versions 2.0
