@@ -9,7 +9,7 @@ import numpy as np
 
 from hls4ml_q.ir.ops import Elementwise, Op
 
-MINUS_INFINITY = -1e200  # stands for it in a mask, which only a softmax may read
+MINUS_INFINITY = -1e200  # stands for it in a mask, whose constants must be finite
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -20,10 +20,6 @@ def below(bound: Number) -> Chain:
     return (Affine(-1, bound), POSITIVE)
 
 
-def at_most(bound: Number) -> Chain:
-    return (Affine(-1, bound), NONNEGATIVE)
-
-
 def outside(low: Number, high: Number) -> Chain:
     """Below `low` or above `high`."""
     return (Affine(1, -Fraction(low + high, 2)), Polyline.leaky(-1), *above(Fraction(high - low, 2)))

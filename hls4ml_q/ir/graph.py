@@ -38,14 +38,19 @@ def count_readers(vertices: Iterable[V]) -> Counter[V]:
     return Counter(source for vertex in vertices for source in vertex.inputs)
 
 
+def with_inputs(vertex: V, inputs: Iterable[V]) -> V:
+    """The vertex itself, if those are its inputs already."""
+    sources = tuple(inputs)
+    return vertex if sources == vertex.inputs else replace(vertex, inputs=sources)
+
+
 def rewrite(vertices: list[V], rule: Callable[[V, Counter[V]], V | None]) -> dict[V, V]:
     """Map each vertex to its replacement. `rule` sees it with its inputs already replaced, and the reader counts."""
     readers = count_readers(vertices)
     new_readers: Counter[V] = Counter()
     replaced: dict[V, V] = {}
     for vertex in vertices:
-        inputs = tuple(replaced[source] for source in vertex.inputs)
-        current = vertex if inputs == vertex.inputs else replace(vertex, inputs=inputs)
+        current = with_inputs(vertex, [replaced[source] for source in vertex.inputs])
         replaced[vertex] = rule(current, new_readers) or current
         new_readers[replaced[vertex]] += readers[vertex]
     return replaced

@@ -15,6 +15,7 @@ from hls4ml_q.ir import ops
 from hls4ml_q.ir.attention_ops import Masked
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.conditions import POSITIVE
+from hls4ml_q.ir.graph import with_inputs
 from hls4ml_q.ir.mask_ops import GIANT
 from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.palette import Palette
@@ -62,17 +63,13 @@ def _lines(op: ops.Elementwise) -> list[Affine]:
     return [step for stage in op.stages for step in stage.entries if isinstance(step, Affine)]
 
 
-def _with_inputs(op: Op, *inputs: Op) -> Op:
-    return op if inputs == op.inputs else replace(op, inputs=inputs)
-
-
 def _masked(op: Op, rows: np.ndarray) -> Op:
     """`rows` numbers the softmax that each score takes part in."""
     if isinstance(op, _MOVES):
         moved = rows.transpose(np.argsort(op.order)) if isinstance(op, ops.Transpose) else rows
-        return _with_inputs(op, _masked(op.inputs[0], moved.reshape(op.inputs[0].shape)))
+        return with_inputs(op, [_masked(op.inputs[0], moved.reshape(op.inputs[0].shape))])
     if isinstance(op, ops.Binary) and op.kind == "add":
-        return _with_inputs(op, *(_masked(x, rows) if is_line(x) else x for x in op.inputs))
+        return with_inputs(op, [_masked(x, rows) if is_line(x) else x for x in op.inputs])
     if not is_line(op):
         return op
     assert isinstance(op, ops.Elementwise)

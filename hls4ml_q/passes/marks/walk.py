@@ -9,6 +9,7 @@ from dataclasses import replace
 from hls4ml_q.ir import ops
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.conditions import POSITIVE
+from hls4ml_q.ir.graph import with_inputs
 from hls4ml_q.ir.mask_ops import MASK_MARGIN, Checked, NonFinite
 from hls4ml_q.ir.ops import Op, OpGraph
 from hls4ml_q.ir.steps import Affine
@@ -48,7 +49,7 @@ class _Walk:
 
     def visit(self, op: Op) -> None:
         inputs = [self.splits[source] for source in op.inputs]
-        plain = _with_inputs(op, [x.whole or x.value for x in inputs])
+        plain = with_inputs(op, [x.whole or x.value for x in inputs])
         if not any(x.marks for x in inputs):
             y = self._made_by(plain)
         elif _needs_flags(op, inputs) or _carries_constant_marks(op):
@@ -93,11 +94,11 @@ class _Walk:
             return pointwise.moved(op, *inputs)
         if y := self._ranking(op, inputs[0]):
             return y
-        return self._made_by(_with_inputs(op, [self._keeping(op, x, lambda _: False).value for x in inputs]))
+        return self._made_by(with_inputs(op, [self._keeping(op, x, lambda _: False).value for x in inputs]))
 
     def _elementwise(self, op: ops.Elementwise, x: Split) -> Split:
         x = self._keeping(op, x, lambda mark: pointwise.takes(op, mark))
-        y = self._made_by(_with_inputs(op, [x.value]))
+        y = self._made_by(with_inputs(op, [x.value]))
         stays_zero = x.is_zero and is_line(op) and not any(line.bias for line in op.stages[0].entries)  # type: ignore[attr-defined]
         return pointwise.mapped(op, x, replace(y, is_zero=y.is_zero or stays_zero))
 
@@ -128,10 +129,6 @@ class _Walk:
 
 def is_line(op: Op) -> bool:
     return type(op) is ops.Elementwise and len(op.stages) == 1 and isinstance(op.stages[0].entries[0], Affine)
-
-
-def _with_inputs(op: Op, inputs: list[Op]) -> Op:
-    return op if tuple(inputs) == op.inputs else replace(op, inputs=tuple(inputs))
 
 
 def _carries_constant_marks(op: Op) -> bool:
