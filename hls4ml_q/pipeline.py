@@ -29,7 +29,7 @@ from hls4ml_q.schedule.dataflow import Dataflow
 from hls4ml_q.schedule.engine import SharedEngine, check_engine_is_not_needed, with_values
 from hls4ml_q.schedule.fetching import holding
 from hls4ml_q.schedule.unrolled import Unrolled
-from hls4ml_q.system.memory import needing_memory
+from hls4ml_q.system.memory import collecting_rarely, needing_memory
 from hls4ml_q.system.progress import working
 from hls4ml_q.technology.devices import Device, find_device
 
@@ -37,6 +37,7 @@ CANDIDATES: tuple[Candidate, ...] = (Dataflow(), Unrolled(), SharedEngine())
 
 
 @needing_memory("converting")
+@collecting_rarely()
 def make_design(top_level: Mapping[str, Any], stored: bool = False, is_final: bool = False) -> Design:
     """`stored` tells that the configuration is that of a project or a saved model, which must keep opening.
 

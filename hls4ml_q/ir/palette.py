@@ -52,8 +52,8 @@ class Palette(Generic[T]):
         index = collapse(np.asarray(index))
         numbers: dict[U, int] = {}
         renumber = np.zeros(len(entries), np.int32)
-        for used in np.flatnonzero(np.bincount(index.ravel())).tolist():
-            renumber[used] = numbers.setdefault(entries[used], len(numbers))
+        used = np.flatnonzero(np.bincount(index.ravel()))
+        renumber[used] = [numbers.setdefault(entries[number], len(numbers)) for number in used.tolist()]
         if len(numbers) == 1:
             return Palette.uniform(next(iter(numbers)))
         return Palette(tuple(numbers), collapse(renumber[index]).copy())
@@ -68,15 +68,18 @@ class Palette(Generic[T]):
     @staticmethod
     def combine(function: Callable[..., U], *palettes: Palette[Any]) -> Palette[U]:
         """`function` of the palettes' entries, element by element."""
-        rows: list[tuple[Any, ...]] = [()]
+        if all(palette.is_uniform for palette in palettes):
+            return Palette.uniform(function(*(palette.entries[0] for palette in palettes)))
+        chosen: list[np.ndarray] = []  # for each palette, its entry in each distinct combination
         index = np.zeros((), np.int64)
         for palette in palettes:
-            count = len(palette.entries)
-            pairs = index * count + palette.index
+            pairs = index * len(palette.entries) + palette.index
             used, numbers = np.unique(pairs, return_inverse=True)
-            rows = [(*rows[pair // count], palette.entries[pair % count]) for pair in used.tolist()]
+            earlier, own = np.divmod(used, len(palette.entries))
+            chosen = [*(each[earlier] for each in chosen), own]
             index = numbers.reshape(np.shape(pairs))
-        return Palette.build([function(*row) for row in rows], index)
+        columns = ([palette.entries[n] for n in each.tolist()] for palette, each in zip(palettes, chosen))
+        return Palette.build(list(map(function, *columns)), index)
 
     @staticmethod
     def concatenate(palettes: Sequence[Palette[U]], shapes: Sequence[Shape], axis: int) -> Palette[U]:

@@ -25,7 +25,8 @@ MANY_TURNS = 32
 
 def peak(values: Iterable[Number]) -> Fraction:
     """The largest magnitude."""
-    return max(abs(Fraction(value)) for value in values)
+    largest = max(map(abs, values))
+    return largest if isinstance(largest, Fraction) else Fraction(largest)
 
 
 class Step(ABC):
@@ -47,17 +48,28 @@ Chain = tuple[Step, ...]
 
 @dataclass(frozen=True)
 class Affine(Step):
+    """A tensor can have one for each element, so its methods avoid the slow operators of `Fraction`."""
+
     gain: Number = 1
     bias: Number = 0
 
+    def __hash__(self) -> int:
+        return hash((self.gain.numerator, self.gain.denominator, self.bias.numerator, self.bias.denominator))
+
     def exact(self, value: Number) -> Number:
-        return self.gain * value + self.bias
+        gain, bias = self.gain, self.bias
+        if type(gain) is type(bias) is type(value) is int:
+            return gain * value + bias
+        below, of_bias = gain.denominator * value.denominator, bias.denominator
+        return Fraction(gain.numerator * value.numerator * of_bias + bias.numerator * below, below * of_bias)
 
     def then(self, other: Affine) -> Affine:
-        return Affine(other.gain * self.gain, other.exact(self.bias))
+        gain = self.gain if other.gain == 1 else other.gain * self.gain
+        return Affine(gain, other.exact(self.bias) if self.bias else other.bias)
 
     def inverse(self) -> Affine:
-        return Affine(1 / Fraction(self.gain), -self.bias / Fraction(self.gain))
+        above, below = self.gain.numerator, self.gain.denominator
+        return Affine(Fraction(below, above), Fraction(-self.bias.numerator * below, self.bias.denominator * above))
 
     def describe(self) -> Stage:
         common = math.lcm(self.gain.denominator, self.bias.denominator)

@@ -86,7 +86,7 @@ def _sum(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
         origin = replace(origin, approximation=f"multipliers rounded to {_BITS_BY_POSITION} bits")
     units, gains = lines.map(lambda line: Fraction(line.gain)), [1, 1]
     for side, x in enumerate(operands):
-        factors, rounded = whole_factors(x.lines.map(lambda line: line.gain), units)
+        factors, rounded = whole_factors(_gains(x), units)
         origin = replace(origin, approximation=origin.approximation or rounded)
         if factors.is_uniform and not variable:
             gains[side] = factors.entries[0]
@@ -100,11 +100,12 @@ def _sum(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
 def _lines_of_sum(operands: list[Value], variable: bool) -> Palette[Affine]:
     first, second = (x.type for x in operands)
 
-    def line(p: Affine, q: Affine) -> Affine:
-        unit = unit_of_sum((p.gain, first), (q.gain, second))
-        return Affine(filling(unit, [p.gain, q.gain]) if variable else unit, p.bias + q.bias)
+    def unit(p: Number, q: Number) -> Number:
+        exact = unit_of_sum((p, first), (q, second))
+        return filling(exact, [p, q]) if variable else exact
 
-    return Palette.combine(line, *(x.lines for x in operands))
+    units = Palette.combine(unit, *map(_gains, operands))
+    return Palette.combine(lambda p, q, gain: Affine(gain, p.bias + q.bias), *(x.lines for x in operands), units)
 
 
 def _unit_for_all_positions(operands: list[Value], lines: Palette[Affine]) -> Fraction | None:
@@ -114,7 +115,7 @@ def _unit_for_all_positions(operands: list[Value], lines: Palette[Affine]) -> Fr
     """
     units = lines.map(lambda line: Fraction(line.gain))
     by_position = any(size > 1 for size in units.index.shape[:-1])
-    if not by_position or not any(whole_factors(x.lines.map(lambda line: line.gain), units)[1] for x in operands):
+    if not by_position or not any(whole_factors(_gains(x), units)[1] for x in operands):
         return None
     first, second = (x.type.magnitude for x in operands)
     unit = peak(line.gain for x in operands for line in x.lines.entries) / 2 ** (_BITS_BY_POSITION - 1)
@@ -142,8 +143,13 @@ def _has_odd_scale(x: Value) -> bool:
 def _width_of_sum(operands: list[Value]) -> int:
     first, second = (x.type for x in operands)
 
-    def magnitude(p: Affine, q: Affine) -> int:
-        reach = peak([p.gain]) * first.magnitude + peak([q.gain]) * second.magnitude
-        return int(reach / unit_of_sum((p.gain, first), (q.gain, second)))
+    def magnitude(p: Number, q: Number) -> int:
+        reach = peak([p]) * first.magnitude + peak([q]) * second.magnitude
+        return reach // unit_of_sum((p, first), (q, second))
 
-    return max(Palette.combine(magnitude, *(x.lines for x in operands)).entries).bit_length() + 1
+    return max(Palette.combine(magnitude, *map(_gains, operands)).entries).bit_length() + 1
+
+
+def _gains(x: Value) -> Palette[Number]:
+    """Often they are far fewer than the lines, whose biases may change with the position."""
+    return x.lines.map(lambda line: line.gain)

@@ -149,7 +149,7 @@ class Builder:
         tested = replace(value, waiting=())
         for step in steps:
             tested = tested.then(Palette.uniform(step))
-        if self.ranges.real_ends(tested.then(Palette.uniform(quantizer))).any():
+        if self.ranges.may_be_nonzero(tested.then(Palette.uniform(quantizer))):
             failed = self.quantize(tested, Palette.uniform(quantizer), Composer(node, "test"))
             self.overflows.alarm(failed.layer, value.layer, node, fault=fault)
 
@@ -374,7 +374,7 @@ def _alone(chain: Chain) -> tuple[Chain, ...]:
 
 def whole_factors(gains: Palette[Any], units: Palette[Fraction]) -> tuple[Palette[int], str | None]:
     """`gains / units` as integers, and the reason to call that approximate if it is."""
-    ratios = Palette.combine(lambda gain, unit: gain / unit, gains, units)
+    ratios = Palette.combine(operator.truediv, gains, units)
     return ratios.map(round), None if all(ratio.denominator == 1 for ratio in ratios.entries) else ROUNDED_MULTIPLIERS
 
 

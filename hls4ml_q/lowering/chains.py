@@ -88,17 +88,22 @@ def gcd(values: Iterable[Number]) -> Fraction:
 def unit_of(gains: Iterable[Number], bits: int = MULTIPLIER_BITS) -> Fraction:
     """A scale of which the gains are multiples of at most `bits` bits: exactly if possible, else nearly."""
     gains = list(gains)
-    unit, largest = gcd(gains), peak(gains)
-    return unit if largest < unit * 2**bits else largest / 2 ** (bits - 1)
+    denominator = math.lcm(*(gain.denominator for gain in gains))
+    numerators = [abs(gain.numerator) * (denominator // gain.denominator) for gain in gains]
+    unit, largest = math.gcd(*numerators) or 1, max(numerators)
+    return Fraction(unit, denominator) if largest < unit << bits else Fraction(largest, denominator << bits - 1)
 
 
 def unit_of_sum(*terms: tuple[Number, IntType]) -> Fraction:
     """As `unit_of`, for two gains and their codes. A small gain can belong to a wide accumulator, so it stays exact."""
     unit = unit_of(gain for gain, _ in terms)
-    small, codes = min(((abs(Fraction(gain)), codes) for gain, codes in terms), key=lambda term: term[0])
+    (small, codes), (large, _) = sorted(((peak([gain]), codes) for gain, codes in terms), key=lambda term: term[0])
     # Beside a mask, which is mostly zero, no term is negligible.
-    negligible = min(unit, _NEGLIGIBLE_BESIDE_A_MASK) if peak(gain for gain, _ in terms) >= _MASK_GAIN else unit
-    return unit if small * codes.magnitude < negligible else small / math.ceil(small / unit)
+    negligible = min(unit, _NEGLIGIBLE_BESIDE_A_MASK) if large >= _MASK_GAIN else unit
+    if small * codes.magnitude < negligible:
+        return unit
+    steps = -(-small.numerator * unit.denominator // (small.denominator * unit.numerator))
+    return Fraction(small.numerator, small.denominator * steps)
 
 
 def is_power_of_two(gain: Number) -> bool:

@@ -75,8 +75,7 @@ class Ramps:
                 values.append(value := self.value(segment, code))
                 if value == last:
                     break
-                rest = replace(segment, low=code + 1)
-                code = rest.first(value.__lt__ if last > value else value.__gt__)
+                code = segment.first_past(value)
         return Staircase.of(starts, values)
 
     def fewest_segments(self) -> list[tuple[int, Segment]]:
@@ -94,7 +93,7 @@ class Ramps:
     def _joined(self, left: Segment, right: Segment) -> Segment | None:
         for flat, other in ((left, right), (right, left)):
             if flat.p == 0 and self.value(other, flat.low) == self.value(other, flat.high) == flat.q:
-                return replace(other, low=left.low, high=right.high)
+                return other.between(left.low, right.high)
         return None
 
     def _unclipped(self, segment: Segment) -> Segment:
@@ -102,7 +101,7 @@ class Ramps:
         if segment.p == 0:
             return segment
         first, last = segment.within(self.floor + 1, self.ceiling - 1)
-        return replace(segment, low=max(first - 1, segment.low), high=min(last + 1, segment.high))
+        return segment.between(max(first - 1, segment.low), min(last + 1, segment.high))
 
 
 def _zero_beyond(segment: Segment, rounding: Round) -> list[Segment]:
@@ -110,7 +109,7 @@ def _zero_beyond(segment: Segment, rounding: Round) -> list[Segment]:
     first, last = segment.within(rounding.low, rounding.high)
     parts = [
         Segment(segment.low, first - 1, 0, 0),
-        replace(segment, low=first, high=last),
+        segment.between(first, last),
         Segment(last + 1, segment.high, 0, 0),
     ]
     return [part for part in parts if part.low <= part.high]

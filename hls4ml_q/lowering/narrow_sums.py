@@ -16,6 +16,7 @@ from hls4ml_q.ir.layers import Binary, Layer, Rescale
 from hls4ml_q.ir.steps import Affine, preceded
 
 MAX_PAIRS = 1 << 18
+_SAMPLING_STRIDE = 61  # a few pairs already rule out most multipliers
 
 
 def narrow_sums(graph: LayerGraph, as_one_product: bool = False) -> LayerGraph:
@@ -54,13 +55,21 @@ def _narrowed(total: Binary, quantizer: Rescale, as_one_product: bool) -> Rescal
     if floor == ceiling or quantizer.range.width > 24:
         return None
 
+    cases = np.stack([y, a, b])
+    above, below = cases[:, y > floor], cases[:, y < ceiling]
+    if not above.size or not below.size:
+        return None
+    few = [each[:, ::_SAMPLING_STRIDE].copy() for each in (above, below)]
     for shift, gains in _shorter_gains(total, quantizer, as_one_product):
-        # Any bias from the largest of `above` up to the least of `below`, plus a step, gives every pair its result.
-        room = (y << shift) - gains[0] * a - gains[1] * b
-        above, below = room[y > floor], room[y < ceiling]
-        if above.size and below.size and above.max() < below.min() + (1 << shift):
-            return _only_shifting(quantizer, replace(total, gains=gains), shift, bias=int(above.max()))
+        if _bias(shift, gains, *few) is not None and (bias := _bias(shift, gains, above, below)) is not None:
+            return _only_shifting(quantizer, replace(total, gains=gains), shift, bias)
     return None
+
+
+def _bias(shift: int, gains: tuple[int, int], above: np.ndarray, below: np.ndarray) -> int | None:
+    """The least that gives each pair its result. The cases `(result, a, b)` above the floor, and below the ceiling."""
+    least, most = ((y << shift) - gains[0] * a - gains[1] * b for y, a, b in (above, below))
+    return int(least.max()) if least.max() < most.min() + (1 << shift) else None
 
 
 def _shorter_gains(total: Binary, quantizer: Rescale, as_one_product: bool) -> Iterator[tuple[int, tuple[int, int]]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 
 from hls4ml_q.ir import layers
 from hls4ml_q.ir.attention_ops import Power, Trim
@@ -15,10 +16,16 @@ from hls4ml_q.lowering.chains import bounds
 from hls4ml_q.lowering.octaves import TWO, Octaves
 from hls4ml_q.lowering.rules import lower_op, origin_of
 from hls4ml_q.lowering.values import Value
-from hls4ml_q.passes.approximation import approximate
+from hls4ml_q.passes.approximation import Function, approximate
 
 _WIDEST_SCALE, _WIDEST_ARGUMENT = 72, 96
 _FAR_FROM_ZERO = Fraction(1, 64)
+
+
+@cache
+def _raising(exponent: float) -> Function:
+    """One function for each exponent, by which `approximate` knows a curve that it has made."""
+    return lambda m: m**exponent
 
 
 def _lowest(x: Value) -> Fraction:
@@ -55,9 +62,7 @@ def _power(op: Power, builder: Builder, x: Value) -> Value:
     if is_positive and exponent < 0:
         parts.forbid_zero("it divides by a value that is too small for its type. Calibrate the model on its data.")
     fine = TWO ** (min(math.floor(exponent * stride), 0) - op.bits - 1)
-    curve = parts.of_mantissa(
-        approximate(lambda m: m**exponent, 1, 2**stride, float(fine), 2.0 ** -(op.bits + 1)), fine
-    )
+    curve = parts.of_mantissa(approximate(_raising(exponent), 1, 2**stride, float(fine), 2.0 ** -(op.bits + 1)), fine)
     scale, coarse = _power_of_scale(op, parts)
     layer = builder.add(layers.Binary, origin_of(op), [curve, scale], shape=op.shape, operation="mul")
 

@@ -22,7 +22,7 @@ class Ranges:
 
     def ends(self, last: Layer) -> np.ndarray:
         """The lowest and the highest code of each element, as two samples."""
-        for layer in topological([last]):
+        for layer in [] if last in self._ends else topological([last]):
             if layer not in self._ends:
                 reached = _extremes(layer, [self._ends[source] for source in layer.inputs])
                 ends = np.stack([reached.min(axis=0), reached.max(axis=0)]).astype(layer.type.dtype)
@@ -32,6 +32,11 @@ class Ranges:
     def real_ends(self, value: Value) -> np.ndarray:
         """The lowest and the highest real value of each element, as two samples."""
         return chain_bounds(value.meaning, value.shape, self.ends(value.layer))
+
+    def may_be_nonzero(self, value: Value) -> bool:
+        """The layer's type often rules that out, which spares the ranges of all the layers before it."""
+        whole_type = _ends_of_type(value.layer)
+        return bool(chain_bounds(value.meaning, value.shape, whole_type).any() and self.real_ends(value).any())
 
 
 def _extremes(layer: Layer, inputs: list[np.ndarray]) -> np.ndarray:
@@ -54,6 +59,10 @@ def _extremes(layer: Layer, inputs: list[np.ndarray]) -> np.ndarray:
             return _at(layer, [start - before for start in starts for before in (0, 1)], inputs[0])
         case Rescale(wraps=False):
             return layer.limits()
+    return _ends_of_type(layer)
+
+
+def _ends_of_type(layer: Layer) -> np.ndarray:
     return np.array([[layer.type.low], [layer.type.high]], layer.type.dtype).repeat(layer.size, axis=1)
 
 

@@ -229,7 +229,8 @@ class Tables:
     def of(self, rows: Sequence[Sequence[int]], keep_entries: bool = False) -> np.ndarray:
         """`[class, entry, channel]`, from each function's entries. Short rows repeat their last."""
         length = max(map(len, rows))
-        values = np.array([[*row, *[row[-1]] * (length - len(row))] for row in rows], object)
+        padded = [row if len(row) == length else [*row, *[row[-1]] * (length - len(row))] for row in rows]
+        values = np.array(padded, object)
         table = collapse(values.astype(IntType.of(values).dtype)[self._functions].transpose(0, 2, 1))
         return np.broadcast_to(table, (len(table), length, table.shape[2])) if keep_entries else table
 
@@ -277,8 +278,10 @@ def _ramps(form: Form, transfer: Transfer) -> Filled:
         exact &= found is not None
         fits[segment] = shift, found or nearest_fit(segment, shift)
 
+    fitted = [[fits[segment] for _, segment in function] for function in functions]
+
     def parameter(which: int) -> np.ndarray:
-        return tables.of([[fits[s][1][which] << shift - fits[s][0] for _, s in function] for function in functions])
+        return tables.of([[found[which] << shift - at for at, found in function] for function in fitted])
 
     filled = tables.filled(
         Rescale,

@@ -29,10 +29,12 @@ from hls4ml_q.lowering.values import Value
 from hls4ml_q.lowering.weights import weighted_sums
 from hls4ml_q.passes.accuracy import needing_small_values
 from hls4ml_q.passes.precisions import forced_type
+from hls4ml_q.system.memory import collecting_rarely
 
 _MAX_WAITING = 64  # steps in a meaning; each further one costs time for all before it
 
 
+@collecting_rarely()
 def lower(graph: OpGraph, settings: Settings, built: LayerGraph | None = None) -> LayerGraph:
     builder, fine = Builder(settings, graph, built.sizes if built else {}), needing_small_values(graph)
     tensors = defaultdict(list)

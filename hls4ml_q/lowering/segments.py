@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from hls4ml_q.ir.steps import Round
 from hls4ml_q.lowering.chains import Piece, middle, split
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     """`(p * x + q) // d` from `low` to `high`. With `tie_parity`, a whole quotient of the other parity is one less."""
 
     low: int
@@ -25,19 +23,23 @@ class Segment:
         value, remainder = divmod(self.p * x + self.q, self.d)
         return value - (self.tie_parity is not None and remainder == 0 and value % 2 != self.tie_parity)
 
-    def first(self, reached: Callable[[int], bool]) -> int:
-        """The first code whose value satisfies `reached`, which must then stay true; `high + 1` if there is none."""
-        low, high = self.low, self.high + 1
-        while low < high:
-            code = (low + high) // 2
-            low, high = (low, code) if reached(self(code)) else (code + 1, high)
-        return low
+    def first_past(self, level: int) -> int:
+        """The first code whose value is above `level`, or below it if the line falls; `high + 1` if there is none."""
+        if self.p == 0:
+            return self.low if self(self.low) > level else self.high + 1
+        edge = level + 1 if self.p > 0 else level
+        least = edge * self.d + (self.tie_parity is not None and edge % 2 != self.tie_parity)  # that rounds to `edge`
+        code = -((self.q - least) // self.p) if self.p > 0 else (least - self.q) // self.p + 1
+        return min(max(code, self.low), self.high + 1)
+
+    def between(self, low: int, high: int) -> Segment:
+        return Segment(low, high, self.p, self.q, self.d, self.tie_parity)
 
     def within(self, floor: int, ceiling: int) -> tuple[int, int]:
         """The first and last code whose values lie from `floor` to `ceiling`."""
         if self.p >= 0:
-            return self.first(lambda y: y >= floor), self.first(lambda y: y > ceiling) - 1
-        return self.first(lambda y: y <= ceiling), self.first(lambda y: y < floor) - 1
+            return self.first_past(floor - 1), self.first_past(ceiling) - 1
+        return self.first_past(ceiling + 1), self.first_past(floor) - 1
 
 
 def rounded(piece: Piece, rounding: Round) -> list[Segment]:
@@ -64,19 +66,24 @@ def settle_ties(segment: Segment) -> Segment:
     if first + d <= segment.high and p % 2:
         return segment
     goes_down = first <= segment.high and segment(first) * d != p * first + q
-    return replace(segment, q=q - goes_down, tie_parity=None)
+    return Segment(segment.low, segment.high, p, q - goes_down, d)
 
 
 def _highest(a: int, b: int, p: int, q: int, d: int, n: int) -> int:
     """max(a * x + b * ((p * x + q) // d) for x in range(n + 1)), in logarithmic time, as Euclid's algorithm goes."""
-    (whole_p, p), (whole_q, q) = divmod(p, d), divmod(q, d)
-    a, base, top = a + b * whole_p, b * whole_q, (p * n + q) // d
-    best = max(0, a * n + b * top)
-    if top and a < 0 < b:  # the best x is the first of a step, and those follow a line of their own
-        best = max(best, b + _highest(b, a, d, d - q + p - 1, p, top - 1))
-    elif top and b < 0 < a:  # or the last of a step
-        best = max(best, _highest(b, a, d, d - q - 1, p, top - 1))
-    return base + best
+    base, candidates = 0, list[int]()
+    while True:
+        a, base = a + b * (p // d), base + b * (q // d)
+        p, q = p % d, q % d
+        top = (p * n + q) // d
+        candidates += (base, base + a * n + b * top)
+        if top and a < 0 < b:  # the best x is the first of a step, and those follow a line of their own
+            base, q = base + b, d - q + p - 1
+        elif top and b < 0 < a:  # or the last of a step
+            q = d - q - 1
+        else:
+            return max(candidates)
+        a, b, p, d, n = b, a, d, p, top - 1
 
 
 def _bias(segment: Segment, q: int, multiplier: int, shift: int) -> int | None:
@@ -89,6 +96,9 @@ def _bias(segment: Segment, q: int, multiplier: int, shift: int) -> int | None:
 
 def fit(segment: Segment, shift: int) -> tuple[int, int, int] | None:
     """The multiplier, bias and tie of a `Rescale` that is exact on this segment, if this shift allows one."""
+    if segment.d == 1 and segment.tie_parity is None:  # a whole line: any bias within one step will do
+        lowest = segment.q << shift
+        return segment.p << shift, min(max(lowest, 0), lowest + (1 << shift) - 1), 0
     nearest, remainder = divmod(segment.p << shift, segment.d)
     for multiplier in (nearest, nearest + 1) if remainder else (nearest,):
         if (bias := _bias(segment, segment.q, multiplier, shift)) is None:

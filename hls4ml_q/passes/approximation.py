@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +19,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 Tolerance = Callable[[np.ndarray], np.ndarray]  # of each of the function's values
 
 
+@lru_cache(maxsize=64)  # each block of a transformer asks for the same curves
 def approximate(function: Function, low: float, high: float, absolute: float, relative: float = 0) -> Polyline:
     """Within `absolute + relative * |y|` from `low` to `high`, and monotonic where the function is."""
     knots = [knot for knot, _ in _knots(function, low, high, lambda y: absolute * 0.75 + relative * np.abs(y))]

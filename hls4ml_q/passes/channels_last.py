@@ -6,9 +6,10 @@ Afterwards the graph has no Transpose and no Gather.
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -28,6 +29,7 @@ from hls4ml_q.ir.steps import Step
 from hls4ml_q.ir.view import View
 
 Order = tuple[int, ...]
+_ZERO = Fraction(0)
 
 
 def _channels_last_order(rank: int) -> Order:
@@ -69,6 +71,7 @@ def channels_last(graph: OpGraph, settings: Settings) -> OpGraph:
 class _Layout:
     def __init__(self, graph: OpGraph) -> None:
         self.streams: dict[Op, _Stream] = {}
+        self._geometries: dict[Hashable, Geometry] = {}  # repeated blocks move their data alike
         self._readers: dict[Op, list[Op]] = defaultdict(list)
         for op in graph.ops:
             for source in op.inputs:
@@ -135,14 +138,21 @@ class _Layout:
             if isinstance(source, ops.Gather):
                 x = self._gather(source, order)
             else:
-                x = _moved(build, x.op, x.view.places(), order)
+                x = self._moved(build, x.op, x.view.places(), order)
         return build.reshape(x.op, [source.shape[axis] for axis in order])
 
     def _gather(self, op: ops.Gather, order: Order) -> _Stream:
         x = self.streams[op.inputs[0]]
-        return _moved(
-            Composer(op.node, op.role, op.approximation), x.op, op.move(x.view.places(), FILL), order, op.fill
-        )
+        build = Composer(op.node, op.role, op.approximation)
+        return self._moved(build, x.op, op.move(x.view.places(), FILL), order, op.fill)
+
+    def _moved(self, build: Composer, source: Op, places: np.ndarray, order: Order, fill: Fraction = _ZERO) -> _Stream:
+        moves = np.asarray(places.transpose(order), order="C")
+        key = source.shape, moves.shape, moves.dtype, hashlib.sha256(moves.data).digest()
+        if key not in self._geometries:
+            self._geometries[key] = Geometry.of_moves(moves, source.shape)
+        window = build.make(ops.Window, [source], moves.shape, geometry=self._geometries[key], fill=fill)
+        return _Stream(window, View.in_order(places.shape, order))
 
     def _elementwise(self, op: ops.Elementwise, x: _Stream) -> _Stream:
         def scattered(index: np.ndarray) -> np.ndarray:
@@ -204,11 +214,3 @@ class _Layout:
             op = self._readers[op][0]
         chosen = order if isinstance(op, ops.Window | ops.Dense | Delays) else guess
         return (0, *(axis for axis in chosen if axis)) if shape[:1] == (1,) else chosen
-
-
-def _moved(build: Composer, source: Op, places: np.ndarray, order: Order, fill: Fraction = Fraction(0)) -> _Stream:
-    moves = places.transpose(order)
-    geometry = Geometry.of_moves(moves, source.shape)
-    return _Stream(
-        build.make(ops.Window, [source], moves.shape, geometry=geometry, fill=fill), View.in_order(places.shape, order)
-    )

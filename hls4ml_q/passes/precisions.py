@@ -24,19 +24,23 @@ from hls4ml_q.ir.types import MAX_PRECISION_WIDTH, Precision
 log = logging.getLogger(__name__)
 
 _SUMS = ops.Dense | ops.Reduce | MatMul
+_CACHED_VALUES = 1 << 15  # so many, and their temporaries, stay in the cache
 
 
 def cast_constants(values: np.ndarray, precision: Precision, what: str) -> np.ndarray:
     """The codes of `values` in this type, with a warning if they overflow or all vanish."""
-    largest, step, codes = float(np.abs(values).max()), float(precision.step), precision.codes
-    overflows = values.min() <= (codes.low - 1) * step or values.max() >= (codes.high + 1) * step
+    lowest, highest, step, codes = values.min(), values.max(), float(precision.step), precision.codes
+    largest = float(max(-lowest, highest))
+    overflows = lowest <= (codes.low - 1) * step or highest >= (codes.high + 1) * step
     if overflows or 0 < largest < step:
-        signed = precision.signed or values.min() < 0
+        signed = precision.signed or lowest < 0
         integer = math.frexp(largest)[1] + signed
         width = min(precision.width + max(integer - precision.integer, 0), MAX_PRECISION_WIDTH)
         problem, holding = "overflow" if overflows else "vanish", Precision(width, integer, bool(signed))
         log.warning("%s (up to %.4g) %s in %s. %s would hold them.", what, largest, problem, precision, holding)
-    return apply_stages(describe(cast_steps(precision)[:2]), values).astype(np.int64)
+    stages, rows = describe(cast_steps(precision)[:2]), values.reshape(-1, *values.shape[-1:])
+    pieces = np.array_split(rows, max(min(values.size // _CACHED_VALUES, len(rows)), 1))
+    return np.concatenate([apply_stages(stages, piece).astype(np.int64) for piece in pieces]).reshape(values.shape)
 
 
 def force_precisions(graph: OpGraph, settings: Settings) -> OpGraph:

@@ -158,3 +158,14 @@ def test_the_shortest_fit_hits_every_step(low, length, p, q, d):
     segment = Segment(low, low + length, p, q, d)
     shift, (multiplier, bias, _) = next((s, found) for s in range(64) if (found := fit(segment, s)))
     assert all((multiplier * x + bias) >> shift == (p * x + q) // d for x in range(low, low + length + 1))
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    *(strategies.integers(*limits) for limits in [(-20, 20), (0, 40), (-9, 9), (-50, 50), (1, 12), (-30, 30), (0, 30)]),
+    strategies.sampled_from([None, 0, 1]),
+)
+def test_the_codes_within_limits_are_those_that_trying_each_finds(low, length, p, q, d, floor, span, tie_parity):
+    segment = Segment(low, low + length, p, q, d, tie_parity)
+    first, last = segment.within(floor, floor + span)
+    assert list(range(first, last + 1)) == [x for x in range(low, low + length + 1) if 0 <= segment(x) - floor <= span]

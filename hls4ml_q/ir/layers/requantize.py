@@ -94,6 +94,8 @@ class Requantize(Layer):
         return codes.reshape(-1, self.pixels, self.channels).astype(within.dtype)
 
     def _read(self, table: np.ndarray, entry: np.ndarray | int = 0) -> np.ndarray:
+        if table.shape[:2] == (1, 1):
+            return table[0, 0]
         classes = (self.row_class[:, None] + self.column_class).reshape(-1, 1)
         places = (classes, entry, np.arange(self.channels))
         return table[tuple(place if size > 1 else 0 for place, size in zip(places, table.shape))]
@@ -180,14 +182,21 @@ class Rescale(Requantize):
         spread = (self.pixels, self.channels)
         return np.stack([np.broadcast_to(self._read(table), spread).ravel() for table in (self.floor, self.ceiling)])
 
-    def _convert(self, codes: np.ndarray) -> np.ndarray:
-        x = self._pixels_of(codes, self.accumulator)
+    def _segments_of(self, x: np.ndarray) -> np.ndarray:
+        if self.starts.size == self.segments:
+            return np.searchsorted(self.starts.ravel()[1:], x, side="right")
         segment = np.zeros(x.shape, np.int64)
         for bit in reversed(range((self.segments - 1).bit_length())):
             probe = np.minimum(segment + (1 << bit), self.segments - 1)
             segment = np.where(x >= self._read(self.starts, probe), probe, segment)
+        return segment
+
+    def _convert(self, codes: np.ndarray) -> np.ndarray:
+        x = self._pixels_of(codes, self.accumulator)
+        segment = self._segments_of(self._pixels_of(codes, self.inputs[0].type)) if self.segments > 1 else 0
         total = x * self._read(self.multiplier, segment) + self._read(self.bias, segment)
-        total = total - (((total >> self.shift) & 1) ^ self.tie_parity) * self._read(self.tie, segment)
+        if self.tie.any():
+            total = total - (((total >> self.shift) & 1) ^ self.tie_parity) * self._read(self.tie, segment)
         y = np.minimum(np.maximum(total >> self.shift, self._read(self.floor)), self._read(self.ceiling))
         if self.wraps:
             y = (y.astype(object) - self.range.low) % (1 << self.range.width) + self.range.low
