@@ -25,7 +25,7 @@ MANY_TURNS = 32
 
 def peak(values: Iterable[Number]) -> Fraction:
     """The largest magnitude."""
-    largest = max(map(abs, values))
+    largest = max(-value if value.numerator < 0 else value for value in values)
     return largest if isinstance(largest, Fraction) else Fraction(largest)
 
 
