@@ -27,7 +27,6 @@ from hls4ml_q.schedule.board_limits import built_clock_period, default_clock_per
 from hls4ml_q.schedule.candidate import Candidate
 from hls4ml_q.schedule.dataflow import Dataflow
 from hls4ml_q.schedule.engine import SharedEngine, check_engine_is_not_needed, with_values
-from hls4ml_q.schedule.fetching import holding
 from hls4ml_q.schedule.unrolled import Unrolled
 from hls4ml_q.system.memory import collecting_rarely, needing_memory
 from hls4ml_q.system.progress import working
@@ -128,10 +127,7 @@ def with_weights(design: Design, model: Any) -> Design:
     graph = with_values_of(
         design.built, optimize(import_graph(source), Settings(keys["HLSConfig"], source, CONVERTERS), design.built)
     )
-    if design.schedule.engine:
-        schedule = with_values(design.schedule, graph)
-    else:
-        schedule = design.schedule.with_layers_of(holding(graph, [each.layer.name for each in design.schedule.fetches]))
+    schedule = with_values(design.schedule, graph) if design.schedule.engine else design.schedule.with_layers_of(graph)
     config = design.config
     if model is not keys.get("WeightsModel"):  # the outputs that the user gave are those of the earlier weights
         config = ProjectConfig(

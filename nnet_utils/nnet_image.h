@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <vector>
 
@@ -34,6 +35,10 @@ class image {
 
     // Up to 64 bits of the external weights, in the low bits of the result.
     std::uint64_t external_bits(std::size_t first) const {
+        if (first / 8 >= header_.external) {
+            std::printf("ERROR: a read lies outside the buffer of weights\n");
+            std::exit(1);
+        }
         const unsigned char *from = &bytes_[sizeof header_ + 12 * record_count() + first / 8];
         std::uint64_t bits;
         std::memcpy(&bits, from, 8);
@@ -84,21 +89,23 @@ class image {
     std::vector<unsigned char> bytes_;
 };
 
-// A layer's external weights: `Words` words of `Lanes` codes. `Together` words share `Span` bits of whole beats.
+// A layer's external weights, or each row of its table: `Words` words of `Lanes` codes. `Together` words share `Span`
+// bits of whole beats.
 template <class Code, int Bits, bool Signed, int Lanes, int Words, int Together, int Span, long long FirstByte>
 struct external_layout {
-    static Code read(const image &from, int word, int lane) {
-        const std::size_t first = FirstByte * 8 + std::size_t(word / Together) * Span;
+    static Code read(const image &from, int row, int word, int lane) {
+        const long long spans = (Words + Together - 1) / Together;
+        const std::size_t first = FirstByte * 8 + (row * spans + word / Together) * Span;
         const std::uint64_t bits = from.external_bits(first + (word % Together * Lanes + lane) * Bits) << (64 - Bits);
         return Signed ? Code(std::int64_t(bits) >> (64 - Bits)) : Code(bits >> (64 - Bits));
     }
 
-    // For one frame.
-    static void send(const image &from, stream<Code, Lanes> &port) {
+    // The weights for one frame, or one row.
+    static void send(const image &from, stream<Code, Lanes> &port, int row = 0) {
         for (int number = 0; number < Words; ++number) {
             word<Code, Lanes> x;
             for (int lane = 0; lane < Lanes; ++lane)
-                x.lane[lane] = read(from, number, lane);
+                x.lane[lane] = read(from, row, number, lane);
             port.write(x);
         }
     }

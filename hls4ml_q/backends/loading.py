@@ -13,14 +13,15 @@ from hls4ml_q.host.image import ADDRESS_BITS, RECORD_BITS, WeightImage
 from hls4ml_q.host.port import Interface
 from hls4ml_q.schedule.fetching import Fetch
 
+_PIECE_CODES = 1 << 18  # that are spelled out as bits at once
+
 
 def word_bits(words: np.ndarray, width: int) -> np.ndarray:
     """From codes `[word, lane]` to bits `[word, bit]`, the first code's lowest first."""
-    codes = (
-        words
-        if width < 8 * words.itemsize and words.dtype.kind == "i"
-        else words.astype(np.int64 if width < 64 else object)
-    )
+    if words.dtype.kind == "i" and width <= 8 * words.itemsize:
+        octets = np.ascontiguousarray(words, words.dtype.newbyteorder("<")).view(np.uint8)
+        return np.unpackbits(octets, bitorder="little").reshape(*words.shape, -1)[..., :width].reshape(len(words), -1)
+    codes = words.astype(np.int64 if width < 64 else object)
     bits = np.empty((*words.shape, width), np.uint8)
     for bit in range(width):
         bits[..., bit] = (codes >> bit) & 1
@@ -65,16 +66,24 @@ class ImageBuilder:
         self.last_place = int(places[-1, -1])
         return first
 
-    def add_external(self, fetch: Fetch, words: np.ndarray) -> None:
-        """`words` is `[word, lane]`, in the order of their use."""
-        beats = padded(word_bits(words, fetch.layer.weight_type.width), fetch.words_per_beat)
-        beats = np.pad(beats, ((0, 0), (0, -beats.shape[1] % fetch.beat_bits)))
-        self._external += bytes(fetch.offset - len(self._external)) + np.packbits(beats, bitorder="little").tobytes()
+    def add_external(self, fetch: Fetch, codes: np.ndarray) -> None:
+        """`codes` has each block's words, in the order of their use."""
+        self._skip_to(fetch.offset)
+        blocks = codes.reshape(fetch.blocks, fetch.words, fetch.lanes)
+        for piece in np.array_split(blocks, min(blocks.size // _PIECE_CODES + 1, len(blocks))):
+            words = word_bits(piece.reshape(-1, fetch.lanes), fetch.type.width).reshape(len(piece), fetch.words, -1)
+            words = np.pad(words, ((0, 0), (0, -fetch.words % fetch.words_per_beat), (0, 0)))
+            beats = words.reshape(-1, fetch.words_per_beat * fetch.word_bits)
+            beats = np.pad(beats, ((0, 0), (0, -beats.shape[1] % fetch.beat_bits)))
+            self._external += np.packbits(beats, bitorder="little").tobytes()
 
-    def add_program(self, program: bytes) -> None:
-        """An engine's, which holds its weights and has the buffer to itself."""
-        assert not self._external
+    def add_program(self, program: bytes, offset: int) -> None:
+        """An engine's, which holds its weights. It comes last, as the engine keeps its tensors behind it."""
+        self._skip_to(offset)
         self._external += program
+
+    def _skip_to(self, offset: int) -> None:
+        self._external += bytes(offset - len(self._external))
 
     def image(self, sources: Mapping[str, str | bytes], interface: Interface) -> WeightImage:
         """The design is identified by the `sources` that say what the tables mean."""

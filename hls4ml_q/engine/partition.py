@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Binary, Concat, Input, Layer, MatVec, Output, Reduce, Requantize, Window
+from hls4ml_q.ir.layers import Binary, Concat, Embedding, Input, Layer, MatVec, Output, Reduce, Requantize, Window
 
 _NARROW_BITS = 8
 
@@ -30,6 +30,8 @@ def obstacle(layer: Layer) -> str | None:
             return "it reduces along the channels"
         case Requantize() if any(len(table) > 1 for table in layer.tables.values()):
             return "its scale or offset depends on the position"
+        case Embedding():
+            return "it is an embedding"
         case Window() | Reduce() | Requantize() | Binary() | Concat():
             return None
     return None if type(layer) is MatVec else f"the engine has no unit for {layer.kind}"

@@ -14,7 +14,7 @@ from hls4ml_q.engine.partition import Call
 from hls4ml_q.host.port import Port
 from hls4ml_q.ir.geometry import Geometry
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Folding, Input, Layer, Lookup, Output, Requantize, Rescale
+from hls4ml_q.ir.layers import Embedding, Folding, Input, Layer, Lookup, Output, Requantize, Rescale
 from hls4ml_q.ir.palette import collapse
 from hls4ml_q.ir.types import IntType
 
@@ -36,7 +36,7 @@ def _plain(value: Any) -> Hashable:
 
 def _form(layer: Layer) -> Hashable:
     """All that two layers must have in common to share a stage."""
-    if layer.keeps_state:
+    if layer.keeps_state or isinstance(layer, Embedding):
         return layer
     names = [field.name for field in fields(layer) if field.name not in _LABELS]
     if not isinstance(layer, Requantize):

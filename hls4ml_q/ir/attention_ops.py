@@ -10,6 +10,7 @@ import numpy as np
 from hls4ml_q.ir.ops import Elementwise, Op
 
 MINUS_INFINITY = -1e200  # stands for it in a mask, whose constants must be finite
+_LARGE_TABLE = 1 << 16  # values
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,6 +29,11 @@ class Embedding(Op):
 
     table: np.ndarray
     weight_bits: int | None = None  # of the quantizer that made the table, if one did
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the table is likely to decide the size of the design."""
+        return self.table.size >= _LARGE_TABLE
 
     def evaluate(self, *inputs: np.ndarray) -> np.ndarray:
         return self.table[inputs[0].astype(int), np.arange(self.shape[-1])]

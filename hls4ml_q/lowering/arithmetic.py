@@ -11,9 +11,9 @@ from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.palette import Palette
 from hls4ml_q.ir.steps import Affine, Number, Polyline, Step, peak
 from hls4ml_q.lowering.builder import Builder, whole_factors
-from hls4ml_q.lowering.chains import bounds, is_power_of_two, unit_of_sum
+from hls4ml_q.lowering.chains import MULTIPLIER_BITS, bounds, is_power_of_two, unit_of_sum
 from hls4ml_q.lowering.losers import near_each_other
-from hls4ml_q.lowering.reloadable import filling
+from hls4ml_q.lowering.reloadable import GAIN_ROOM, filling
 from hls4ml_q.lowering.rules import lower_op, origin_of
 from hls4ml_q.lowering.values import Value
 
@@ -91,10 +91,19 @@ def _sum(op: ops.Binary, builder: Builder, a: Value, b: Value) -> Value:
         if factors.is_uniform and not variable:
             gains[side] = factors.entries[0]
         else:
-            scaled = builder.multiply(replace(x, trained=variable), factors, Composer(op.node, "gain"))
+            bits = _factor_bits(x, factors) if variable else MULTIPLIER_BITS
+            scaled = builder.multiply(replace(x, trained=variable), factors, Composer(op.node, "gain"), bits)
             operands[side] = builder.remember(scaled.meaning_lines(units.map(Affine)))
     layer = builder.add(layers.Binary, origin, operands, shape=op.shape, operation="add", gains=tuple(gains))
     return Value(layer, op.shape, unquantized=any(x.unquantized for x in operands), grown=True).meaning_lines(lines)
+
+
+def _factor_bits(x: Value, factors: Palette[int]) -> int:
+    """An embedding that is added to a sum of others has a factor beyond the usual bits, which a reload can raise."""
+    needed = max(map(abs, factors.entries)).bit_length()
+    return (
+        needed + GAIN_ROOM if needed >= MULTIPLIER_BITS and isinstance(x.layer, layers.Embedding) else MULTIPLIER_BITS
+    )
 
 
 def _lines_of_sum(operands: list[Value], variable: bool) -> Palette[Affine]:

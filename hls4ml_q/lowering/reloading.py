@@ -15,7 +15,7 @@ import numpy as np
 
 from hls4ml_q.errors import ModelError
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Input, Layer, MatVec, Output, Requantize
+from hls4ml_q.ir.layers import Embedding, Input, Layer, MatVec, Output, Requantize
 from hls4ml_q.ir.layers.matvec import BIPOLAR
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.lowering.chains import MULTIPLIER_BITS
@@ -137,7 +137,7 @@ def _loaded(old: Layer, new: Layer, name: str) -> np.ndarray:
         raise MisfitError("has weights of zero, and was built for -1 and +1")
     found = IntType.of(values)
     if declared | found == declared:
-        return values.astype(declared.narrowest if name == "weights" else declared.dtype)
+        return values.astype(declared.narrowest if name == "weights" or isinstance(old, Embedding) else declared.dtype)
     if name == "weights" and found.width > MULTIPLIER_BITS:
         raise MisfitError("has inputs of several scales, and was built for one. Put a quantizer before it")
     width = old.weight_type.width if isinstance(old, MatVec) else declared.width

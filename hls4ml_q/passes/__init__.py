@@ -9,6 +9,7 @@ from hls4ml_q.ir.ops import OpGraph
 from hls4ml_q.passes.channels_last import channels_last
 from hls4ml_q.passes.domains import watch_domains
 from hls4ml_q.passes.elementwise import batch_norm_to_affine, fuse_gates, merge_duplicates, tighten_quantizers
+from hls4ml_q.passes.embeddings import quantize_tables
 from hls4ml_q.passes.exponentials import fuse_exponentials
 from hls4ml_q.passes.indices import size_index_inputs
 from hls4ml_q.passes.inputs import type_inputs
@@ -37,6 +38,7 @@ PASSES: tuple[Pass, ...] = (
     merge_duplicates,
     fuse_gates,
     tighten_quantizers,
+    quantize_tables,
     rank_features,
     type_inputs,
     encode_masks,

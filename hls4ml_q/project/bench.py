@@ -10,7 +10,7 @@ from hls4ml_q.backends.base import Design
 from hls4ml_q.errors import ConfigError, DataError
 from hls4ml_q.host.port import Port
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Input
+from hls4ml_q.ir.layers import ExternalTable, Input
 from hls4ml_q.samples.batches import encode
 from hls4ml_q.samples.data_files import read_samples, rows_text
 
@@ -62,13 +62,18 @@ def bench_data_files(design: Design) -> dict[str, str]:
         inputs = [draw_codes(layer, min(max(at_once, 2), GENERATED_FRAMES), random) for layer in graph.inputs]
     inputs = [x.astype(layer.type.narrowest) for layer, x in zip(graph.inputs, inputs)]
     computed = (graph.compute([x[at : at + at_once] for x in inputs]) for at in range(0, len(inputs[0]), at_once))
-    parts = [{layer: codes for layer, codes in each if layer in graph.outputs} for each in computed]
+    indices = [layer.inputs[0] for layer in graph.layers if isinstance(layer, ExternalTable)]
+    parts = [{layer: codes for layer, codes in each if layer in (*graph.outputs, *indices)} for each in computed]
     expected = [np.concatenate([part[layer] for part in parts]) for layer in graph.outputs]
     if "OutputPredictions" in data:
         exact = not any(layer.approximation for layer in graph.layers)
         sides = zip(design.schedule.interface.outputs, data["OutputPredictions"], expected)
         expected = [_users_codes(*side, _FLOAT32_ERROR if exact else _APPROXIMATION_ERROR) for side in sides]
-    return {"tb_data/input_codes.dat": rows_text(inputs), "tb_data/expected_codes.dat": rows_text(expected)}
+    files = {"tb_data/input_codes.dat": rows_text(inputs), "tb_data/expected_codes.dat": rows_text(expected)}
+    if indices and design.config.config["Backend"] == "Vitis":
+        asked = [np.concatenate([part[layer] for part in parts]) for layer in indices]
+        files["tb_data/index_codes.dat"] = rows_text(asked)
+    return files
 
 
 def _users_codes(port: Port, values: np.ndarray, graphs_codes: np.ndarray, tolerance: float) -> np.ndarray:

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from hls4ml_q.schedule import findings
 from hls4ml_q.schedule.assembly import lay_out, with_fifos
 from hls4ml_q.schedule.candidate import Proposal, Rank
-from hls4ml_q.schedule.fetching import holding
+from hls4ml_q.schedule.external_layers import holding
 from hls4ml_q.schedule.goal import Goal
 from hls4ml_q.schedule.hints import hinted_offers
 from hls4ml_q.schedule.legal_offers import LegalOffers

@@ -15,10 +15,11 @@ from hls4ml_q.engine.plan import Plan
 from hls4ml_q.engine.search import Search, Wishes
 from hls4ml_q.errors import ConfigError, Remedy
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Layer
+from hls4ml_q.ir.layers import Embedding, Layer
 from hls4ml_q.lowering.narrow_sums import narrow_sums
 from hls4ml_q.schedule.candidate import Proposal, Rank, Reason
 from hls4ml_q.schedule.engine_stages import Surroundings
+from hls4ml_q.schedule.fetching import RowFetch
 from hls4ml_q.schedule.goal import Goal
 from hls4ml_q.schedule.legality import has_weights
 from hls4ml_q.schedule.stages import Schedule
@@ -55,7 +56,7 @@ class SharedEngine:
         graph = _prepared(goal.graph)
         if not (network := fuse(graph)).operations:
             return Reason(f"the engine would have no layer to run{_refusal(network)}")
-        outside = (layer for layer in graph.layers if layer not in network.inside)
+        outside = (layer for layer in graph.layers if layer not in network.inside and not isinstance(layer, Embedding))
         if large := next((layer for layer in outside if _is_too_large(goal, layer)), None):
             return Reason(f"it cannot run layer {large.name!r}, whose tables alone do not fit {goal.device.part}")
         search = Search(network, wishes)
@@ -69,7 +70,8 @@ class SharedEngine:
         if (sizes := dict(zip(_SIZE_KEYS, (array.pe, array.simd, array.pixels)))) != wishes.sizes:
             # A stored design has these sizes as a hint, and must come out the same.
             schedule = _designed(surroundings, Search(network, replace(wishes, sizes=sizes)), wishes.room) or schedule
-        if schedule.fetches:
+        shares_port = wishes.buses[0].is_writable  # with tables. A flash or a stream serves only the program
+        if any(not (shares_port and isinstance(fetch, RowFetch)) for fetch in schedule.fetches):
             return Reason(f"the layers that the engine cannot run need external weights too{_refusal(network)}")
         return Proposal(replace(schedule, graph=goal.graph), _rate_limit(schedule))
 

@@ -99,6 +99,7 @@ class Surroundings:
         has_layers = any(not isinstance(layer, Input | Output | EngineLayer | EngineOutput) for layer in graph.layers)
         part = _Part.of(self.goal, graph, max(cycles if has_layers else 1, *map(probe.words, probe.transfers)))
         layout = Dataflow().plan(part).schedule
+        (probe,) = (each.layer for each in layout.stages if isinstance(each.layer, EngineLayer))  # behind its tables
         timeline = Timeline(plan.engine, _paces(layout, probe) if waits else {}, [unit.latency for unit in units])
         engine = replace(probe, plan=replace(plan, timeline=timeline), only_streams=False)
         stages = [replace(each, layer=engine, in_core=False) if each.layer is probe else each for each in layout.stages]

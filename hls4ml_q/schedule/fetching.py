@@ -1,60 +1,29 @@
-"""External weights: the layers that hold their input instead, and how their words share the ports to the DDR."""
+"""How layers' weights and tables lie in external memory, and share the ports to it."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
+from hls4ml_q.engine.bus import BURST_BEATS, DDR_LATENCY
 from hls4ml_q.host.image import PAGE_BYTES
-from hls4ml_q.ir.geometry import Axis, Geometry
-from hls4ml_q.ir.graph import count_readers
-from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, MatVec, Window
+from hls4ml_q.ir.layers import ExternalTable, Folding, HeldMatVec, Layer
+from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.devices import Device
 from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
 from hls4ml_q.technology.serial_boards import Flash
 
-BURST_BEATS = 16  # the most that AXI3, and so a Zynq-7000, takes
 MOST_PORTS = 3  # a Zynq has four, and the DMA takes one
 PORT_SHARE = 0.8  # of a port's cycles that can be counted on to carry a beat
 _MEMORY_CYCLES = 128  # from an address to its data, for which a FIFO must last
 _FLASH_PORT_BITS = 32
 _MOST_PADDING = 1 / 8
 _DEEPEST_IN_LUTS = 64
-
-
-def held(layer: Layer, readers: Counter[Layer]) -> HeldMatVec | None:
-    """The layer in the form that external weights need, if it has one. It takes in a window that only it reads."""
-    if type(layer) is not MatVec or len(layer.weights) > 1:
-        return None
-    own = {field.name: getattr(layer, field.name) for field in fields(layer)}
-    match layer.inputs[0]:
-        case Window(geometry=g) as window if readers[window] == 1 and g.taps * g.channels == layer.n_in:
-            own["inputs"] = window.inputs
-            return HeldMatVec(**own, geometry=g, fill=window.fill)
-    return HeldMatVec(**own, geometry=Geometry(Axis.identity(1), Axis.identity(layer.vectors), layer.n_in))
-
-
-def holding(graph: LayerGraph, names: Collection[str]) -> LayerGraph:
-    """With these layers in that form."""
-    if not names:
-        return graph
-    new = graph.rewrite(lambda layer, readers: held(layer, readers) if layer.name in names else None)
-    left = {layer.name for layer in new.layers}
-    taken = {x.name: layer.name for layer in graph.layers for x in layer.inputs if x.name not in left}
-    return replace(new, homes={node: taken.get(home, home) for node, home in graph.homes.items()})
-
-
-def savings(graph: LayerGraph) -> dict[str, int]:
-    """For each layer that can have external weights, the bits that this frees on the chip. It may cost more."""
-    readers, found = count_readers(graph.layers), {}
-    for layer in filter(None, (held(each, readers) for each in graph.layers)):
-        kept = 2 * layer.inputs[0].size * layer.operand.width + layer.size * layer.type.width  # with a FIFO before it
-        found[layer.name] = layer.weights.size * layer.weight_type.width - kept
-    return found
+_READER_CYCLES = 16  # from an index to its address, and from its first beat to its first word
+_SHARED_PORT = Resources(lut=100, ff=70)  # with the adder for the engine's part of the buffer
 
 
 def port_bits(device: Device) -> int:
@@ -63,15 +32,62 @@ def port_bits(device: Device) -> int:
     return (device.board and device.board.memory_port_bits) or 128
 
 
-@dataclass(frozen=True)
-class Fetch:
-    """A layer's weights in DDR. A beat holds several whole words, or a word takes several whole beats."""
+def row_latency(clock_period: float) -> int:
+    """The cycles from an index to the first word of its row."""
+    return round(DDR_LATENCY / clock_period) + _READER_CYCLES
 
-    layer: HeldMatVec
+
+@dataclass(frozen=True)
+class Fetch(ABC):
+    """A layer's constants in DDR, in blocks that are read whole. Each block starts a beat.
+
+    A beat holds several whole words, or a word takes several whole beats.
+    """
+
+    layer: Layer
     folding: Folding
     beat_bits: int
     port: int = 0
     offset: int = 0  # in the buffer, in bytes
+
+    @staticmethod
+    def of(layer: Layer, folding: Folding, beat_bits: int) -> Fetch | None:
+        if isinstance(layer, HeldMatVec):
+            return WeightFetch(layer, folding, beat_bits)
+        return RowFetch(layer, folding, beat_bits) if isinstance(layer, ExternalTable) else None
+
+    @property
+    @abstractmethod
+    def type(self) -> IntType: ...
+
+    @property
+    @abstractmethod
+    def words(self) -> int:
+        """Of a block."""
+
+    @property
+    @abstractmethod
+    def rate(self) -> float:
+        """Beats a cycle, while the layer takes words."""
+
+    @property
+    def blocks(self) -> int:
+        return 1
+
+    @property
+    def reads(self) -> int:
+        """Of a block, in each frame."""
+        return 1
+
+    @property
+    def index_bits(self) -> int:
+        """Of the index by which the layer asks for a block. It is 0 if the layer does not ask."""
+        return 0
+
+    @property
+    def first_beat(self) -> int:
+        """At which the block of index 0 starts, or would."""
+        return self.offset * 8 // self.beat_bits
 
     @property
     def lanes(self) -> int:
@@ -79,11 +95,7 @@ class Fetch:
 
     @property
     def word_bits(self) -> int:
-        return self.lanes * self.layer.weight_type.width
-
-    @property
-    def words(self) -> int:
-        return self.layer.weights.size // self.lanes
+        return self.lanes * self.type.width
 
     @property
     def words_per_beat(self) -> int:
@@ -94,17 +106,23 @@ class Fetch:
         return math.ceil(self.word_bits / self.beat_bits)
 
     @property
-    def beats(self) -> int:
+    def block_beats(self) -> int:
         return math.ceil(self.words / self.words_per_beat) * self.beats_per_word
 
     @property
+    def beats(self) -> int:
+        """For each frame."""
+        return self.reads * self.block_beats
+
+    @property
     def bytes(self) -> int:
+        """For each frame."""
         return self.beats * self.beat_bits // 8
 
     @property
-    def rate(self) -> float:
-        """Beats a cycle, while the layer multiplies."""
-        return self.beats_per_word / self.words_per_beat / self.layer.vectors
+    def end(self) -> int:
+        """The first page behind it, in bytes."""
+        return self.offset + -(-self.blocks * self.block_beats * self.beat_bits // 8 // PAGE_BYTES) * PAGE_BYTES
 
     @property
     def is_thrifty(self) -> bool:
@@ -114,18 +132,28 @@ class Fetch:
 
     @property
     def burst(self) -> int:
-        return min(BURST_BEATS, self.beats)
+        """The longest."""
+        return min(BURST_BEATS, self.block_beats)
+
+    @property
+    def bursts(self) -> float:
+        """For each frame."""
+        return math.ceil(self.beats / self.burst)
+
+    @property
+    def _beats_ahead(self) -> int:
+        """That hide the memory's latency."""
+        return self.burst + math.ceil(min(self.rate, 1) * _MEMORY_CYCLES)
 
     @property
     def depth(self) -> int:
         """Of its FIFO, in beats."""
-        wanted = min(self.burst + math.ceil(min(self.rate, 1) * _MEMORY_CYCLES), self.beats)
-        return max(1 << (wanted - 1).bit_length(), 4)
+        return max(1 << (self._beats_ahead - 1).bit_length(), 4)
 
     @property
     def spare_words(self) -> int:
-        """Before the layer. One is enough unless it takes a word nearly as often as one can be made."""
-        return 1 if self.layer.vectors > self.beats_per_word + 1 else 2
+        """Before the layer."""
+        return 2
 
     @property
     def in_blocks(self) -> bool:
@@ -145,6 +173,87 @@ class Fetch:
         return queue + spare + Resources(lut=70 + picking, ff=50 + max(used, self.word_bits))
 
 
+@dataclass(frozen=True)
+class WeightFetch(Fetch):
+    """A matrix is one block, which each frame reads."""
+
+    layer: HeldMatVec
+
+    @property
+    def type(self) -> IntType:
+        return self.layer.weight_type
+
+    @property
+    def words(self) -> int:
+        return self.layer.weights.size // self.lanes
+
+    @property
+    def rate(self) -> float:
+        return self.beats_per_word / self.words_per_beat / self.layer.vectors
+
+    @property
+    def _beats_ahead(self) -> int:
+        return min(super()._beats_ahead, self.beats)
+
+    @property
+    def spare_words(self) -> int:
+        """One is enough unless the layer takes a word nearly as often as one can be made."""
+        return 1 if self.layer.vectors > self.beats_per_word + 1 else 2
+
+
+@dataclass(frozen=True)
+class RowFetch(Fetch):
+    """Each row of a table is a block, which is read when an index names it."""
+
+    layer: ExternalTable
+
+    @property
+    def type(self) -> IntType:
+        return self.layer.type
+
+    @property
+    def words(self) -> int:
+        return self.layer.columns // self.lanes
+
+    @property
+    def rate(self) -> float:
+        return self.block_beats / self.layer.row_cycles(self.folding)
+
+    @property
+    def blocks(self) -> int:
+        return self.layer.rows
+
+    @property
+    def reads(self) -> int:
+        return self.layer.accesses
+
+    @property
+    def index_bits(self) -> int:
+        return self.layer.inputs[0].type.width
+
+    @property
+    def bursts(self) -> float:
+        """On average. A burst ends where a beat's number is a multiple of the longest."""
+        return self.reads * (1 + (self.block_beats - math.gcd(self.block_beats, BURST_BEATS)) / BURST_BEATS)
+
+    @property
+    def first_beat(self) -> int:
+        return super().first_beat - self.layer.first * self.block_beats
+
+    @property
+    def words_ahead(self) -> int:
+        """That the loader can hold for the layer."""
+        return self.depth * self.words // self.block_beats + self.spare_words
+
+    @property
+    def beat_number_bits(self) -> int:
+        return (self.end * 8 // self.beat_bits).bit_length()
+
+    def resources(self, family: Family) -> Resources:
+        addresses = Resources(lut=3 * self.beat_number_bits, ff=2 * self.beat_number_bits + self.index_bits)
+        return super().resources(family) + addresses
+
+
 def arrange(fetches: Iterable[Fetch], ports: int) -> list[Fetch]:
     """Gives each its place in the buffer, and the first port that has room for it, or else the least busy."""
     placed, busy, offset = [], [0.0] * ports, 0
@@ -153,7 +262,7 @@ def arrange(fetches: Iterable[Fetch], ports: int) -> list[Fetch]:
         port = next(roomy, busy.index(min(busy)))
         placed.append(replace(fetch, port=port, offset=offset))
         busy[port] += fetch.rate
-        offset += -(-fetch.bytes // PAGE_BYTES) * PAGE_BYTES
+        offset = placed[-1].end
     return placed
 
 
@@ -165,13 +274,12 @@ def most_frames(fetches: Collection[Fetch], clock_period: float) -> float:
 
 def most_frames_from_flash(fetches: Collection[Fetch], flash: Flash, clock_period: float) -> float:
     """A second. Layers take turns with their bursts, so with several of them each burst needs a new command."""
-    seeks = sum(math.ceil(each.beats / each.burst) for each in fetches) if len(fetches) > 1 else 1
+    seeks = sum(each.bursts if len(fetches) > 1 else each.reads for each in fetches)
     reading = sum(each.bytes for each in fetches) / flash.bytes_per_cycle(clock_period)
     return 1e9 / clock_period / (reading + seeks * flash.seek_cycles(clock_period))
 
 
-def loader_cost(fetches: Collection[Fetch], family: Family) -> Resources:
+def loader_cost(fetches: Collection[Fetch], family: Family, beside_engine: bool) -> Resources:
     ports = len({fetch.port for fetch in fetches})
-    return sum(
-        (fetch.resources(family) for fetch in fetches), Resources(lut=90, ff=200) + Resources(lut=130, ff=130) * ports
-    )
+    port = Resources(lut=130, ff=130) + _SHARED_PORT * beside_engine
+    return sum((fetch.resources(family) for fetch in fetches), Resources(lut=90, ff=200) + port * ports)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection
 from functools import cached_property
 
-from hls4ml_q.ir.layers import Folding, HeldMatVec, Input, Layer, Output, Window
+from hls4ml_q.ir.layers import ExternalTable, Folding, HeldMatVec, Input, Layer, Output, Window
 from hls4ml_q.ir.layers.base import MAX_PIXELS
 from hls4ml_q.schedule import legality, padding
 from hls4ml_q.schedule.fetching import Fetch, port_bits
@@ -89,10 +89,10 @@ class LegalOffers:
         offers = legality.allowed_offers(layer, self._foldings[key], setting, goal.catalog, adder_graph, memories)
         if not goal.may_unroll:
             offers = _without_adder_graphs(offers) or offers
-        if not isinstance(layer, HeldMatVec):
+        if not isinstance(layer, HeldMatVec | ExternalTable):
             return offers
-        bits = port_bits(goal.device)
-        return [offer for offer in offers if Fetch(layer, offer.implementation.folding, bits).is_thrifty] or offers
+        fetches = (Fetch.of(layer, offer.implementation.folding, port_bits(goal.device)) for offer in offers)
+        return [offer for offer, fetch in zip(offers, fetches) if fetch and fetch.is_thrifty] or offers
 
 
 def _without_adder_graphs(offers: list[Offer]) -> list[Offer]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from hls4ml_q.errors import ConfigError
-from hls4ml_q.ir.layers import Folding, Layer, MatVec, Reduce
+from hls4ml_q.ir.layers import Embedding, Folding, Layer, MatVec, Reduce
 from hls4ml_q.schedule.limits import Limits, codes_held
 from hls4ml_q.schedule.offers import Catalog, Offer
 from hls4ml_q.schedule.padding import Padding
@@ -164,6 +164,8 @@ def asks_for_folding(layer: Layer, setting: Setting, insisted: bool) -> bool:
         return True
     if full not in _given(layer, setting, list(layer.foldings_up_to(1))):
         return True
+    if isinstance(layer, Embedding):
+        return bool(setting("WeightMemory") == "external")
     return has_weights(layer) and (
         (setting("Strategy") == "Resource" and not insisted)
         or setting("WeightMemory") not in (None, "lut")

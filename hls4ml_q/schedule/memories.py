@@ -10,8 +10,8 @@ import numpy as np
 from hls4ml_q.config.settings import Settings
 from hls4ml_q.errors import ConfigError
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import MatVec
-from hls4ml_q.schedule.fetching import savings
+from hls4ml_q.ir.layers import Embedding, MatVec
+from hls4ml_q.schedule.external_layers import savings, table_bits
 from hls4ml_q.schedule.hints import Hint
 from hls4ml_q.schedule.stages import Link, Schedule
 from hls4ml_q.technology.devices import Device
@@ -47,8 +47,18 @@ def placements(
         raise ConfigError("WeightMemory is external, but the board has no flash that a design can read. Choose auto.")
     everywhere = (None, "lut", "ultra") if can_load and device.has_ultra_rams else (None, "lut")
     free = [name for name, memory in asked.items() if can_load and has_external_memory and not memory]
+    external |= _oversized_tables(graph, device).intersection(free)
+    free = [name for name in free if name not in external]
     in_ddr = [Placement(everywhere, names) for names in _external_layers(graph, external, free, device)]
     return Placements(Placement((None,), external), Placement(everywhere, external), in_ddr)
+
+
+def _oversized_tables(graph: LayerGraph, device: Device) -> set[str]:
+    """The embeddings that would leave too little block RAM to the other layers."""
+    if not (capacity := device.capacity):
+        return set()
+    room = _FILLED * capacity.bram * device.family.block_ram.bits
+    return {layer.name for layer in graph.layers if isinstance(layer, Embedding) and table_bits(layer) > room}
 
 
 def may_hold_weights(graph: LayerGraph, device: Device) -> bool:

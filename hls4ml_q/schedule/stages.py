@@ -17,9 +17,10 @@ from hls4ml_q.engine.operations import Operation
 from hls4ml_q.engine.plan import Plan, Share
 from hls4ml_q.host.port import Interface, Port
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Folding, HeldMatVec, Layer, MatVec, Reduce, Timing
+from hls4ml_q.ir.layers import Folding, Layer, MatVec, Reduce, Timing
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule.board_limits import Feed
+from hls4ml_q.schedule.external_layers import holding
 from hls4ml_q.schedule.fetching import (
     MOST_PORTS,
     Fetch,
@@ -196,9 +197,14 @@ class Layout:
 
     @cached_property
     def fetches(self) -> list[Fetch]:
-        layers, bits = ((stage.layer, stage.folding) for stage in self.stages), port_bits(self.device)
-        fetches = (Fetch(layer, folding, bits) for layer, folding in layers if isinstance(layer, HeldMatVec))
-        return arrange(fetches, 1 if self.device.serial else MOST_PORTS)
+        """Beside an engine, they go through its first master."""
+        fetches = (Fetch.of(stage.layer, stage.folding, port_bits(self.device)) for stage in self.stages)
+        return arrange(filter(None, fetches), 1 if self.device.serial or self.engine else MOST_PORTS)
+
+    @property
+    def engine_offset(self) -> int:
+        """The byte at which an engine's part of the buffer starts."""
+        return max((fetch.end for fetch in self.fetches), default=0)
 
     @property
     def weight_ports(self) -> list[int]:
@@ -239,10 +245,9 @@ class Layout:
 
     @property
     def external_bytes(self) -> int:
-        """Of weights and tiles, for each frame."""
-        if self.engine:
-            return sum(span.bytes for span in self.engine.timeline.spans.values())
-        return sum(fetch.bytes for fetch in self.fetches)
+        """Of weights, tables and tiles, for each frame."""
+        spans = self.engine.timeline.spans.values() if self.engine else ()
+        return sum(span.bytes for span in spans) + sum(fetch.bytes for fetch in self.fetches)
 
     @property
     def limits(self) -> dict[str, float]:
@@ -266,7 +271,7 @@ class Layout:
 
     @cached_property
     def resources(self) -> Resources:
-        loader = loader_cost(self.fetches, self.device.family) if self.interface.loads else Resources()
+        loader = loader_cost(self.fetches, self.device.family, bool(self.engine)) * self.interface.loads
         return sum([stage.resources for stage in self.stages] + [link.resources for link in self.links], loader)
 
     @property
@@ -301,11 +306,12 @@ class Schedule(Layout):
 
     def with_layers_of(self, graph: LayerGraph) -> Schedule:
         """For a graph that differs only in the values that are loaded."""
-        layers = {layer.name: layer for layer in graph.layers}
+        built = holding(graph, [fetch.layer.name for fetch in self.fetches])
+        layers = {layer.name: layer for layer in built.layers}
         stages = [stage.with_layer(layers[stage.name]) if stage.name in layers else stage for stage in self.stages]
         inputs, outputs = (
             tuple(replace(end.port, lanes=port.lanes) for end, port in zip(ends, ports))
             for ends, ports in ((graph.inputs, self.interface.inputs), (graph.outputs, self.interface.outputs))
         )
         interface = replace(self.interface, inputs=inputs, outputs=outputs, checks=graph.checks)
-        return replace(self, graph=graph, stages=stages, interface=interface)
+        return replace(self, graph=graph if self.engine else built, stages=stages, interface=interface)

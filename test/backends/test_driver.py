@@ -50,7 +50,7 @@ def deploy(tmp_path_factory):
             report = model.build(csim=False, bitfile=True)
         sources = [STAND_INS / "dma.cpp", "firmware/net.cpp", "firmware/net_axi.cpp"]
         flags = ["-std=c++14", "-shared", "-fPIC", "-fno-gnu-unique", "-Ifirmware", "-Ifirmware/nnet_utils/cpu"]
-        flags += [f"-DLAYOUT={external}_weight_layout"] * bool(external)
+        flags += [f"-DLAYOUT={external}_fetched_layout"] * bool(external)
         subprocess.run(["g++", *flags, *sources, "-o", "dma.so"], cwd=project, check=True)
         return Deployment(model, project, Path(shutil.copytree(report["Deployment"], root / "on the board")))
 

@@ -20,6 +20,7 @@ from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layers import Folding
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule import Stage
+from hls4ml_q.schedule.fetching import RowFetch
 from hls4ml_q.system.templating import render
 
 FIRMWARE_IMAGE = "firmware/weights/image.bin"
@@ -69,9 +70,9 @@ def firmware_files(design: Design) -> dict[str, str | bytes]:
     image = ImageBuilder()
     configs = {stage: _config(stage, catalog, names, image) for stage in stages}
     tables = [table for config in configs.values() for table in config.tables if table.is_table]
-    external = {stage.name: config.tables[0] for stage, config in configs.items() if stage.name in netlist.fetches}
-    for layer, table in external.items():
-        image.add_external(netlist.fetches[layer], table.codes.reshape(netlist.fetches[layer].words, -1))
+    for stage, config in configs.items():
+        if fetch := netlist.fetches.get(stage.name):
+            image.add_external(fetch, fetch.layer.values if isinstance(fetch, RowFetch) else config.tables[0].codes)
 
     def kernel_call(stage: Stage, in_core: bool = True) -> str:
         return netlist.kernel_call(stage, configs[stage].kernel if stage in configs else None, in_core)
@@ -97,7 +98,6 @@ def firmware_files(design: Design) -> dict[str, str | bytes]:
     context |= {
         "call_of": call,
         "kernel_of": kernel_call,
-        "external": external,
         "latency": design.settings.model.get("TargetLatency"),
         **_HELPERS,
     }

@@ -11,7 +11,7 @@ from hls4ml_q.backends.cpp.costs import memory_cells
 from hls4ml_q.backends.cpp.literals import integer_type, port_type
 from hls4ml_q.host.checks import FLAG_BITS
 from hls4ml_q.host.port import Port
-from hls4ml_q.ir.layers import Flag, Input, Layer, Output
+from hls4ml_q.ir.layers import ExternalTable, Flag, Input, Layer, Output
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.schedule import Link, Schedule, Stage
 from hls4ml_q.schedule.limits import MODEST
@@ -64,6 +64,10 @@ def _fetched(layer: str) -> tuple[str, str]:
     return f"{layer}_fetched_stream", f"s_{layer}_fetched"
 
 
+def _asked(layer: str) -> tuple[str, str]:
+    return f"{layer}_asked_stream", f"m_{layer}_asked"
+
+
 def _core_ports(ports: tuple[Port, ...], is_input: bool, is_array: bool) -> list[CorePort]:
     offsets = accumulate((port.size for port in ports), initial=0)
     return [CorePort(port, is_input, is_array, offset) for port, offset in zip(ports, offsets)]
@@ -114,8 +118,13 @@ class Netlist:
         return [stage for stage in loads if stage.name not in self.fetches]
 
     @cached_property
+    def asking(self) -> list[Stage]:
+        """The stages that ask the loader for a table's rows. Each has a second process for that."""
+        return [stage for stage in self.schedule.stages if isinstance(stage.layer, ExternalTable)]
+
+    @cached_property
     def weight_streams(self) -> list[tuple[str, str]]:
-        fetched = [_fetched(name) for name in self.fetches]
+        fetched = [*map(_fetched, self.fetches), *(_asked(stage.name) for stage in self.asking)]
         return [_RECORDS, *fetched] if self.loading else fetched
 
     @cached_property
@@ -195,6 +204,18 @@ class Netlist:
     def process(self, stage: Stage) -> str:
         return f"{stage.name}_process"
 
+    def iterations(self, stage: Stage) -> int:
+        """Of its process, in a frame."""
+        return stage.outputs[0].words if stage in self.asking else stage.cycles
+
+    def asking_ends(self, stage: Stage) -> list[tuple[str, str]]:
+        """Types and variables, of the process that asks for rows."""
+        indices = self.wires[stage.inputs[0]]
+        return [(indices.type, indices.variable), _asked(stage.name)]
+
+    def asking_call(self, stage: Stage) -> str:
+        return f"{stage.name}_asking({', '.join(variable for _, variable in self.asking_ends(stage))})"
+
     def parameters(self, stage: Stage) -> list[str]:
         records = [f"{_RECORDS[0]} &records"] * (stage in self.loading)
         return [f"{kind} &{variable}" for kind, variable in self._ends(stage, in_core=True)] + records
@@ -212,7 +233,7 @@ class Netlist:
         if isinstance(stage.layer, Flag):
             return [*ends, _FLAG]
         if stage.name in self.fetches:
-            return [*ends, _fetched(stage.name)]
+            return [*(ends[1:] if stage in self.asking else ends), _fetched(stage.name)]
         if isinstance(stage.layer, Unpack):
             return [(_BEATS, "s_axis"), *ends]
         return [*ends, (_BEATS, "m_axis")] if isinstance(stage.layer, Pack) else ends

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,10 +13,13 @@ from hls4ml_q.backends.verilog import buses
 from hls4ml_q.backends.verilog.library import library_for
 from hls4ml_q.backends.verilog.packaging import ip_files
 from hls4ml_q.backends.verilog.parts import levels
-from hls4ml_q.host.image import ADDRESS_BITS, RECORD_BITS, WeightImage
+from hls4ml_q.host.image import ADDRESS_BITS, PAGE_BYTES, RECORD_BITS, WeightImage
 from hls4ml_q.schedule import Schedule
 from hls4ml_q.schedule.fetching import Fetch
 from hls4ml_q.system.templating import render
+
+_HANDSHAKES = ("ARADDR", "ARLEN", "ARVALID", "ARREADY", "RVALID")
+_ARBITRATED = {"loader": _HANDSHAKES, "engine": (*_HANDSHAKES, "ARID")}
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,8 @@ class Loader:
         weights = {"m_load": RECORD_BITS + ADDRESS_BITS, **fetched}
         streams = [buses.stream(name, roles[name[0]], self.beat_bits) for name in names]
         streams += [buses.stream(name, "master", bits, framed=False) for name, bits in weights.items()]
+        asking = (fetch for fetch in self.schedule.fetches if fetch.index_bits)
+        streams += [buses.stream(f"s_{each.layer.name}_asked", "slave", each.index_bits, False) for each in asking]
         return buses.with_clock([*self.outer_buses, *streams])
 
     @property
@@ -76,9 +82,34 @@ class Loader:
 
     @property
     def buffer_pages(self) -> int:
-        """That an engine needs in the external memory, with those for its tensors."""
+        """That a design with an engine needs in the external memory, with those for the engine's tensors."""
         plan = self.schedule.engine
-        return plan.engine.buffer_pages if plan and plan.engine.bus.ports else 0
+        return self.fetched_pages + plan.engine.buffer_pages if plan and plan.engine.bus.ports else 0
+
+    @property
+    def fetched_pages(self) -> int:
+        return self.schedule.engine_offset // PAGE_BYTES
+
+    @property
+    def shares_port(self) -> bool:
+        """Whether it reads through the engine's first master."""
+        return bool(self.schedule.engine and self.ports)
+
+    @property
+    def top_buses(self) -> list[buses.Bus]:
+        """Those that it adds to a Verilog top."""
+        return [self.control] if self.shares_port else self.outer_buses
+
+    def connections(self, bus: buses.Bus, owner: str) -> Iterator[str]:
+        """Of a bus of the engine or of the loader, in a Verilog top. A master that both use is behind an arbiter."""
+        is_shared = self.shares_port and bus.name == self.outer_buses[1].name
+        for pin in bus.pins:
+            if is_shared and pin.signal in _ARBITRATED[owner]:
+                yield f"{pin.name}({pin.signal.lower()}_{owner})"
+            elif is_shared and owner == "loader" and pin.direction == "out":
+                yield f"{pin.name}()"
+            else:
+                yield pin.name
 
     def module(self, project: str) -> dict[str, str]:
         return {f"{project}_loader.sv": render("verilog/loader.sv.j2", project=project, loader=self, levels=levels)}

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 import jinja2
+import numpy as np
 
 from hls4ml_q.backends.base import Design, Files
 from hls4ml_q.backends.loading import ImageBuilder, padded, word_bits
@@ -33,6 +34,7 @@ from hls4ml_q.host.image import IMAGE_FILE, RECORD_BITS, WeightImage
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layers import Flag
 from hls4ml_q.schedule import Stage
+from hls4ml_q.schedule.fetching import Fetch, RowFetch
 from hls4ml_q.schedule.plumbing import Pack
 from hls4ml_q.system.templating import render
 
@@ -88,9 +90,6 @@ class _Writer:
         """In `lockstep` it has no handshake: the layer that holds it says when it steps."""
         layer, unit = stage.layer, self._catalog.unit(stage.layer, stage.implementation)
         module = self._module_names[stage] = self._module_name("layer", stage)
-        for fetch in (fetch for fetch in self._schedule.fetches if fetch.layer is layer):
-            assert isinstance(unit, HeldUnit) and unit.stored_weights
-            self._image.add_external(fetch, unit.stored_weights.words)
         name_for = cache(lambda role: self._module_name(role, stage))
         if isinstance(unit, EngineUnit):
             self._add_engine(unit, name_for)
@@ -121,7 +120,7 @@ class _Writer:
         self.modules |= {f"{name}.sv": text for name, text in engine_modules(unit.engine, name_for).items()}
         self._engine_buses, program = unit.buses, program_bytes(unit.engine)
         if unit.engine.bus.ports:
-            self._image.add_program(program)
+            self._image.add_program(program, self._schedule.engine_offset)
         else:
             self.streamed_program = {PROGRAM_FILE: program}
 
@@ -163,8 +162,18 @@ class _Writer:
             self.modules[f"{project}.sv"] = self._render("plain", **context)
             self.benches[PLAIN_BENCH] = self._render("plain_bench", beat_bits=plain_beat_bits(interface), **context)
 
+    def _external_codes(self, fetch: Fetch) -> np.ndarray:
+        if isinstance(fetch, RowFetch):
+            return fetch.layer.values
+        (stage,) = (stage for stage in self.stages if stage.layer is fetch.layer)
+        unit = self._catalog.unit(stage.layer, stage.implementation)
+        assert isinstance(unit, HeldUnit) and unit.stored_weights
+        return unit.stored_weights.words
+
     def add_dataflow(self) -> WeightImage | None:
         schedule = self._schedule
+        for fetch in schedule.fetches:
+            self._image.add_external(fetch, self._external_codes(fetch))
         for stage in self.stages:
             self.add_stage(stage)
         core = [stage for stage in self.stages if stage.in_core]

@@ -28,7 +28,8 @@ def simulate(project: Description, codes: Sequence[np.ndarray]) -> list[np.ndarr
         reports = [line.split() for line in run.lines]
         if run.status == _DEADLOCK_STATUS:
             links = {link.name: link for link in project.streams}
-            full, empty = ([links[words[1]] for words in reports if words[0] == key] for key in ("full", "empty"))
+            blocked = [words for words in reports if words[-1] in links]  # and not the streams to the loader
+            full, empty = ([links[words[1]] for words in blocked if words[0] == key] for key in ("full", "empty"))
             raise _deadlock(full, empty, project.streams)
         if run.status:
             raise run.failure(f"it ended with status {run.status}")

@@ -2,6 +2,7 @@
 
 from hls4ml_q.ir.layers.base import Folding, Lanes, Layer, Timing
 from hls4ml_q.ir.layers.delays import Delays
+from hls4ml_q.ir.layers.embedding import Embedding, ExternalTable
 from hls4ml_q.ir.layers.flag import Flag
 from hls4ml_q.ir.layers.forest import Forest
 from hls4ml_q.ir.layers.held import HeldMatVec
@@ -21,6 +22,8 @@ __all__ = [
     "Binary",
     "Concat",
     "Delays",
+    "Embedding",
+    "ExternalTable",
     "Flag",
     "Folding",
     "Forest",

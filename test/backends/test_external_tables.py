@@ -1,0 +1,74 @@
+"""Embeddings in DDR: the hardware against the layer graph and the source graph."""
+
+import numpy as np
+import pytest
+import synthesizability
+from checks import convert
+from embeddings import encoder, indices, looked_up, random_tokens
+from graphs import Graph
+from loaded import retrained
+from rtl_checks import assert_lint_clean, checked_run, needs_verilator, quick_compiles  # noqa: F401
+
+from hls4ml_q.host.image import WeightImage
+
+BACKENDS = ["Vitis", pytest.param("Verilog", marks=needs_verilator)]
+TABLES = {name: {"WeightMemory": "external"} for name in ("words", "positions", "segments")}
+
+
+def places(model):
+    return {layer["Name"]: layer["WeightMemory"] for layer in model.estimate()["Layers"]}
+
+
+def assert_simulates(model):
+    x = random_tokens(model, 5)
+    np.testing.assert_equal(model.simulate(x), model.predict(x))
+    assert model.verify(x).ok
+    if model.config.config["Backend"] == "Verilog":
+        assert_lint_clean(model)
+        checked_run(model, 9, stall_seed=3)  # some of its indices lie outside the tables
+    else:
+        assert synthesizability.check(model._design.folder / "firmware", "myproject_axi") == []
+        assert len(model.build(csim=True, synth=False)["CSimResults"]) > 1
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_rows_of_any_length_and_width_arrive_whole(tmp_path, backend):
+    """Rows that end within a beat, span several bursts or cross a page, and words that are wider than a beat."""
+    g = Graph()
+    shapes = {"short": (40, 1, 3, 1), "ragged": (33, 21, 7, 3), "long": (19, 300, 8, 10), "wide": (6, 24, 16, 12)}
+    rows = [looked_up(g, count, columns, 3, bits, name) for name, (count, columns, bits, _) in shapes.items()]
+    turned = g.Gather(g.weights(4, 11), g.Transpose(indices(g, 11, 2, 3), perm=[0, 2, 1]), axis=1, name="turned")
+    rows.append(g.Transpose(turned, perm=[1, 0, 2, 3]))
+    layers = {name: {"PE": shape[-1]} for name, shape in shapes.items()}
+    config = {"Model": {"WeightMemory": "external"}, "LayerName": layers}
+    model = convert(g.model(*rows), tmp_path, config, backend=backend, board="kv260")
+    assert all(places(model)[name] == "external" for name in (*shapes, "turned"))
+    assert model.estimate()["ExternalBytesPerFrame"] == 16 * (3 * (1 + 2 + 30 + 4) + 6)
+    assert_simulates(model)
+
+
+@needs_verilator
+@pytest.mark.parametrize("columns", [8, 200])
+def test_rows_in_flight_hide_the_latency(tmp_path, columns):
+    g = Graph()
+    config = {"LayerName": {"words": {"WeightMemory": "external", "PE": 8}}}
+    model = convert(g.model(looked_up(g, 50, columns, 12)), tmp_path, config, backend="Verilog", board="kv260")
+    model.write()
+    run, estimate = checked_run(model, 12), model.estimate()
+    assert run.intervals.mean() <= estimate["IntervalCycles"] == 12 * max(columns // 8, 8)
+    assert run.latencies[0] <= estimate["LatencyCycles"]
+
+
+@pytest.mark.parametrize(
+    ("backend", "style"), [("Vitis", "dataflow"), pytest.param("Verilog", "engine", marks=needs_verilator)]
+)
+def test_retrained_tables_run_on_the_same_hardware(tmp_path, backend, style):
+    config = {"Model": {"ReloadableWeights": True, "PipelineStyle": style, "TargetFPS": 2e5}, "LayerName": TABLES}
+    model = convert(encoder(), tmp_path, config, backend=backend, board="kv260")
+    model.write()
+    x, first = random_tokens(model, 3), WeightImage.from_bytes((tmp_path / "weights.bin").read_bytes())
+    before = model.predict(x)
+    image = WeightImage.from_bytes(model.load_weights(retrained(encoder())).read_bytes())
+    assert image.identity == first.identity and image.external[:64] != first.external[:64]
+    assert not np.array_equal(model.predict(x), before) and all(places(model)[name] == "external" for name in TABLES)
+    assert_simulates(model)
