@@ -10,7 +10,7 @@ import numpy as np
 from hls4ml_q.ir.ops import Elementwise, Op
 
 MINUS_INFINITY = -1e200  # stands for it in a mask, whose constants must be finite
-_LARGE_TABLE = 1 << 16  # values
+LARGE_EMBEDDING = 1 << 16  # values
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,7 +33,7 @@ class Embedding(Op):
     @property
     def is_large(self) -> bool:
         """Whether the table is likely to decide the size of the design."""
-        return self.table.size >= _LARGE_TABLE
+        return self.table.size >= LARGE_EMBEDDING
 
     def evaluate(self, *inputs: np.ndarray) -> np.ndarray:
         return self.table[inputs[0].astype(int), np.arange(self.shape[-1])]

@@ -81,6 +81,10 @@ class ReloadableTransfer(Transfer):
             tables.columns = np.zeros(columns, int)
         return tables
 
+    @property
+    def fills_memories(self) -> bool:
+        return False  # other values would not save the same bits
+
     @cached_property
     def limits(self) -> IntType | None:
         """The quantizers' range, if they have one."""

@@ -13,11 +13,13 @@ import numpy as np
 
 from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.ir.layers import Lookup, Requantize, Rescale, Thresholds
+from hls4ml_q.ir.layers.requantize import LARGE_TABLE
 from hls4ml_q.ir.palette import Palette, Shape, collapse, distinct_rows
 from hls4ml_q.ir.steps import IDENTITY, Affine, Chain, Quantizer, Round, peak
 from hls4ml_q.ir.types import MAX_WIDTH, IntType
 from hls4ml_q.lowering.chains import Piece, is_power_of_two, pieces_of
 from hls4ml_q.lowering.functions import Ramps, Staircase, search_staircase
+from hls4ml_q.lowering.offsets import coarse_fits
 from hls4ml_q.lowering.segments import Segment, fit, nearest_fit
 
 ALWAYS_THRESHOLDS = 3  # steps; so few comparisons beat any arithmetic
@@ -69,6 +71,15 @@ class Transfer:
     @cached_property
     def tables(self) -> Tables:
         return Tables(self.functions.index, self.shape)
+
+    @property
+    def fills_memories(self) -> bool:
+        """Whether its tables are so large that their bits cost more than its arithmetic does."""
+        return self.tables.slots >= LARGE_TABLE and not self.tables.channel_functions and self._has_one_range
+
+    @property
+    def _has_one_range(self) -> bool:
+        return len({(rounding.low, rounding.high) for rounding in self.roundings}) == 1
 
     @cached_property
     def roundings(self) -> list[Round]:
@@ -263,21 +274,35 @@ def _steps(form: Form, transfer: Transfer) -> Filled:
     return tables.filled(Rescale, form, starts=starts, bias=values, **fields)
 
 
-def _ramps(form: Form, transfer: Transfer) -> Filled:
-    tables, ramps = transfer.tables, transfer.ramps
-    functions = [ramp.fewest_segments() for ramp in ramps]
-    segments = [segment for function in functions for _, segment in function]
-    widest_result = transfer.result_bits(_reach(segments, transfer.codes).bit_length())
-    largest_shift = min(max(MAX_WIDTH - 3 - widest_result, 0), form.largest_shift)
+_Fits = dict[Segment, tuple[int, tuple[int, int, int]]]  # each one's shift, and its multiplier, bias and tie
 
+
+def _shortest_fits(segments: list[Segment], largest_shift: int) -> tuple[_Fits, bool]:
+    """Also tells whether all are exact."""
     shift, exact = 0, True
-    fits: dict[Segment, tuple[int, tuple[int, int, int]]] = {}
+    fits: _Fits = {}
     for segment in segments:
         while (found := fit(segment, shift)) is None and shift < largest_shift:
             shift += 1
         exact &= found is not None
         fits[segment] = shift, found or nearest_fit(segment, shift)
+    return fits, exact
 
+
+def _ramps(form: Form, transfer: Transfer) -> Filled:
+    tables, ramps = transfer.tables, transfer.ramps
+    if saves_memory := transfer.fills_memories and not form.wraps and all(len(ramp.segments) == 1 for ramp in ramps):
+        ramps = [Ramps(ramp.segments, form.range.low, form.range.high) for ramp in ramps]
+    functions = [ramp.fewest_segments() for ramp in ramps]
+    segments = [segment for function in functions for _, segment in function]
+    widest_result = transfer.result_bits(_reach(segments, transfer.codes).bit_length())
+    largest_shift = min(max(MAX_WIDTH - 3 - widest_result, 0), form.largest_shift)
+
+    if saves_memory and (coarse := coarse_fits(segments, largest_shift)):
+        fits, exact = {segment: (coarse[0], found) for segment, found in zip(segments, coarse[1])}, True
+    else:
+        fits, exact = _shortest_fits(segments, largest_shift)
+    shift = max(at for at, _ in fits.values())
     fitted = [[fits[segment] for _, segment in function] for function in functions]
 
     def parameter(which: int) -> np.ndarray:

@@ -86,11 +86,17 @@ def _highest(a: int, b: int, p: int, q: int, d: int, n: int) -> int:
         a, b, p, d, n = b, a, d, p, top - 1
 
 
-def _bias(segment: Segment, q: int, multiplier: int, shift: int) -> int | None:
-    """A bias with which `(multiplier * x + bias) >> shift` equals `(p * x + q) // d` on the whole segment."""
+def biases(segment: Segment, q: int, multiplier: int, shift: int) -> tuple[int, int]:
+    """The lowest and highest bias with which `(multiplier * x + bias) >> shift` is `(p * x + q) // d` everywhere."""
     line = (segment.p, segment.p * segment.low + q, segment.d, segment.high - segment.low)
     lowest = _highest(-multiplier, 1 << shift, *line) - multiplier * segment.low
     highest = (1 << shift) - 1 - _highest(multiplier, -(1 << shift), *line) - multiplier * segment.low
+    return lowest, highest
+
+
+def _bias(segment: Segment, q: int, multiplier: int, shift: int) -> int | None:
+    """The smallest of those, if there is one."""
+    lowest, highest = biases(segment, q, multiplier, shift)
     return min(max(lowest, 0), highest) if lowest <= highest else None
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import synthesizability
 from checks import convert
-from embeddings import encoder, indices, looked_up, random_tokens
+from embeddings import encoder, indices, looked_up, random_tokens, with_positions
 from graphs import Graph
 from loaded import retrained
 from rtl_checks import assert_lint_clean, checked_run, needs_verilator, quick_compiles  # noqa: F401
@@ -72,3 +72,11 @@ def test_retrained_tables_run_on_the_same_hardware(tmp_path, backend, style):
     assert image.identity == first.identity and image.external[:64] != first.external[:64]
     assert not np.array_equal(model.predict(x), before) and all(places(model)[name] == "external" for name in TABLES)
     assert_simulates(model)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_zeros_of_a_position_embedding_are_not_stored(tmp_path, backend):
+    model = convert(with_positions(1), tmp_path, {"Model": {"TargetFPS": 1.5e5}}, backend=backend, board="kv260")
+    x = np.random.default_rng(0).uniform(-4, 4, (3, 86, 48))
+    np.testing.assert_equal(model.simulate(x), model.predict(x))
+    assert model.estimate()["BRAM_18K"] <= 6

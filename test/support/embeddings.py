@@ -31,3 +31,11 @@ def random_tokens(model, count, seed=0):
         x[0], x[1] = 0, -1
         samples.append(x)
     return samples
+
+
+def with_positions(seed=0):
+    """As a vision transformer adds its position embedding. The gains differ by seed, and some outputs saturate."""
+    g = Graph(seed)
+    x = g.quant(g.input(86, 48), 8, scale=1 / 32)
+    x = g.Mul(x, g.rng.choice([-1.3, 0.6, 1.1], 48 if seed % 2 else 1))
+    return g.model(g.quant(g.Add(x, g.noise(86, 48)), 8, scale=g.rng.uniform(0.02, 0.08)))

@@ -35,6 +35,7 @@ class Accessor(Constants):
     fields: tuple[str, ...] = ()  # unrolled indices whose reads share an address
     many_readers: bool = False  # a bank may be read at several addresses in one cycle
     bipolar: bool = False
+    zeros: int = 0  # low bits of every value, which are not stored
     formula: str | None = None  # of the indices, in place of a table
     wired: bool = False  # in such a datapath an address is a constant, unless there are `many_readers`
     meaning: str = ""  # a comment above it
@@ -65,7 +66,7 @@ class Accessor(Constants):
 
     @property
     def _stored(self) -> IntType:
-        return IntType(0, 1) if self.bipolar else self.type
+        return IntType(0, 1) if self.bipolar else IntType(self.type.low >> self.zeros, self.type.high >> self.zeros)
 
     @cached_property
     def packing(self) -> Packing:
@@ -103,7 +104,8 @@ class Accessor(Constants):
     def codes(self) -> np.ndarray:
         """`[bank, address, field]`, as they are stored."""
         order = [axis for axes in self._roles for axis in axes]
-        codes = np.moveaxis((self.values > 0).view(np.int8) if self.bipolar else self.values, order, range(len(order)))
+        values = self.values >> self.zeros if self.zeros else self.values
+        codes = np.moveaxis((values > 0).view(np.int8) if self.bipolar else values, order, range(len(order)))
         return codes.reshape(self.packing.banks, self.packing.depth, -1)
 
     def text(self) -> bytes:
@@ -144,6 +146,8 @@ class Accessor(Constants):
         banks, address, fields = self._roles
         place = f"{self._position(banks)}, {self._position(address, varies=True)}, {self._position(fields)}"
         code = f"{self.stem}_packing::read({self.stem}_table, {place})"
+        if self.zeros:
+            return f"{self.element}({code}) << {self.zeros}"
         return f"{code} != 0 ? 1 : -1" if self.bipolar else code
 
     def _position(self, axes: list[int], varies: bool = False) -> str:

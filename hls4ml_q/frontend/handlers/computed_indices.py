@@ -10,6 +10,7 @@ import numpy as np
 
 from hls4ml_q.frontend.registry import NodeContext, Unsupported
 from hls4ml_q.ir import ops
+from hls4ml_q.ir.attention_ops import LARGE_EMBEDDING, Embedding
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.index_ops import GatherRows, Index, ScatterRows
 from hls4ml_q.ir.ops import Op
@@ -105,7 +106,16 @@ def _as_tensor(build: Composer, x: Op | np.ndarray, indices: Op) -> Op:
     return helper.elementwise(helper.reshape(paced, x.shape), Palette.of(x).map(lambda value: Affine(0, value)))
 
 
-def gathered(build: Composer, data: Op | np.ndarray, access: Access) -> Op:
+def embedded(build: Composer, table: np.ndarray, indices: Op, bits: int | None) -> Op:
+    """The row of a constant table for each of these checked indices. `bits` are those of the table's quantizer."""
+    repeated = build.broadcast(build.reshape(indices, (indices.size, 1)), (indices.size, table.shape[1]))
+    return build.make(Embedding, [repeated], repeated.shape, table=table, weight_bits=bits)
+
+
+def gathered(build: Composer, data: Op | np.ndarray, access: Access, bits: int | None = None) -> Op:
+    if isinstance(data, np.ndarray) and data.size >= LARGE_EMBEDDING and access.indices.size == access.indices.shape[1]:
+        table = data.transpose(access.order or range(data.ndim)).reshape(-1, access.columns)
+        return access.from_tables(build, embedded(build, table, access.indices, bits), access.shape)
     tables = access.as_tables(build, _as_tensor(build, data, access.indices))
     rows = build.make(GatherRows, [access.indices, tables], (*access.indices.shape[:2], access.columns))
     return access.from_tables(build, rows, access.shape)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from hls4ml_q.frontend.handlers.computed_indices import checked
+from hls4ml_q.frontend.handlers.computed_indices import checked, embedded
 from hls4ml_q.frontend.registry import Constant, NodeContext
-from hls4ml_q.ir.attention_ops import Embedding
 from hls4ml_q.ir.ops import Op
 
 
@@ -17,8 +16,6 @@ def embedding(context: NodeContext) -> Op:
     axis = context.axis(context.attribute("axis", 0), constant.value.ndim)
     table = np.moveaxis(context.constant(0), axis, 0)
     rows, rank = table.reshape(len(table), -1), len(indices.shape)
-    places = checked(build, indices, len(rows))
-    repeated = build.broadcast(build.reshape(places, (indices.size, 1)), (indices.size, rows.shape[1]))
-    y = build.make(Embedding, [repeated], repeated.shape, table=rows, weight_bits=constant.exact_bits)
+    y = embedded(build, rows, checked(build, indices, len(rows)), constant.exact_bits)
     y = build.reshape(y, (*indices.shape, *table.shape[1:]))
     return build.transpose(y, [*range(rank, rank + axis), *range(rank), *range(rank + axis, len(y.shape))])

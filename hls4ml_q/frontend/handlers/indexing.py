@@ -11,7 +11,7 @@ from hls4ml_q.frontend.handlers import computed_indices
 from hls4ml_q.frontend.handlers.elementwise import operand_of
 from hls4ml_q.frontend.handlers.movement import check_length
 from hls4ml_q.frontend.handlers.reductions import product
-from hls4ml_q.frontend.registry import NodeContext, Unsupported, converts
+from hls4ml_q.frontend.registry import Constant, NodeContext, Unsupported, converts
 from hls4ml_q.frontend.traits import Subscripts
 from hls4ml_q.ir.compose import Composer
 from hls4ml_q.ir.geometry import FILL
@@ -56,7 +56,8 @@ def _computed_access(context: NodeContext) -> computed_indices.Access:
 def gather(context: NodeContext) -> Op:
     """With constant or computed indices."""
     if isinstance(context.operand(1), Op):
-        return computed_indices.gathered(context.build, operand_of(context, 0), _computed_access(context))
+        bits = table.exact_bits if isinstance(table := context.operand(0), Constant) else None
+        return computed_indices.gathered(context.build, operand_of(context, 0), _computed_access(context), bits)
     places = _addressed(context)
     return _taken(context.build, context.tensor(), places)
 

@@ -16,6 +16,8 @@ from hls4ml_q.ir.palette import distinct_rows
 from hls4ml_q.ir.steps import Affine
 from hls4ml_q.ir.types import PIECE_VALUES, IntType
 
+LARGE_TABLE = 4096  # entries by position and channel
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Requantize(Layer):
@@ -159,6 +161,14 @@ class Rescale(Requantize):
     def only_shifts(self) -> bool:
         """Whether each multiplier is zero or a power of two, with either sign."""
         return not self.declared and all(int(value).bit_count() <= 1 for value in np.unique(self.multiplier))
+
+    @cached_property
+    def bias_zeros(self) -> int:
+        """The low bits that are zero throughout a large table of biases, and that no memory need hold."""
+        if self.declared or self.has_ties or self.segments > 1 or self.bias.size < LARGE_TABLE:
+            return 0
+        used = int(np.bitwise_or.reduce(self.bias, axis=None))
+        return max((used & -used).bit_length() - 1, 0)
 
     @property
     def has_ties(self) -> bool:

@@ -44,6 +44,7 @@ class RequantizeUnit(HlsUnit[AnyForm]):
             banks=("lane",) if by_code else (),
             fields=() if by_code else ("entry", "lane"),
             many_readers=by_code,
+            zeros=self.layer.bias_zeros if isinstance(self.layer, Rescale) and name == "bias" else 0,
             wired=self.wired,
             loaded=name in self.layer.declared,
         )

@@ -104,8 +104,15 @@ class RequantizeUnit(RtlUnit[AnyForm]):
             table = self.stored[name]
             codes, index = table.type + IntType(offset, offset), table.index and replace(table.index, time=start)
             values = table.values.astype((codes | table.type).dtype) + offset if offset else table.values
+            if count := self.fixed_bits.get(name, (0, 0))[0]:
+                values, codes = values >> count, IntType(codes.low >> count, codes.high >> count)
             tables.append(replace(table, values=values, declared=codes, time=end, index=index, read_cycles=end - start))
         return tables
+
+    @property
+    def fixed_bits(self) -> dict[str, tuple[int, int]]:
+        """By table, the count and the value of the low bits that are not stored."""
+        return {}
 
     @property
     def registers(self) -> int:
@@ -212,6 +219,13 @@ class RescaleUnit(RequantizeUnit[Rescale]):
     @property
     def multiplier_choices(self) -> Sequence[str | None]:
         return (None, "lut") if self._suits_dsp else (None,)
+
+    @property
+    def fixed_bits(self) -> dict[str, tuple[int, int]]:
+        if not (zeros := self.layer.bias_zeros) or "bias" not in self.lane.tables:
+            return {}
+        first = int(self.stored["bias"].values.flat[0]) + self.lane.tables["bias"].offset
+        return {"bias": (zeros, first % (1 << zeros))}
 
     def _starts(self, level: int) -> Rom:
         """For each result of the levels before, the start that this one probes."""
