@@ -13,6 +13,7 @@ Word = tuple[Bit, ...]  # the lowest bit first
 
 LOW, HIGH = 0, 1  # the constants, which belong to node 0
 _NODE, _PHASE = 25, 50  # where these fields start
+_INDEX_MASK, _NODE_MASK = (1 << _NODE) - 1, (1 << _PHASE - _NODE) - 1
 
 
 def result_of(node: int, width: int) -> Word:
@@ -20,11 +21,11 @@ def result_of(node: int, width: int) -> Word:
 
 
 def node_of(bit: Bit) -> int:
-    return bit >> _NODE & (1 << _PHASE - _NODE) - 1
+    return bit >> _NODE & _NODE_MASK
 
 
 def index_of(bit: Bit) -> int:
-    return (bit & (1 << _NODE) - 1) >> 1
+    return (bit & _INDEX_MASK) >> 1
 
 
 def phase_of(bit: Bit) -> int:
@@ -40,7 +41,7 @@ def constant(value: int, width: int) -> Word:
 
 
 def inverted(word: Word) -> Word:
-    return tuple(bit ^ 1 for bit in word)
+    return tuple([bit ^ 1 for bit in word])
 
 
 def resized(word: Word, width: int, signed: bool = False) -> Word:
@@ -52,16 +53,21 @@ def later(word: Word, phases: int) -> Word:
 
 
 def first_phase(words: Iterable[Word]) -> int:
-    return min((bit for word in words for bit in word if bit > HIGH), default=0) >> _PHASE
+    return min([bit for word in words for bit in word if bit > HIGH], default=0) >> _PHASE
 
 
 def fields(word: Word) -> dict[tuple[int, int], int]:
     """By node and phase: a mask of the bits that the word takes from that result."""
     masks: dict[int, int] = {}
     for bit in word:
-        if bit > HIGH:
-            masks[bit >> _NODE] = masks.get(bit >> _NODE, 0) | 1 << index_of(bit)
-    return {(node_of(key << _NODE), phase_of(key << _NODE)): mask for key, mask in masks.items()}
+        if source := bit >> _NODE:
+            masks[source] = masks.get(source, 0) | 1 << ((bit & _INDEX_MASK) >> 1)
+    return {(source & _NODE_MASK, source >> _PHASE - _NODE): mask for source, mask in masks.items()}
+
+
+def sources(word: Word) -> list[tuple[int, int]]:
+    """Each node and phase that the word takes bits from."""
+    return [(source & _NODE_MASK, source >> _PHASE - _NODE) for source in {bit >> _NODE for bit in word} if source]
 
 
 def runs(word: Word) -> Iterator[Word]:

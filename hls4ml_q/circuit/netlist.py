@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hls4ml_q.circuit.bits import HIGH, LOW, Bit, Word, constant, fields, first_phase, later, result_of
+from hls4ml_q.circuit.bits import HIGH, LOW, Bit, Word, constant, first_phase, later, result_of, sources
 from hls4ml_q.circuit.operations import Gate, Logic, Operation, Table
 from hls4ml_q.technology.delays import Delays
 from hls4ml_q.technology.family import Family
@@ -62,7 +62,7 @@ class Circuit:
 
     def arrival(self, word: Word) -> int:
         """Roughly when it is ready, so that late words can join a sum late."""
-        return max((self._arrivals[node] + phase * self.fabric.period for node, phase in fields(word)), default=0)
+        return max((self._arrivals[node] + phase * self.fabric.period for node, phase in sources(word)), default=0)
 
     def logic(self, *products: Sequence[Word]) -> Word:
         """The OR of the products, each the AND of its words. A word of one bit applies to every bit."""

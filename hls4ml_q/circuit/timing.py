@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -90,7 +91,7 @@ class Timing:
         least, last_end = (1, 0) if self._tail is None else (0, max(budget - self._tail, 0))
         return cycles, max([least, *(self._ready(r, cycles) + (ends[r.source] > last_end) for r in self.results)])
 
-    @property
+    @cached_property
     def reads_in_order(self) -> list[tuple[int, list[Read]]]:
         return list(reversed(self.reads.items()))
 

@@ -216,9 +216,11 @@ def _added(circuit: Circuit, operands: list[Word], gate: str | None) -> Word:
         return tuple(passed)
     rest = [word[len(passed) :] for word in operands]
     # An adder of inverted operands, with a carry, gives the inverted sum.
-    plain, dual = (_direct_first(words) for words in (rest, list(map(inverted, rest))))
-    if len(list(Add(gate).inverters(dual))) + 1 < len(list(Add(gate).inverters(plain))):
-        return (*passed, *inverted(circuit.add(Add(gate, 1), dual, len(rest[0]))))
+    plain = _direct_first(rest)
+    if (inverters := len(list(Add(gate).inverters(plain)))) > 1:
+        dual = _direct_first(list(map(inverted, rest)))
+        if len(list(Add(gate).inverters(dual))) + 1 < inverters:
+            return (*passed, *inverted(circuit.add(Add(gate, 1), dual, len(rest[0]))))
     return (*passed, *circuit.add(Add(gate), plain, len(rest[0])))
 
 

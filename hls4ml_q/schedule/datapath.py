@@ -15,10 +15,11 @@ from hls4ml_q.circuit.pipeline import Pipeline
 from hls4ml_q.circuit.products import is_wiring, suits_adders
 from hls4ml_q.circuit.timing import Timing
 from hls4ml_q.ir.geometry import divisors
-from hls4ml_q.ir.layers import Layer, MatVec, Output, Reduce, Requantize, Rescale
+from hls4ml_q.ir.layers import Binary, Layer, MatMul, MatVec, Output, Reduce, Requantize, Rescale
 from hls4ml_q.schedule.legality import Setting, chosen_offers
 from hls4ml_q.schedule.offers import Catalog, Implementation, Offer
 from hls4ml_q.technology.delays import TimedPath
+from hls4ml_q.technology.family import Dsp
 from hls4ml_q.technology.resources import Resources
 
 _NESTINGS = (4, 2, 1, 0)  # of shared sums, from the smallest circuit to the quickest
@@ -99,6 +100,23 @@ def share(layers: Sequence[Layer], settings: Mapping[Layer, Setting], budget: in
 
 def interval_of(sharing: Mapping[Layer, Sharing]) -> int:
     return max(each.cycles for each in sharing.values())
+
+
+def dsps_by_types(sharing: Mapping[Layer, Sharing], dsp: Dsp) -> int:
+    """For the products of the whole circuit, without building it. Constant and narrow elements make them fewer."""
+    count = 0
+    for layer, own in sharing.items():
+        widths = [source.type.width for source in layer.inputs]
+        if isinstance(layer, MatVec) and own.dsp:
+            products = int(np.count_nonzero(layer.weights)) * vectors_of(layer)
+            widths = [layer.operand.width, layer.weight_type.width]
+        elif isinstance(layer, MatMul) or (isinstance(layer, Binary) and layer.operation == "mul"):
+            products = layer.operations
+        else:
+            continue
+        if not own.lut and dsp.is_worthwhile(*widths):
+            count += products * dsp.count(*widths)
+    return count // interval_of(sharing)
 
 
 @dataclass(frozen=True, eq=False)

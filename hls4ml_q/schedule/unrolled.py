@@ -6,13 +6,14 @@ from hls4ml_q.ir.layers import Layer
 from hls4ml_q.schedule import findings, legality
 from hls4ml_q.schedule.assembly import lay_out, with_fifos
 from hls4ml_q.schedule.candidate import Proposal, Rank, Reason
-from hls4ml_q.schedule.datapath import DatapathPlanner, interval_of, share
+from hls4ml_q.schedule.datapath import DatapathPlanner, dsps_by_types, interval_of, share
 from hls4ml_q.schedule.goal import Goal
 from hls4ml_q.schedule.wiring import Choices
 
 _LONGEST_INTERVAL = 64
 # At a short interval, a small model's counters and FIFOs can outweigh what folding saves.
 _SHORT_INTERVAL, _FEW_PRODUCTS = 8, 2048
+_DSP_EXCESS = 2  # a circuit whose types ask for so many times the DSPs of the part is not worth building
 _STREAMED_WRAPPER_CYCLES = 8  # that the processes of an AXI top take at least
 
 
@@ -21,7 +22,7 @@ class Unrolled:
 
     def rank(self, goal: Goal) -> Rank:
         """Dataflow designs are mostly smaller at a long interval, and always have the longer latency."""
-        if goal.has_hints or not goal.may_unroll or _obstacle(goal):
+        if goal.has_hints or not goal.may_unroll or _obstacle(goal) or _has_too_many_products(goal):
             return Rank.NEVER
         interval = _interval(goal)
         if interval == 1 and goal.interval <= 1:
@@ -59,6 +60,14 @@ def _budget(goal: Goal) -> int:
 
 def _interval(goal: Goal) -> int:
     return interval_of(share(goal.topology.layers, _settings(goal), _budget(goal)))
+
+
+def _has_too_many_products(goal: Goal) -> bool:
+    """For a design that nobody asked to be fast."""
+    if goal.asks_for_speed or not (capacity := goal.device.capacity):
+        return False
+    sharing = share(goal.topology.layers, _settings(goal), _budget(goal))
+    return dsps_by_types(sharing, goal.device.family.dsp) > _DSP_EXCESS * capacity.dsp
 
 
 def _wrapper_cycles(goal: Goal) -> int:

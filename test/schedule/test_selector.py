@@ -1,11 +1,14 @@
 """The selector, on candidates that hand in designs of known rate and size."""
 
 from dataclasses import dataclass, replace
+from unittest.mock import Mock
 
 import pytest
+from graphs import Graph
 from schedules import mlp, schedule_of, small_part, warnings
 
 from hls4ml_q import pipeline
+from hls4ml_q.schedule import datapath
 from hls4ml_q.schedule.candidate import Proposal, Rank, Reason
 from hls4ml_q.schedule.dataflow import Dataflow
 from hls4ml_q.technology.resources import Resources
@@ -80,3 +83,17 @@ def test_a_style_that_cannot_be_built_gives_its_reason(monkeypatch, tmp_path, ca
     candidates = [Variant(Rank.USUAL, 7), Variant(Rank.NEVER, refuses=True, style="pipeline")]
     assert taken(candidates, monkeypatch, tmp_path, PipelineStyle="pipeline") == (7, 1)
     assert warnings(caplog) == ["PipelineStyle is pipeline, but the design is a dataflow, because it is out of order."]
+
+
+@pytest.mark.parametrize(
+    ("dsps", "keys", "is_built"), [(1000, {}, True), (12, {}, False), (12, {"TargetFPS": 2e8}, True)]
+)
+def test_a_default_circuit_is_not_built_if_its_types_need_far_more_dsps(dsps, keys, is_built, monkeypatch, tmp_path):
+    """Each of the 8 products takes 4 DSPs."""
+    g = Graph()
+    a, b = (g.quant(g.input(8), 32, scale=1) for _ in range(2))
+    built = Mock(wraps=datapath.elaborate)
+    monkeypatch.setattr(datapath, "elaborate", built)
+    schedule = schedule_of(g.model(g.Mul(a, b)), backend="Verilog", **keys, **small_part(tmp_path, DSP=dsps))
+    assert built.called == is_built
+    assert schedule.fits and bool(schedule.pipeline) == (dsps == 1000)
