@@ -3,17 +3,20 @@
     python benchmarks/delay_model.py MODEL.onnx ... [--clocks 7 10 20]
 
 Each model is fully unrolled for a Lattice ECP5, and nextpnr places and routes it between registers.
-It needs `pip install '.[route]'`.
+clocks.py explains the margin that a design needs.
+
+It needs `pip install '.[route]'`. The exit status is 1 if a design misses the clock that it was converted for.
 """
 
 from __future__ import annotations
 
 import argparse
 import logging
+import sys
 import tempfile
 from pathlib import Path
 
-from clocks import ECP5, routed_megahertz
+from clocks import ECP5, Settings, meets_clock, routed_clock
 from tabulate import tabulate
 
 import hls4ml_q
@@ -31,7 +34,7 @@ endmodule
 """
 
 
-def measure(path: Path, period: float, folder: Path) -> list[object]:
+def measure(path: Path, period: float, folder: Path) -> Settings:
     config = {"Model": {"Handshake": False, "Multiplier": "lut"}}
     options = {"backend": "Verilog", "part": ECP5, "clock_period": period, "hls_config": config}
     model = hls4ml_q.convert_from_onnx_model(path, folder, **options)
@@ -40,12 +43,11 @@ def measure(path: Path, period: float, folder: Path) -> list[object]:
     (folder / "rtl/timed.sv").write_text(BETWEEN_REGISTERS.format(inputs=x.bits, outputs=y.bits, x=x.name, y=y.name))
     with (folder / "rtl/files.txt").open("a") as files:
         files.write("timed.sv\n")
-    estimate, routed = model.estimate(), 1000 / routed_megahertz(folder, "timed", 1000 / period)
-    modelled = estimate["LongestPath"]["Period"]
-    return [path.stem, period, estimate["LatencyCycles"], modelled, routed, f"{modelled / routed - 1:+.0%}"]
+    estimate = dict(model.estimate())
+    return {"Model": path.stem, "Cycles": estimate["LatencyCycles"], **routed_clock(folder, estimate, "timed")}
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--clocks", nargs="+", type=float, default=[7, 10, 20], metavar="NS")
@@ -56,8 +58,9 @@ def main() -> None:
         for period in args.clocks:
             with tempfile.TemporaryDirectory() as scratch:
                 rows.append(measure(path, period, Path(scratch)))
-    print(tabulate(rows, ["Model", "Clock (ns)", "Cycles", "Model (ns)", "Routed (ns)", "Error"], "github", ".2f"))
+    print(tabulate(rows, "keys", "github"))
+    return int(not all(map(meets_clock, rows)))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,10 +1,16 @@
 """Fits the factors of the Verilog backend's LUT estimate to Yosys, and gives its error on designs that it did not fit.
 
-    python benchmarks/verilog_estimates.py FOLDER [NAME ...] [--fit] [--output PROJECTS]
+    python benchmarks/verilog_estimates.py FOLDER [NAME ...] [--fit] [--only resources|clocks] [--output PROJECTS]
 
 FOLDER holds NAME.onnx, at any depth. With --fit, the factors are first fitted to the calibration designs, and printed
-for hls4ml_q/backends/verilog/factors.py. The exit status is 1 if a validation design's LUTs, DSPs or block RAM are off
-by more than 10%. With --output the projects stay, and one whose sources have not changed is not synthesized again.
+for hls4ml_q/backends/verilog/factors.py. With --output the projects stay, and one whose sources have not changed is not
+synthesized again.
+
+Each validation design is also converted for 150 MHz on a Lattice ECP5, with the same cycles for a frame, and routed.
+If it does not fit there, Yosys adds up its cells' delays for 5 ns on a Zynq-7020.
+Routing needs `pip install '.[route]'`.
+
+The exit status is 1 if a validation design misses that clock, or if its LUTs, DSPs or block RAM are off by over 10%.
 """
 
 from __future__ import annotations
@@ -18,6 +24,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from clocks import measure_clock, meets_clock
 from tabulate import tabulate
 
 import hls4ml_q
@@ -114,11 +121,37 @@ def fit(designs: list[Design]) -> None:
     print(tabulate([(name, start[name], value) for name, value in vars(FACTORS).items()], ["Factor", "Was", "Fitted"]))
 
 
+def compare_resources(groups: dict[str, list[Path]], folder: Path) -> bool:
+    """Whether the validation designs are within the tolerance."""
+    designs = {
+        title: [Design.synthesized(path, folder / path.stem) for path in paths] for title, paths in groups.items()
+    }
+    if designs["Calibration"]:
+        fit(designs["Calibration"])
+    for title, group in designs.items():
+        if group:
+            print(f"\n{title}, as the estimate / the count of {group[0].tool}:\n")
+            print(tabulate([design.row() for design in group], "keys", "github"))
+    return all(abs(design.errors()[kind]) <= TOLERANCE for design in designs["Validation"] for kind in JUDGED)
+
+
+def compare_clocks(paths: list[Path], folder: Path) -> bool:
+    """Whether all meet theirs."""
+    rows = []
+    for path in paths:
+        board, fps = (CALIBRATION | VALIDATION).get(path.stem, OTHERS)
+        rows.append(measure_clock(path, folder / f"{path.stem}_clock", int(1e9 / CLOCK_PERIODS[board] / fps)))
+        print(*rows[-1].values(), sep="  ", file=sys.stderr, flush=True)
+    print("\nClocks:\n", tabulate(rows, "keys", "github", intfmt=","), sep="\n")
+    return all(map(meets_clock, rows))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=list(VALIDATION), help="these models, not the validation designs")
     parser.add_argument("--fit", action="store_true", help="fit the factors first")
+    parser.add_argument("--only", choices=["resources", "clocks"], help="leave out the other comparison")
     parser.add_argument("--output", type=Path, help="a folder that keeps the projects")
     arguments = parser.parse_args()
     paths = {path.stem: path for path in arguments.folder.rglob("*.onnx")}
@@ -129,16 +162,10 @@ def main() -> int:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.output or Path(scratch)
-        designs = {
-            title: [Design.synthesized(paths[name], folder / name) for name in names] for title, names in groups.items()
-        }
-    if arguments.fit:
-        fit(designs["Calibration"])
-    for title, group in designs.items():
-        if group:
-            print(f"\n{title}, as the estimate / the count of {group[0].tool}:\n")
-            print(tabulate([design.row() for design in group], "keys", "github"))
-    return int(any(abs(design.errors()[kind]) > TOLERANCE for design in designs["Validation"] for kind in JUDGED))
+        models = {title: [paths[name] for name in names] for title, names in groups.items()}
+        resources_hold = arguments.only == "clocks" or compare_resources(models, folder)
+        clocks_hold = arguments.only == "resources" or compare_clocks(models["Validation"], folder)
+    return int(not (resources_hold and clocks_hold))
 
 
 if __name__ == "__main__":
