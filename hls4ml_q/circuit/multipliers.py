@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hls4ml_q.circuit.bits import HIGH, LOW, Bit, Word, inverted, resized
 from hls4ml_q.circuit.netlist import Circuit
-from hls4ml_q.circuit.operations import Add, Multiply
+from hls4ml_q.circuit.operations import Add, Multiply, RegisteredProduct
 from hls4ml_q.circuit.values import Value, low_bits, settled, signed_bits
 from hls4ml_q.ir.types import IntType
 
@@ -63,9 +63,10 @@ def _is_too_narrow(circuit: Circuit, *factors: Word) -> bool:
 
 def _range_of(word: Word) -> IntType:
     """Of a signed word, some of whose bits may be constants."""
-    weights = [1 << place for place in range(len(word) - 1)] + [-1 << len(word) - 1]
-    bits = (IntType(bit, bit) if bit <= HIGH else IntType(0, 1) for bit in word)
-    return sum((bit * weight for bit, weight in zip(bits, weights)), IntType(0, 0))
+    (*rest, sign), sign_weight = word, 1 << len(word) - 1
+    always = sum(1 << place for place, bit in enumerate(rest) if bit == HIGH)
+    ever = sum(1 << place for place, bit in enumerate(rest) if bit != LOW)
+    return IntType(always - sign_weight * (sign != LOW), ever - sign_weight * (sign == HIGH))
 
 
 def _signed_product(circuit: Circuit, a: Word, b: Word, codes: IntType) -> Value:
@@ -105,6 +106,8 @@ def _pieces(word: Word, cuts: range) -> list[tuple[int, Word]]:
 def _in_one_dsp(circuit: Circuit, a: Word, b: Word, width: int, addend: Word = ()) -> Word:
     """At a clock that is too fast for a bare DSP, it gets registers of its own."""
     fabric, operands = circuit.fabric, [resized(word, max(len(word), 2), True) for word in (a, b)]
+    if fabric.registers_products and not any(addend):
+        return circuit.add(RegisteredProduct(fabric.delays.net), operands, width)
     operands += [addend] if any(addend) else []
     fewest = int(fabric.streamed and fabric.family.dsp.adds)  # the DSP's own register then costs nothing
     forms = [Multiply(registers) for registers in (fewest, *range(2, _MOST_DSP_REGISTERS + 1))]

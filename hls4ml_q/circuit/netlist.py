@@ -37,6 +37,12 @@ class Fabric:
         delays = self.delays
         return delays.register + delays.block_read + delays.dsp + delays.net > self.period
 
+    @property
+    def registers_products(self) -> bool:
+        """Whether an ECP5's multipliers need their output register, as one would take over half of a cycle."""
+        delays = self.delays
+        return self.family.is_ecp5 and 2 * (delays.dsp + delays.net) > self.period - delays.register
+
 
 class Circuit:
     """Equal nodes are one node, even where their operands differ by a phase. That is all that sharing in time takes."""

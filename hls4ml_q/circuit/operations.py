@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from hls4ml_q.circuit.bits import HIGH, LOW, Bit, Word, is_inverted
@@ -146,7 +147,7 @@ class Add(Operation):
         words = operands[:-1] if self.carries_in else operands
         if not self.gate:
             return zip(*words)
-        return ((a, gated(self.gate, rest)) for a, *rest in zip(*words))
+        return zip(words[0], map(partial(gated, self.gate), zip(*words[1:])))
 
     def delay(self, operands: Operands, width: int, delays: Delays) -> int:
         return delays.adder(width)
@@ -154,11 +155,11 @@ class Add(Operation):
     def cost(self, operands: Operands, width: int, family: Family) -> Cost:
         if not family.lut.ternary_adders:  # each bit of such a carry chain takes its LUT
             return Cost(lut=width + 1)
-        return Cost(lut=sum(b is None or min(a, b) > HIGH for a, b in self.columns(operands)))
+        return Cost(lut=sum(b is None or (a > HIGH and b > HIGH) for a, b in self.columns(operands)))
 
     def inverters(self, operands: Operands) -> Iterator[Bit]:
         for a, b in self.columns(operands):
-            bit = a if b is None or min(a, b) > HIGH else max(a, b) ^ min(a, b)
+            bit = a if b is None or (a > HIGH and b > HIGH) else a ^ b
             if is_inverted(bit):
                 yield bit
 
@@ -229,6 +230,32 @@ class Multiply(Operation):
         if family.dsp.adds:
             return Cost(dsp=1)
         return Cost(dsp=1, lut=width * len(operands[2:]), ff=width * self.registers)
+
+
+@dataclass(frozen=True)
+class RegisteredProduct(Operation):
+    """`a * b` of signed words, from the output register of an ECP5's multiplier.
+
+    Multipliers lie in a few rows of the part, so the routes to one and back are long. Each gets its own cycle.
+    """
+
+    low_to_high = True
+    reads_registers = False
+    way_back: int  # picoseconds, beyond those of a usual net
+
+    @property
+    def latency(self) -> int:
+        return 1
+
+    @property
+    def settling(self) -> int:
+        return self.way_back
+
+    def delay(self, operands: Operands, width: int, delays: Delays) -> int:
+        return delays.dsp + delays.net
+
+    def cost(self, operands: Operands, width: int, family: Family) -> Cost:
+        return Cost(dsp=1)
 
 
 @dataclass(frozen=True)

@@ -152,6 +152,10 @@ class Family:
     def is_amd(self) -> bool:
         return self.vendor == "AMD"
 
+    @property
+    def is_ecp5(self) -> bool:
+        return self.synthesis.command.split()[0] == "synth_ecp5"
+
     @cached_property
     def kinds(self) -> tuple[str, ...]:
         """The names of its resources, in the order of the fields of `Resources`."""

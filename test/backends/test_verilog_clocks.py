@@ -9,7 +9,9 @@ from schedules import convert, every_kind_of_layer, mlp
 
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog.catalog import VerilogCatalog
+from hls4ml_q.backends.verilog.parts import Memory
 from hls4ml_q.backends.verilog.units import base
+from hls4ml_q.technology.device_file import read_devices
 
 ECP5, ZYNQ, ULTRASCALE = "LFE5U-45F-8BG554C", "xc7z020clg400-1", "xczu7ev-ffvc1156-2-e"
 
@@ -39,6 +41,19 @@ def test_a_slower_clock_takes_fewer_registers_and_cycles():
     assert slow["FF"] < 0.7 * fast["FF"]
     assert slow["LatencyCycles"] < fast["LatencyCycles"]
     assert slow["IntervalCycles"] == fast["IntervalCycles"]
+
+
+@pytest.mark.parametrize(("part", "period", "instantiates"), [(ECP5, 7, True), (ECP5, 25, False), (ZYNQ, 5, False)])
+def test_a_fast_clock_takes_the_register_inside_an_ecp5s_multiplier(part, period, instantiates, tmp_path):
+    types = {"Dense": {"Multiplier": "dsp"}}
+    streamed(mlp(8, 4, bits=8), types=types, part=part, clock_period=period, output_dir=tmp_path).write()
+    assert any("MULT18X18D" in path.read_text() for path in tmp_path.glob("rtl/*.sv")) == instantiates
+
+
+def test_a_deep_table_takes_the_pairs_of_blocks_that_need_no_multiplexer():
+    """Yosys builds it of 29 RAMB36, and not of 57 RAMB18 behind 256 LUTs."""
+    table = Memory(read_devices().families["xcup"], bits=256, depth=4096, writable=False)
+    assert table.built_layout == (58, 1, 4096)
 
 
 @needs_verilator

@@ -215,6 +215,12 @@ class _Writer:
         self._products(node, 1, section)
 
     @_write.register
+    def _registered_product(self, operation: operations.RegisteredProduct, node: int, section: _Section) -> None:
+        (_, (left, right), width), (a, b) = self._nodes[node], self._operands(node)
+        module = f"nnet_ecp5_multiply #(.A_BITS({len(left)}), .B_BITS({len(right)}), .Y_BITS({width}))"
+        self._instantiate(node, module, f".clk, .en, .a({a}), .b({b})", section)
+
+    @_write.register
     def _multiply_chain(self, operation: operations.MultiplyChain, node: int, section: _Section) -> None:
         self._products(node, operation.products, section)
 

@@ -13,7 +13,8 @@ from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.ir.constants import Constants
 from hls4ml_q.technology.family import Family
 
-_BLOCK_PRICE = 256  # in inputs of a multiplexer
+_BLOCK_PRICE = 256  # in inputs of a multiplexer, as Yosys weighs them
+_CELL_PRICE = 2  # beyond that of its blocks, where a cell can be a pair of them
 _SLICED_CYCLES = 3  # for a block, its output register, and the multiplexer of its slices
 _ULTRA_RAMS_PER_REGISTER = 4  # along a cascade
 
@@ -48,8 +49,10 @@ def _layout(family: Family, bits: int, depth: int, writable: bool) -> Layout:
     options = []
     for size, width, words in shapes:
         slices, byte = math.ceil(depth / words), min(width, ram.byte_bits) if writable else 1
-        options.append(Layout(size * math.ceil(math.ceil(bits / byte) * byte * slices / width), slices, words))
-    return min(options, key=lambda each: (each.blocks * _BLOCK_PRICE + bits * (each.slices - 1), each))
+        cells = math.ceil(math.ceil(bits / byte) * byte * slices / width)
+        price = cells * (size * _BLOCK_PRICE + _CELL_PRICE * ram.pairs) + bits * (slices - 1)
+        options.append((price, Layout(size * cells, slices, words)))
+    return min(options)[1]
 
 
 @dataclass(frozen=True)
