@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from hls4ml_q.engine.hardware import Datapath, Packet
+from hls4ml_q.engine.hardware import Datapath
 from hls4ml_q.engine.memories import Buffer
 from hls4ml_q.engine.requantizer import Stage
 from hls4ml_q.technology.family import Family
@@ -13,6 +13,7 @@ from hls4ml_q.technology.resources import Resources
 # LUTs and flip-flops for each bit of an address, which the instructions' fields and the counters grow with.
 _SEQUENCER = Resources(lut=19, ff=21)
 _MOVER = Resources(lut=10, ff=9)
+_MATRIX_WALK = Resources(lut=8, ff=4)
 _DECODER = Resources(lut=70, ff=50)
 _MASTER = Resources(lut=110, ff=90)  # for each port and direction
 _SPLITTER = Resources(lut=90, ff=60)
@@ -49,14 +50,32 @@ def array_cost(datapath: Datapath) -> Resources:
     array, family, sum_bits = datapath.array, datapath.family, datapath.requantizer.sums.width
     sums = array.pixels * array.pe
     dots = datapath.dot_lane.resources * (sums // datapath.products.outputs)
-    compares = any(each.maximum for operation in datapath.network.operations for each in operation.passes)
-    adding = sum_bits * (1 if family.lut.ternary_adders else 2) + compares * (datapath.data_bits + 1)
+    network, inputs = datapath.network, array.pixels * array.simd
+    compares = any(each.maximum for each in network.passes)
+    adding = sum_bits * (1 if family.lut.ternary_adders else 2) + compares * (network.operand_bits + 1)
+    adding += sum_bits * network.multiplies_bytes
     accumulators = Resources(lut=adding, ff=2 * sum_bits) * sums
     draining = _registers(array.pixels * array.drain * sum_bits, family.lut.multiplexer(array.rows))
-    picking = _registers(datapath.word_bits, _choice(family, min(array.pixels, 3) + 1))
+    picking = Resources(lut=datapath.word_bits * _choice(family, min(array.pixels, 3) + 1))
+    picking += Resources(ff=inputs * network.operands.width, lut=2 * inputs * network.operands.signed)
     if datapath.layout.ever_slides:
-        picking += _registers(datapath.word_bits) * 4
+        picking += _registers(inputs * network.operands.width) * 4
     return dots + accumulators + draining + picking + datapath.weight_buffer.resources
+
+
+def gatherer_cost(datapath: Datapath) -> Resources:
+    if not (formats := datapath.weight_formats):
+        return Resources()
+    array, family, bits = datapath.array, datapath.family, datapath.products.weight_bits
+    sources = len(formats.widths) + datapath.network.has_matrices
+    total = _registers(formats.places * bits, family.lut.multiplexer(sources)) + Resources(ff=datapath.weight_word_bits)
+    total += _registers(sum(formats.beats) + datapath.weight_address_bits)
+    if datapath.network.has_matrices:
+        row = array.simd * bits
+        total += _registers(row, _choice(family, array.pixels + 1)) + _registers(row, datapath.products.outputs - 1)
+        total += _registers(row * datapath.rotation_stages, family.lut.multiplexer(4))
+        total += Resources(lut=formats.word) + _registers(2 * array.simd) + _MATRIX_WALK * datapath.address_bits
+    return total
 
 
 def _steps_cost(family: Family, stage: Stage) -> Resources:
@@ -104,15 +123,18 @@ def mover_cost(datapath: Datapath) -> Resources:
     total += _fifo(family, word if datapath.has_tiles else word // pixels, datapath.return_depth)
     if datapath.has_tiles:
         total += Resources(lut=datapath.bus.beat_bits * family.lut.multiplexer(datapath.word_beats), ff=word)
+    if datapath.move_queue:
         total += _fifo(family, 10 * datapath.address_bits, datapath.move_queue)
-    return total
+    inputs = len(datapath.network.streams(True))
+    return total + Resources(lut=family.lut.multiplexer(inputs) * (word // pixels))
 
 
 def costs(datapath: Datapath) -> dict[str, Resources]:
     """By module."""
-    record = max(datapath.data_record_bits[packet] for packet in (Packet.WEIGHTS, Packet.CONSTANTS))
+    record = max(datapath.data_record_bits.values())
     return {
         "array": array_cost(datapath),
+        "gatherer": gatherer_cost(datapath),
         "requantizer": requantizer_cost(datapath),
         "memory": datapath.store.resources + _registers(datapath.word_bits + 2 * datapath.address_bits),
         "sequencer": _SEQUENCER * datapath.address_bits + _registers(8 * datapath.array.pixels),

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hls4ml_q.engine.hardware import CONSTANT_SLOTS, Datapath, Engine, Packet
+from hls4ml_q.engine.instructions import Move, Run, Way
 from hls4ml_q.engine.layout import Groups
 from hls4ml_q.engine.operations import Operation, Task, Transfer
-from hls4ml_q.engine.program import Move, Run, Way
 
 # Cycles that the RTL's handshakes take.
 _PACKET = 2  # a packet's first beat, and the check that follows it
@@ -21,6 +21,7 @@ _PASS = 4  # from its last beat until the sequencer has it
 _MOVE = 4  # from the end of a move to the first word of the next
 _BURST = 4  # beyond the memory's latency, to ask for a burst and to pass on its data
 _FRAME = 3
+_GATHER = 9  # for a word of a matrix, beyond its reads, their latency and their rotation
 _TILE = 100  # for comparing tilings: the pipeline empties, and the mover waits for the memory
 
 
@@ -46,19 +47,25 @@ def tiling_cost(datapath: Datapath, task: Task, tiles: int, words: int, overlaps
     if isinstance(task, Transfer):
         return moving + tiles * _TILE
     working = fetching = 0.0
-    beats = {packet: bus.beats(bits) for packet, bits in datapath.data_record_bits.items()}
+    constant_beats = bus.beats(datapath.data_record_bits[Packet.CONSTANTS])
     for each in task.passes:
-        groups = layout.channels.groups[each]
+        groups = layout.channels.groups(task, each)
         period = periods(task, layout.reads(task, each), groups, datapath.store.single_port, datapath.pace).sum()
         working += period * each.rows.count * layout.columns(task, each)
-        data = (
-            groups.words.sum() * layout.weight_words(task, each) * beats[Packet.WEIGHTS]
-            + groups.rows.sum() * beats[Packet.CONSTANTS]
-        )
+        weight_beats = layout.weight_words(task, each) * datapath.weight_beats[datapath.weight_format(each)]
+        data = groups.words.sum() * weight_beats + groups.rows.sum() * constant_beats
         fetching += tiles * data * bus.cycles_per_beat
     if not overlaps:
         return max(working, fetching) + moving + tiles * _TILE
     return max(working, fetching + moving) + moving / tiles + tiles * _TILE / 4
+
+
+@dataclass(frozen=True)
+class UnitPace:
+    """Of a vector unit's rows."""
+
+    interval: int
+    latency: int
 
 
 @dataclass
@@ -66,9 +73,13 @@ class Span:
     """A task's share of a frame."""
 
     start: float = np.inf  # of its first instruction
-    end: float = 0
+    ends: list[float] = field(default_factory=list)  # of its instructions
     bytes: int = 0  # to and from the external memory, with its weights
     busy: Counter[str] = field(default_factory=Counter)  # cycles of each part that can bound it
+
+    @property
+    def end(self) -> float:
+        return max(self.ends)
 
     @property
     def bound(self) -> str:
@@ -76,24 +87,24 @@ class Span:
 
 
 class _Stretches:
-    """Times in which the mover takes a share of something that the array or the decoder also needs."""
+    """Times in which something else takes a share of what the array or the decoder needs. They may overlap."""
 
     def __init__(self) -> None:
-        self._ends: list[float] = []
-        self._taken: list[tuple[float, float]] = []
+        self._times: list[float] = [0]
+        self._shares: list[float] = [0]  # from each of those times on
 
     def add(self, start: float, end: float, share: float) -> None:
-        self._ends.append(end)
-        self._taken.append((start, share))
+        for time in (start, end):
+            place = bisect_right(self._times, time)
+            self._times.insert(place, time)
+            self._shares.insert(place, self._shares[place - 1])
+        for place in range(bisect_right(self._times, start) - 1, bisect_right(self._times, end) - 1):
+            self._shares[place] = min(self._shares[place] + share, 1)
 
     def finish(self, now: float, work: float, need: float = 1) -> float:
         """When work ends that takes so many cycles alone, in which it needs this share."""
-        for place in range(bisect_right(self._ends, now), len(self._ends)):
-            (start, share), end = self._taken[place], self._ends[place]
-            if now + work <= start:
-                break
-            work, now = work - max(start - now, 0), max(start, now)
-            rate = min((1 - share) / need, 1)
+        for place in range(bisect_right(self._times, now), len(self._times)):
+            end, rate = self._times[place], min((1 - self._shares[place - 1]) / need, 1)
             if work <= rate * (end - now):
                 return now + work / rate if work else now
             work, now = work - rate * (end - now), end
@@ -101,21 +112,20 @@ class _Stretches:
 
 
 class Timeline:
-    """One frame. `paces` has the cycles for each word of a port's stream, where the stages beside it need over 1.
+    """One frame. `paces` has the cycles for each word of a port's stream, where the stages beside it need over 1."""
 
-    `unit_cycles` has the latency of each vector unit.
-    """
-
-    def __init__(self, engine: Engine, paces: Mapping[Task, float], unit_cycles: Sequence[int] = ()) -> None:
-        self._engine, self._bus, self.paces = engine, engine.bus, paces
+    def __init__(self, engine: Engine, paces: Mapping[Task, float], units: Sequence[UnitPace]) -> None:
+        self._engine, self._bus, self.paces, self.units = engine, engine.bus, paces, units
         self.spans: dict[Task, Span] = {task: Span() for task in engine.network.tasks}
-        self._unit_cycles, self._called = unit_cycles, 0.0  # when a unit's last input began to leave
+        self._answered = 0.0  # when a unit will have given the last row of what it was sent
+        self._taking: dict[int, float] = {}  # by port: until when its unit takes rows
         self._decoded = 0.0
         self._fetched = float(engine.bus.latency + _BURST if engine.bus.ports else 0)
         self._issued = 0.0  # the loops have run through the last group
         self._drained = 0.0  # the requantizer has taken its last sums
         self._read, self._retired, self._moved = [0.0], [0.0], [0.0]  # by count
-        self._port, self._beats = _Stretches(), _Stretches()
+        self._running = 0.0  # the share of the memory's read port that the last group needs
+        self._port, self._moving, self._beats = _Stretches(), _Stretches(), _Stretches()
         self._front = engine.address_lane.latency + 1
         self._task_beats: Counter[Task] = Counter()
         self._move_beats: Counter[Task] = Counter()
@@ -153,10 +163,17 @@ class Timeline:
 
     def _run(self, run: Run) -> None:
         engine, beats, span = self._engine, self._engine.record_beats, self.spans[run.task]
-        uses = port_uses(run.task, run.reads, run.groups, engine.store.single_port)
+        word_beats, uses = (
+            engine.word_beats_of(run),
+            port_uses(run.task, run.reads, run.groups, engine.store.single_port),
+        )
         sizes = zip(*(each.tolist() for each in (run.groups.words, run.groups.rows, self._periods(run), uses)))
         for group, (words, rows, period, used) in enumerate(sizes):
-            self._decode(words * run.weight_words * beats[Packet.WEIGHTS], self._read[max(-2, -len(self._read))])
+            has_room = self._read[max(-2, -len(self._read))]
+            if run.of.matrix:
+                self._gather(run, words, has_room)
+            else:
+                self._decode(words * run.weight_words * word_beats, has_room)
             self._decode(rows * beats[Packet.CONSTANTS], self._retired[max(-CONSTANT_SLOTS, -len(self._retired))])
             if group == 0:
                 for number in engine.step_stages(run):
@@ -172,11 +189,38 @@ class Timeline:
             first_end = max(self._port.finish(start + self._front, taps), self._drained)
             end = self._port.finish(first_end, period * (run.positions - 1), used / period)
             self._issued = max(end - (self._front + 1) * period / taps, start + taps * run.positions)
-            self._drained = end + rows * engine.pace
+            self._drained, self._running = end + rows * engine.pace, used / period
             self._read.append(end + engine.store.latency)
             self._retired.append(self._drained + engine.times.gather)
-            span.start, span.end = min(span.start, start), self._retired[-1]
+            span.start = min(span.start, start)
+            span.ends.append(self._retired[-1])
             span.busy["multipliers" if used >= rows * engine.pace else "requantizer"] += period * run.positions
+
+    def _gather(self, run: Run, words: int, allowed: float) -> None:
+        """A group's weights from the memory. The mover's reads come first, and the array gets what is left."""
+        engine, beats, simd = self._engine, self._engine.record_beats[Packet.MATRIX], self._engine.array.simd
+        self._decoded = max(
+            self._decode(beats, allowed), self._retired[run.matrix["groups"]], self._moved[run.matrix["moves"]]
+        )
+        pause = _GATHER + engine.store.latency + engine.rotation_stages + beats
+        start, alone = self._decoded, words * (simd + pause) - beats
+        self._decoded = self._moving.finish(start, alone, words * simd / alone)
+        self._fetched += (words - 1) * beats * self._bus.cycles_per_beat
+        self._take_port(start, self._decoded, words * simd)
+        self.spans[run.task].busy["gatherer"] += alone
+
+    def _take_port(self, start: float, end: float, reads: int) -> None:
+        """The array's last group was timed without these reads, and ends later by those that fall into it."""
+        running = min(self._read[-1] - self._engine.store.latency, end) - start
+        if running > 0 and self._running:
+            delay = reads * running / (end - start) - (1 - self._running) * running
+            if delay > 0:
+                self._issued, self._drained = self._issued + delay, self._drained + delay
+                self._read[-1], self._retired[-1] = self._read[-1] + delay, self._retired[-1] + delay
+                start += running
+                reads -= round(reads * running / (end - start + running))
+        if end > start:
+            self._port.add(start, end, min(reads / (end - start), 1))
 
     def _move(self, move: Move) -> None:
         engine, bus, span = self._engine, self._bus, self.spans[move.task]
@@ -202,12 +246,24 @@ class Timeline:
             pace = self.paces.get(move.task, 1) / engine.network.pieces(move.task.tensor)
             length, after = move.words * max(pace, returning, 1), 0
             span.busy["stream"] += round(length)
-            if move.task.unit is not None and not move.task.enters:
-                self._called = min(span.start, start)
-            elif move.task.unit is not None and self._unit_cycles:
-                after = max(round(self._called + self._unit_cycles[move.task.unit] - start - length), 0)
+            if move.task.unit is not None:
+                after = round(self._wait_for_unit(move, move.task, start, length))
                 span.busy["vector unit"] += round(after + length) if after else 0
         if move.way % 2 or engine.store.single_port:
-            self._port.add(start, start + length, move.words / length)
+            self._moving.add(start, start + length, move.words / length)
+            self._take_port(start, start + length, move.words)
         self._moved.append(start + length + after + (engine.store.latency + 1 if move.way % 2 else 0))
-        span.start, span.end = min(span.start, start), max(span.end, self._moved[-1])
+        span.start = min(span.start, start)
+        span.ends.append(self._moved[-1])
+
+    def _wait_for_unit(self, move: Move, task: Transfer, start: float, length: float) -> float:
+        """The cycles by which a move outlasts its words. The unit's FIFOs take all that is sent."""
+        assert task.unit is not None
+        pace = self.units[task.unit]
+        if task.enters:
+            return max(self._answered - start - length, 0)
+        # A tensor that is a single row may still take several moves.
+        begins = max(start, self._taking.get(task.port, 0)) if task.rows > 1 else min(start, self.spans[task].start)
+        self._taking[task.port] = max(begins + move.rows * pace.interval, start + length)
+        self._answered = self._taking[task.port] - pace.interval + pace.latency + self._engine.store.latency + _MOVE
+        return 0

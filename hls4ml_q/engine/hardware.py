@@ -12,20 +12,23 @@ from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.description import EngineMemory
 from hls4ml_q.engine import lanes
 from hls4ml_q.engine.bus import Bus
+from hls4ml_q.engine.instructions import Run
 from hls4ml_q.engine.layout import Array, Layout, stream_lanes
 from hls4ml_q.engine.memories import Buffer, Store
-from hls4ml_q.engine.operations import Network, Tensor
-from hls4ml_q.engine.program import Program, Run
+from hls4ml_q.engine.operations import Network, Pass, Tensor
+from hls4ml_q.engine.program import Program
 from hls4ml_q.engine.records import Format
 from hls4ml_q.engine.requantizer import Requantizer
+from hls4ml_q.engine.weight_formats import WeightFormats, weight_widths
 from hls4ml_q.host.image import PAGE_BYTES
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.family import Family
 
-KIND_BITS = 3  # of a packet's first beat. Its count follows
+KIND_BITS = 3  # of a packet's first beat. Its count follows, and then the format of its weights
 CONSTANT_SLOTS = 4  # groups whose constants are held
 _MOST_COUNT_BITS = 24
 _MOVE_QUEUE = 16
+_CALL_QUEUE = 4
 
 dot_lane = lru_cache(maxsize=256)(lanes.dot_lane)
 scaling_lane = lru_cache(maxsize=64)(lanes.scaling_lane)
@@ -41,6 +44,7 @@ class Packet(IntEnum):
     GROUP = 4
     MOVE = 5
     END = 6
+    MATRIX = 7
 
 
 def _bits_for(count: int) -> int:
@@ -102,7 +106,7 @@ class Datapath:
 
     @cached_property
     def products(self) -> lanes.Products:
-        return lanes.Products(self.data_bits, self.requantizer.weights, self.family.dsp)
+        return lanes.Products(self.network.operands, self.network.weights, self.family.dsp)
 
     @property
     def dot_lane(self) -> Lane:
@@ -123,7 +127,29 @@ class Datapath:
 
     @property
     def weight_word_bits(self) -> int:
-        return self.array.pe * self.array.simd * self.products.stored.width
+        return self.array.pe * self.array.simd * self.products.weight_bits
+
+    @cached_property
+    def weight_formats(self) -> WeightFormats | None:
+        """None if the program holds all weights, as the array's buffer does. Else the gatherer assembles its words."""
+        widths = weight_widths(self.network, self.products)
+        if list(widths) == [self.products.weight_bits] and not self.network.has_matrices:
+            return None
+        return WeightFormats.of(tuple(widths.items()), self.bus.beat_bits, self.array.pe, self.array.simd)
+
+    def weight_format(self, each: Pass) -> int:
+        formats = self.weight_formats
+        return formats.number_for(self.products.stored_bits(each.weight_type)) if formats else 0
+
+    @cached_property
+    def weight_beats(self) -> list[int]:
+        """Of a word of weights, in each format."""
+        return self.weight_formats.beats if self.weight_formats else [self.bus.beats(self.weight_word_bits)]
+
+    @property
+    def rotation_stages(self) -> int:
+        """Of the gatherer, each of which turns a matrix's row by two bits of its number."""
+        return -(-(self.array.simd - 1).bit_length() // 2)
 
     @cached_property
     def weight_words(self) -> int:
@@ -178,7 +204,9 @@ class Datapath:
 
     @cached_property
     def data_record_bits(self) -> dict[Packet, int]:
-        bits = {Packet.WEIGHTS: self.weight_word_bits, Packet.CONSTANTS: sum(self.slice_parts[-1])}
+        """Of what the decoder assembles."""
+        bits = {Packet.CONSTANTS: sum(self.slice_parts[-1])}
+        bits |= {} if self.weight_formats else {Packet.WEIGHTS: self.weight_word_bits}
         return bits | ({Packet.STEPS: self.step_format.bits} if self.step_format.bits else {})
 
     @property
@@ -188,12 +216,14 @@ class Datapath:
 
     @property
     def has_room_for_counts(self) -> bool:
-        return KIND_BITS + self.count_bits <= min(self.bus.beat_bits, _MOST_COUNT_BITS)
+        return KIND_BITS + self.count_bits + (len(self.weight_beats) - 1).bit_length() <= min(
+            self.bus.beat_bits, _MOST_COUNT_BITS
+        )
 
     @property
     def move_queue(self) -> int:
         """Moves that wait while the decoder goes on."""
-        return _MOVE_QUEUE if self.has_tiles else 0
+        return _MOVE_QUEUE if self.has_tiles else _CALL_QUEUE * bool(self.network.units)
 
     @property
     def return_depth(self) -> int:
@@ -248,7 +278,7 @@ class Engine(Datapath):
 
     @cached_property
     def _record_bits(self) -> dict[Packet, int]:
-        instructions = (Packet.PASS, Packet.GROUP, Packet.MOVE)
+        instructions = [Packet.PASS, Packet.GROUP, Packet.MOVE] + [Packet.MATRIX] * self.network.has_matrices
         return self.data_record_bits | {packet: self.formats[packet.name.lower()].bits for packet in instructions}
 
     @property
@@ -263,10 +293,14 @@ class Engine(Datapath):
         """Those whose steps are loaded before the run."""
         return [number for number, scaling in enumerate(run.task.scalings) if scaling.steps and run.loads_steps]
 
+    def word_beats_of(self, run: Run) -> int:
+        """For a word of its weights. One that comes from the memory takes an instruction."""
+        return self.record_beats[Packet.MATRIX] if run.of.matrix else self.weight_beats[self.weight_format(run.of)]
+
     def beats_of(self, run: Run) -> int:
         beats, groups = self.record_beats, run.groups
         steps = sum(1 + (beats[Packet.STEPS] << self.requantizer.stages[n].step_levels) for n in self.step_stages(run))
-        data = int(groups.words.sum()) * run.weight_words * beats[Packet.WEIGHTS]
+        data = int(groups.words.sum()) * run.weight_words * self.word_beats_of(run)
         data += int(groups.rows.sum()) * beats[Packet.CONSTANTS]
         return data + len(groups) * (3 + beats[Packet.GROUP]) + 1 + beats[Packet.PASS] + steps
 

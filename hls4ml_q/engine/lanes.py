@@ -13,7 +13,7 @@ from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.circuit.values import Value, low_bits
 from hls4ml_q.engine.program import Program
 from hls4ml_q.engine.records import Format
-from hls4ml_q.engine.requantizer import Stage, container
+from hls4ml_q.engine.requantizer import Stage
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.family import Dsp
 
@@ -22,13 +22,13 @@ from hls4ml_q.technology.family import Dsp
 class Products:
     """How stored values meet weights. Two output channels share a DSP if their weights fit its wide port."""
 
-    data_bits: int
+    data: IntType
     weights: IntType
     dsp: Dsp
 
     @property
-    def data(self) -> IntType:
-        return IntType.of_width(self.data_bits, False)
+    def signed_data_bits(self) -> int:
+        return (self.data | IntType(-1, 0)).width
 
     @property
     def field_bits(self) -> int:
@@ -37,18 +37,21 @@ class Products:
 
     @property
     def takes_dsps(self) -> bool:
-        return self.dsp.is_worthwhile(self.data_bits, self.weights.width)
+        return self.dsp.is_worthwhile(self.data.width, self.weights.width)
 
     @property
     def outputs(self) -> int:
         """Of one DSP."""
         high = (self.weights + IntType(-1, 0)).width
-        return 2 if self.takes_dsps and self.dsp.count(self.field_bits + high, self.data_bits + 1) == 1 else 1
+        return 2 if self.takes_dsps and self.dsp.count(self.field_bits + high, self.signed_data_bits) == 1 else 1
+
+    def stored_bits(self, weights: IntType) -> int:
+        """The upper weight of a pair is stored less the lower one's borrow, so wires alone join them."""
+        return ((weights | IntType(-1, 1)) + IntType(1 - self.outputs, 0)).width
 
     @property
-    def stored(self) -> IntType:
-        """Of a weight. The upper one of a pair is stored less the lower one's borrow, so wires alone join them."""
-        return container(self.weights + IntType(1 - self.outputs, 0))
+    def weight_bits(self) -> int:
+        return self.stored_bits(self.weights)
 
     def dot_bits(self, simd: int) -> int:
         return (self.data * self.weights * simd).width
@@ -56,8 +59,8 @@ class Products:
 
 def dot_lane(fabric: Fabric, products: Products, simd: int, in_dsps: int) -> Lane:
     """One pixel's products for `products.outputs` channels. The first `in_dsps` inputs meet theirs in DSPs."""
-    c, bits, field = LaneBuilder(fabric), products.stored.width, products.field_bits
-    inputs = [c.bits("x", products.data_bits) for _ in range(simd)]
+    c, bits, field = LaneBuilder(fabric), products.weight_bits, products.field_bits
+    inputs = [c.bits("x", products.data.width) for _ in range(simd)]
     rows = [[c.bits("weights", bits) for _ in range(simd)] for _ in range(products.outputs)]
     terms: list[list[Value]] = [[] for _ in rows]
     each = products.data * products.weights
@@ -65,7 +68,8 @@ def dot_lane(fabric: Fabric, products: Products, simd: int, in_dsps: int) -> Lan
     for place, x in enumerate(inputs):
         c.takes_dsps = place < in_dsps
         if c.takes_dsps and len(rows) == 2:
-            pair = product_bits(c, (*resized(rows[0][place], field, True), *rows[1][place]), (*x, LOW), 2 * field + 1)
+            both = (*resized(rows[0][place], field, True), *rows[1][place])
+            pair = product_bits(c, both, x if products.data.signed else (*x, LOW), 2 * field + 1)
             borrow = Value.of(pair[field - 1 : field], IntType(0, 1))
             terms[0].append(Value.of(pair[:field], each))
             terms[1] += [Value.of(pair[field:], each + IntType(-1, 0)), borrow]

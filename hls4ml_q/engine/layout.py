@@ -10,13 +10,15 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from hls4ml_q.engine.operations import Network, Operation, Pass, Tensor
+from hls4ml_q.engine.overlap import Overlap
 from hls4ml_q.ir.geometry import divisors
 
 UNUSED = -1  # a place of a word that holds no channel
@@ -51,9 +53,14 @@ class Array:
         return self.pe // self.drain
 
 
+@lru_cache(maxsize=4096)
+def _lanes(grain: int, simd: int) -> int:
+    return max(count for count in divisors(grain) if count <= simd)
+
+
 def stream_lanes(tensor: Tensor, simd: int) -> int:
-    """The values in a word of a port's stream."""
-    return max(count for count in divisors(tensor.channels) if count <= simd)
+    """The values in each word of a tensor that has a grain, and so in a word of its stream."""
+    return _lanes(tensor.grain, simd)
 
 
 def band_widths(network: Network, pixels: int) -> dict[Tensor, int] | None:
@@ -115,59 +122,77 @@ class Groups:
     def __len__(self) -> int:
         return len(self.words)
 
+    def first(self, count: int) -> Groups:
+        return Groups(*(getattr(self, field.name)[:count] for field in fields(self)))
+
+    @cached_property
+    def extremes(self) -> set[int]:
+        """The groups with the least and the greatest of what an instruction holds."""
+        return {int(pick(each)) for each in (self.first_word, self.words, self.rows) for pick in (np.argmin, np.argmax)}
+
 
 class Channels:
     """The places of channels in words, which the number of pixels does not change."""
 
     def __init__(self, network: Network, pe: int, simd: int, drain: int) -> None:
         self._network, self._pe, self._simd, self._drain = network, pe, simd, drain
-        self._places: dict[Tensor, np.ndarray] = {}
+        self._places: dict[Hashable, np.ndarray] = {}
+        self._groups: dict[Hashable, Groups] = {}
+        self._is_depthwise: dict[Hashable, bool] = {}
 
     def places(self, tensor: Tensor) -> np.ndarray:
         """Of each channel, counted through the words of a pixel. Each part starts a slice."""
-        if tensor not in self._places:
+        if (key := (tensor.parts, tensor.grain)) not in self._places:
             channels = np.arange(tensor.channels)
-            if tensor.is_port:
+            if tensor.grain:
                 words, within = np.divmod(channels, stream_lanes(tensor, self._simd))
-                self._places[tensor] = words * self._simd + within
+                self._places[key] = words * self._simd + within
             else:
                 padding = [-count % self._drain for count in tensor.parts]
-                self._places[tensor] = channels + np.repeat(np.cumsum(padding) - padding, tensor.parts)
-        return self._places[tensor]
+                self._places[key] = channels + np.repeat(np.cumsum(padding) - padding, tensor.parts)
+        return self._places[key]
 
     def words(self, tensor: Tensor) -> int:
         """Of a pixel. Each piece of a wide value has a word of its own."""
         return (int(self.places(tensor)[-1]) // self._simd + 1) * self._network.pieces(tensor)
 
-    @cached_property
-    def groups(self) -> dict[Pass, Groups]:
-        return {each: self._groups(task, each) for task in self._network.operations for each in task.passes}
+    def groups(self, operation: Operation, each: Pass) -> Groups:
+        if (key := self._network.forms[each]) not in self._groups:
+            self._groups[key] = self._grouped(operation, each)
+        return self._groups[key]
+
+    def is_depthwise(self, operation: Operation, each: Pass) -> bool:
+        """Whether it has a window that can slide, in which each input of the array meets the output of its number."""
+        across, is_square = each.columns, each.weights.shape[1:] == (SLIDING_KERNEL, SLIDING_KERNEL, 1)
+        if not (is_square and self._pe == self._simd >= _LEAST_SLIDING_SIMD and self._network.turns(each) == 1):
+            return False
+        if (key := self._network.forms[each]) not in self._is_depthwise:
+            groups = self.groups(operation, each)
+            _, accumulators = np.nonzero(groups.channels != UNUSED)
+            inputs = self.places(each.source)[each.channels[:, 0]] % self._simd
+            self._is_depthwise[key] = bool((groups.words == 1).all()) and np.array_equal(inputs, accumulators)
+        return self._is_depthwise[key] and across.dilation == 1 and across.stride in (1, 2)
 
     @cached_property
-    def depthwise(self) -> set[Pass]:
-        """The passes with a window that can slide, in which each input of the array meets the output of its number."""
-        found = set()
-        for each, groups in self.groups.items() if self._pe == self._simd >= _LEAST_SLIDING_SIMD else ():
-            across, is_square = each.columns, each.weights.shape[1:] == (SLIDING_KERNEL, SLIDING_KERNEL, 1)
-            if is_square and across.dilation == 1 and across.stride in (1, 2) and (groups.words == 1).all():
-                _, accumulators = np.nonzero(groups.channels != UNUSED)
-                inputs = self.places(each.source)[each.channels[:, 0]] % self._simd
-                found |= {each} if np.array_equal(inputs, accumulators) else set()
-        return found
+    def _all_groups(self) -> list[tuple[Pass, Groups]]:
+        forms = self._network.forms
+        distinct = {forms[each]: (task, each) for task in self._network.operations for each in task.passes}
+        return [(each, self.groups(task, each)) for task, each in distinct.values()]
 
     @cached_property
     def most_weight_words(self) -> int:
-        return max(int(groups.words.max()) * each.stored_taps for each, groups in self.groups.items())
+        return max(int(groups.words.max()) * each.stored_taps for each, groups in self._all_groups)
 
     @cached_property
     def most_rows(self) -> int:
-        return max(int(groups.rows.max()) for groups in self.groups.values())
+        return max(int(groups.rows.max()) for _, groups in self._all_groups)
 
-    def _groups(self, operation: Operation, each: Pass) -> Groups:
+    def _grouped(self, operation: Operation, each: Pass) -> Groups:
         result, drain, rows = operation.result, self._drain, self._pe // self._drain
         start = sum(result.parts[: each.part])
         numbers, within = np.divmod(self.places(result)[start : start + len(each.weights)], drain)
-        row = np.cumsum(np.diff(numbers, prepend=numbers[0]) > 0)
+        # A matrix is read by words, so each of its groups gives one word.
+        row = numbers - numbers[0] if each.matrix else np.cumsum(np.diff(numbers, prepend=numbers[0]) > 0)
         count = int(row[-1]) // rows + 1
         channels, slices = np.full(count * self._pe, UNUSED), np.full((count, rows), UNUSED)
         channels[row * drain + within] = np.arange(len(row))
@@ -196,13 +221,25 @@ class Layout:
     def size(self, tensor: Tensor) -> int:
         return tensor.height * self.row_words(tensor)
 
+    def tiles(self, overlap: Overlap) -> list[range]:
+        return overlap.tiles(self.array.pixels, self.array.simd)
+
+    def groups(self, operation: Operation, each: Pass, steps: range) -> Groups:
+        """For these of the pass's rows. What a mask hides from all of them is left out."""
+        groups = self.channels.groups(operation, each)
+        if not each.matrix or each.matrix.reach is None:
+            return groups
+        keys = int(each.matrix.reach[steps.start * each.source.width : steps.stop * each.source.width].max())
+        count = -(-keys // stream_lanes(each.source if each.matrix.transposed else operation.result, self.array.simd))
+        return replace(groups, words=np.minimum(groups.words, count)) if each.matrix.transposed else groups.first(count)
+
     def columns(self, operation: Operation, each: Pass) -> int:
         """The positions that a pass takes in a row."""
         return min(each.columns.count, -(-self.widths[operation.result] // each.columns.period))
 
     def slides(self, operation: Operation, each: Pass) -> bool:
         """Whether each read meets a whole row of the window: the array keeps the columns that it read before."""
-        return each in self.channels.depthwise and self.columns(operation, each) > 1
+        return self.channels.is_depthwise(operation, each) and self.columns(operation, each) > 1
 
     def swept_columns(self, operation: Operation, each: Pass) -> int:
         """The turns of the loop over a row. A sliding window takes one for each column of the source."""
@@ -213,7 +250,7 @@ class Layout:
         """For each position and word of channels."""
         if self.slides(operation, each):
             return SLIDING_KERNEL * self.swept_columns(operation, each) / self.columns(operation, each)
-        return each.taps
+        return each.taps * self.network.turns(each)
 
     def weight_words(self, operation: Operation, each: Pass) -> int:
         """For each word of channels."""

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
 
 from hls4ml_q.engine.vector_units import VectorUnit
+from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Layer
+from hls4ml_q.ir.layers.matvec import BIPOLAR
 from hls4ml_q.ir.types import IntType
 
 MAX_DATA_BITS = 16
+BYTE_BITS = 8
 
 
 class Refusal(Exception):
@@ -31,7 +36,8 @@ class Tensor:
     width: int
     parts: tuple[int, ...]  # the channels of each tensor that it concatenates
     type: IntType
-    is_port: bool = False  # it has the layout of a stream's words
+    grain: int = 0  # if set, all words hold equally many channels, a divisor of this: streams and heads need that
+    tokens: int = 0  # if set, it holds sequences of so many pixels, each of which starts a row
 
     @property
     def channels(self) -> int:
@@ -43,7 +49,26 @@ class Tensor:
 
     @property
     def size(self) -> int:
-        return self.height * self.width * self.channels
+        return self.pixels_before(self.height) * self.channels
+
+    @property
+    def sequence_rows(self) -> int:
+        return -(-self.tokens // self.width) if self.tokens else self.height
+
+    def pixels_before(self, row: int) -> int:
+        sequences, rest = divmod(row, self.sequence_rows)
+        return sequences * (self.tokens or self.height * self.width) + rest * self.width
+
+    def place_of(self, pixel: int) -> tuple[int, int]:
+        """Its row and its column."""
+        sequences, rest = divmod(pixel, self.tokens or self.height * self.width)
+        return sequences * self.sequence_rows + rest // self.width, rest % self.width
+
+    def stretches(self, rows: range) -> Iterator[range]:
+        """These rows, cut wherever a row that is not full comes before another."""
+        length = self.sequence_rows if self.tokens % self.width else self.height
+        for start in range(rows.start - rows.start % length, rows.stop, length):
+            yield range(max(start, rows.start), min(start + length, rows.stop))
 
 
 @dataclass(frozen=True)
@@ -69,6 +94,18 @@ class Sweep:
 
 
 @dataclass(frozen=True, eq=False)
+class Matrix:
+    """Weights that are activations. A pixel has those of one output or, if `transposed`, those of one input."""
+
+    tensor: Tensor
+    first_pixel: int
+    first_channel: int
+    pixels: int  # further outputs or inputs have weights of 0
+    transposed: bool
+    reach: np.ndarray | None = None  # for each of the pass's pixels, how many of these a mask leaves to it
+
+
+@dataclass(frozen=True, eq=False)
 class Pass:
     """A convolution of one tensor that gives one part of a result, or one phase of that part.
 
@@ -84,6 +121,8 @@ class Pass:
     fill: int = 0
     maximum: bool = False  # of the products, instead of their sum
     skipped: np.ndarray | int = 0  # what taps would add that only ever meet the fill value
+    weight_type: IntType = BIPOLAR
+    matrix: Matrix | None = None  # `weights` then only has their shape
 
     @property
     def taps(self) -> int:
@@ -96,7 +135,9 @@ class Pass:
     @cached_property
     def channel_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and the highest source channel of each output."""
-        return self.channels.min(axis=1), self.channels.max(axis=1)
+        rows = self.channels[:1] if not self.channels.strides[0] else self.channels
+        low, high = (np.broadcast_to(pick(rows, axis=1), len(self.channels)) for pick in (np.min, np.max))
+        return low, high
 
     @cached_property
     def weight_sums(self) -> tuple[np.ndarray, np.ndarray]:
@@ -175,8 +216,12 @@ class Operation:
         return list(dict.fromkeys(each.source for each in self.passes))
 
     @property
+    def matrices(self) -> list[Tensor]:
+        return list(dict.fromkeys(each.matrix.tensor for each in self.passes if each.matrix))
+
+    @cached_property
     def operands(self) -> list[Tensor]:
-        return self.sources + ([self.partner] if self.partner else [])
+        return self.sources + self.matrices + ([self.partner] if self.partner else [])
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,6 +232,8 @@ class Transfer:
     port: int
     enters: bool
     unit: int | None = None  # the number of the vector unit at the stream's other end, if any
+    rows: int = 1  # that the unit cuts it into
+    repeats: bool = False  # it is a single row, which is sent once for each
 
     @property
     def name(self) -> str:
@@ -204,6 +251,7 @@ Task = Operation | Transfer
 class Network:
     """The part of a layer graph that the engine runs, in the order of the program."""
 
+    graph: LayerGraph  # with the engine's own forms of some layers
     tasks: tuple[Task, ...]
     inputs: tuple[Layer, ...]
     outputs: tuple[Layer, ...]
@@ -231,11 +279,65 @@ class Network:
         return [each.tensor for each in self.transfers if each.enters] + [each.result for each in self.operations]
 
     @cached_property
-    def data_bits(self) -> int:
-        """Of a stored value. A wider result that only leaves is stored in several pieces."""
+    def passes(self) -> list[Pass]:
+        return [each for operation in self.operations for each in operation.passes]
+
+    @cached_property
+    def forms(self) -> dict[Pass, int]:
+        """Passes have the same number if they put the same channels in the same places, as a repeated block's do."""
+        numbers: dict[Hashable, int] = {}
+        forms = {}
+        for operation in self.operations:
+            result = operation.result.parts, operation.result.grain, self.pieces(operation.result)
+            for each in operation.passes:
+                source = each.source.parts, each.source.grain, *(bound.tobytes() for bound in each.channel_bounds)
+                form = result, source, each.part, each.weights.shape, bool(each.matrix)
+                forms[each] = numbers.setdefault(form, len(numbers))
+        return forms
+
+    @cached_property
+    def has_matrices(self) -> bool:
+        return any(each.matrix for each in self.passes)
+
+    @cached_property
+    def weights(self) -> IntType:
+        return reduce(or_, (each.weight_type for each in self.passes), BIPOLAR)
+
+    @cached_property
+    def _widest(self) -> int:
+        """A wider result that only leaves is stored in several pieces."""
         read = {tensor for each in self.operations for tensor in each.operands}
         split = {each.result for each in self.operations if each.scalings[-1].can_be_split and not each.partner} - read
         return max([2, *(tensor.type.width for tensor in self.tensors if tensor not in split)])
+
+    @cached_property
+    def multiplies_bytes(self) -> bool:
+        """Whether the few tensors of more than a byte take two cycles, rather than widening all multipliers."""
+        wide = [each for each in self.passes if each.source.type.width > BYTE_BITS]
+        if self._widest <= BYTE_BITS or self.weights.width > BYTE_BITS + 1 or any(each.maximum for each in wide):
+            return False
+        return 2 * sum(each.products for each in wide) < sum(each.products for each in self.passes)
+
+    @cached_property
+    def data_bits(self) -> int:
+        """Of a stored value."""
+        return 2 * BYTE_BITS if self.multiplies_bytes else self._widest
+
+    @cached_property
+    def operand_bits(self) -> int:
+        """That a multiplier takes of a stored value."""
+        return BYTE_BITS if self.multiplies_bytes else self._widest
+
+    @cached_property
+    def operands(self) -> IntType:
+        """What the multipliers take. An offset cannot be made up for where the weights are not constants."""
+        unsigned = IntType.of_width(self.operand_bits, False)
+        has_signs = any(each.matrix and each.source.type.signed for each in self.passes)
+        return unsigned | IntType.of_width(self.operand_bits, has_signs)
+
+    def turns(self, each: Pass) -> int:
+        """The cycles that the array takes for a word of its source."""
+        return 2 if each.source.type.width > self.operand_bits else 1
 
     def pieces(self, tensor: Tensor) -> int:
         return -(-tensor.type.width // self.data_bits)
@@ -243,6 +345,12 @@ class Network:
     def offset(self, tensor: Tensor) -> int:
         """A value is this more than what is stored."""
         return -(1 << self.data_bits - 1) if tensor.type.signed and self.pieces(tensor) == 1 else 0
+
+    def operand_offset(self, each: Pass) -> int:
+        """And this more than what is multiplied."""
+        if each.matrix or not each.source.type.signed:
+            return 0
+        return -(1 << self.turns(each) * self.operand_bits - 1)
 
     @cached_property
     def products(self) -> int:

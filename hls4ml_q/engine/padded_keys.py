@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from hls4ml_q.engine.vector_units import VECTOR_LANES
 from hls4ml_q.ir.geometry import FILL, Axis, Geometry
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Binary, Layer, MatMul, Reduce, Requantize, Rescale, Window
 from hls4ml_q.ir.types import IntType
 
-_KEY_MULTIPLE = 8
+_MOST_PADDING = 1 / 6  # of the keys
 _FEWEST_KEYS = 32  # fewer gain little from being folded
 
 
@@ -27,7 +28,7 @@ def with_padded_keys(graph: LayerGraph) -> LayerGraph:
     first_of = {
         layer.name: first
         for first in scores
-        if first.n_out > _FEWEST_KEYS and first.n_out % (_KEY_MULTIPLE // 2)
+        if first.n_out > _FEWEST_KEYS and _padded_count(first.n_out) > first.n_out
         for layer in _attention(first, readers)
     }
     names = Names([*(layer.name for layer in graph.layers), *graph.homes])
@@ -36,6 +37,12 @@ def with_padded_keys(graph: LayerGraph) -> LayerGraph:
         return _padded(layer, first_of[layer.name], names) if layer.name in first_of else None
 
     return graph.rewrite(rule) if first_of else graph
+
+
+def _padded_count(keys: int) -> int:
+    """A multiple of the highest power of two that a stream's word can have, and that takes little padding."""
+    multiples = (keys + -keys % (VECTOR_LANES >> halvings) for halvings in range(VECTOR_LANES.bit_length()))
+    return next(count for count in multiples if count - keys <= _MOST_PADDING * keys)
 
 
 def _is_broadcast(layer: Layer, rows: int, keys: int) -> bool:
@@ -70,7 +77,7 @@ def _attention(first: MatMul, readers: dict[Layer, list[Layer]]) -> list[Layer]:
 def _padded(layer: Layer, first: MatMul, names: Names) -> Layer:
     """`layer` already reads padded inputs."""
     keys, rows = first.n_out, first.size // first.n_out
-    padded, one = keys + -keys % _KEY_MULTIPLE, np.zeros(1, int)
+    padded, one = _padded_count(keys), np.zeros(1, int)
     if isinstance(layer, MatMul):
         x, matrix = layer.inputs
         is_first = layer.name == first.name

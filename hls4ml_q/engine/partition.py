@@ -6,8 +6,21 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from hls4ml_q.engine.heads import HeadProduct
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Binary, Concat, Embedding, Input, Layer, MatVec, Output, Reduce, Requantize, Window
+from hls4ml_q.ir.layers import (
+    Binary,
+    Concat,
+    Embedding,
+    Input,
+    Layer,
+    MatVec,
+    Output,
+    Reduce,
+    Requantize,
+    Rescale,
+    Window,
+)
 
 _NARROW_BITS = 8
 
@@ -32,7 +45,7 @@ def obstacle(layer: Layer) -> str | None:
             return "its scale or offset depends on the position"
         case Embedding():
             return "it is an embedding"
-        case Window() | Reduce() | Requantize() | Binary() | Concat():
+        case Window() | Reduce() | Requantize() | Binary() | Concat() | HeadProduct():
             return None
     return None if type(layer) is MatVec else f"the engine has no unit for {layer.kind}"
 
@@ -59,37 +72,60 @@ class Partition:
 
     def _can_be_first(self, layer: Layer) -> bool:
         """What comes before a sum, such as the preprocessing, is cheaper on the stream."""
-        return self._is_taken(layer) and (self._is_sum(layer) or self.is_part_of_sum(layer))
+        return isinstance(layer, HeadProduct) or (
+            self._is_taken(layer) and (self._is_sum(layer) or self.is_part_of_sum(layer))
+        )
 
     def _find_inside(self) -> dict[Layer, None]:
         before: set[Layer] = set()
         inside: dict[Layer, None] = {}
         for layer in self._graph.layers:
-            foreign = [source for source in layer.inputs if source not in before and source not in inside]
-            if all(source in before for source in layer.inputs) and not self._can_be_first(layer):
+            gains = [source for source in layer.inputs if source not in inside and self._is_gain_of(source, layer)]
+            sources = [source.inputs[0] if source in gains else source for source in layer.inputs]
+            foreign = [source for source in sources if source not in before and source not in inside]
+            if all(source in before for source in sources) and not self._can_be_first(layer):
                 before.add(layer)
-            elif self._is_taken(layer) and (not foreign or (self._with_calls and self._returns(layer, inside))):
-                inside[layer] = None
+            elif self._is_taken(layer) and (
+                not foreign or (self._with_calls and self._returns(layer, sources, inside))
+            ):
+                inside |= dict.fromkeys([*gains, layer])
         for layer in reversed(list(inside)):
             if self._is_better_outside(layer, inside):
                 del inside[layer]
         return inside
 
-    def _returns(self, layer: Layer, inside: Mapping[Layer, None]) -> bool:
+    def _is_gain_of(self, source: Layer, layer: Layer) -> bool:
+        """Whether it only brings an operand to the scale of a sum, which takes that in at no cost."""
+        if not (isinstance(layer, Binary) and layer.operation == "add" and isinstance(source, Rescale)):
+            return False
+        is_product = source.segments == 1 and not (source.shift or source.wraps or source.tie.any())
+        return is_product and self._is_taken(source) and len(self.readers[source]) == 1
+
+    def _returns(self, layer: Layer, sources: list[Layer], inside: Mapping[Layer, None]) -> bool:
         """Whether the engine takes over again here: at weights, or where a narrow tensor joins one of its own."""
-        if isinstance(layer, Binary | Concat) and (own := [each for each in layer.inputs if each in inside]):
-            return all(each.type.width <= max(own[0].type.width, _NARROW_BITS) for each in layer.inputs)
+        if isinstance(layer, Binary | Concat) and (own := [each for each in sources if each in inside]):
+            return all(each.type.width <= max(own[0].type.width, _NARROW_BITS) for each in sources)
         sums = self.readers[layer] if self.is_part_of_sum(layer) else [layer]
         has_weights = all(isinstance(each, MatVec | Reduce) and each.weights is not None for each in sums)
-        return has_weights or any(source in inside for source in layer.inputs)
+        return has_weights or isinstance(layer, HeadProduct) or any(source in inside for source in layer.inputs)
 
     def _is_better_outside(self, layer: Layer, inside: Mapping[Layer, None]) -> bool:
         """A layer that only stages outside read, and that would send them more bits than it takes."""
         if any(reader in inside or isinstance(reader, Output) for reader in self.readers[layer]):
             return False
+        if isinstance(layer, Window | Concat) and self._moves_what_leaves(layer):
+            return True
         if isinstance(layer, Window):
             return layer.size > layer.inputs[0].size
+        if isinstance(layer, Requantize):
+            return layer.type.width > layer.inputs[0].type.width
         return isinstance(layer, Binary) and layer.type.width > _NARROW_BITS
+
+    def _moves_what_leaves(self, layer: Layer) -> bool:
+        """Such as the halves that a rotary position swaps, beside the tensor itself."""
+        if isinstance(layer, Window | Concat):
+            return all(self._moves_what_leaves(source) for source in layer.inputs)
+        return any(obstacle(reader) and not isinstance(reader, Output) for reader in self.readers[layer])
 
     def _find_calls(self) -> dict[Layer, Call]:
         layers, inside = self._graph.layers, self.inside

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from hls4ml_q.engine.layout import Layout
-from hls4ml_q.engine.operations import Operation, Task, Tensor, Transfer
+from hls4ml_q.engine.operations import Operation, Task, Tensor
+from hls4ml_q.engine.overlap import Overlap, Phase, phases, result_of, tasks_of, tensors_of
 
 _WANTED_TILES = 24  # room for smaller tiles than these is not worth keeping a tensor on the chip
 
 
 @dataclass(eq=False)
 class _Block:
-    """Words that are in use from one task to another. A result may take the place of the partner that it adds."""
+    """Words that are in use from one phase to another. A result may take the place of the partner that it adds."""
 
     size: int
     first: int
@@ -29,15 +31,7 @@ class Placement:
     on_chip: dict[Tensor, int]
     external: dict[Tensor, int]  # in words
     external_words: int
-    free: list[range]  # by task: the longest stretch of the memory that no tensor takes
-
-
-def tensors_of(task: Task) -> list[Tensor]:
-    return [task.tensor] if isinstance(task, Transfer) else [*task.operands, task.result]
-
-
-def result_of(task: Task) -> Tensor:
-    return task.tensor if isinstance(task, Transfer) else task.result
+    free: dict[Phase, range]  # the longest stretch of the memory that no tensor takes
 
 
 def source_rows(operation: Operation, source: Tensor, rows: range) -> range:
@@ -63,31 +57,40 @@ def tile_buffers(layout: Layout, task: Task, external: Iterable[Tensor], rows: i
 
 
 def _blocks(layout: Layout) -> list[_Block]:
-    tasks = layout.network.tasks
-    last_use = {tensor: number for number, task in enumerate(tasks) for tensor in tensors_of(task)}
+    all_phases = phases(layout.network)
+    uses = [Counter(tensor for task in tasks_of(phase) for tensor in tensors_of(task)) for phase in all_phases]
+    last_use = {tensor: number for number, used in enumerate(uses) for tensor in used}
     blocks: dict[Tensor, _Block] = {}
-    for number, task in enumerate(tasks):
-        if (result := result_of(task)) in blocks:
-            continue
-        partner = task.partner if isinstance(task, Operation) and task.partner not in task.sources else None
-        in_place = partner and last_use[partner] == number
-        block = blocks[partner] if partner and in_place else _Block(layout.size(result), number, number)
-        block.last = last_use[result]
-        block.tensors.append(result)
-        blocks[result] = block
+    for number, phase in enumerate(all_phases):
+        for task in tasks_of(phase):
+            if (result := result_of(task)) in blocks:
+                continue
+            partner = task.partner if isinstance(task, Operation) else None
+            if isinstance(phase, Overlap) and result in phase.passing:
+                block = _Block(len(layout.tiles(phase)[0]) * layout.row_words(result), number, number)
+            elif partner and last_use[partner] == number and uses[number][partner] == 1:
+                block = blocks[partner]
+            else:
+                block = _Block(layout.size(result), number, number)
+            block.last = last_use[result]
+            block.tensors.append(result)
+            blocks[result] = block
     return list(dict.fromkeys(blocks.values()))
 
 
 def _packed(blocks: Sequence[_Block]) -> dict[_Block, int]:
     """The largest first, each at the lowest address that is free for as long as it lives."""
     addresses: dict[_Block, int] = {}
+    taken: dict[int, list[tuple[int, int]]] = defaultdict(list)  # by phase
     for block in sorted(blocks, key=lambda block: -block.size):
-        address = 0
-        for start, size in sorted((start, other.size) for other, start in addresses.items() if block.meets(other)):
+        address, lifetime = 0, [taken[number] for number in range(block.first, block.last + 1)]
+        for start, size in sorted(set().union(*lifetime)):
             if address + block.size <= start:
                 break
             address = max(address, start + size)
         addresses[block] = address
+        for stretches in lifetime:
+            stretches.append((address, block.size))
     return addresses
 
 
@@ -101,16 +104,17 @@ def words_for_all(layout: Layout) -> int:
 
 
 def place(layout: Layout, depth: int, can_spill: bool) -> Placement | None:
-    """None if even tiles of one row do not fit."""
+    """None if even tiles of one row do not fit. What a product of two activations reads or writes stays on the chip."""
     kept, evicted = _blocks(layout), list[_Block]()
     thrifty = False
+    of_products = {tensor for task in layout.network.operations if task.matrices for tensor in tensors_of(task)}
     while True:
         outside = {tensor for block in evicted for tensor in block.tensors}
         addresses = _packed(kept + _room_for_tiles(layout, outside, thrifty))
         beyond = [block for block, start in addresses.items() if start + block.size > depth]
         if not beyond:
             break
-        rivals = [block for block in kept if any(map(block.meets, beyond))]
+        rivals = [block for block in kept if of_products.isdisjoint(block.tensors) and any(map(block.meets, beyond))]
         if not can_spill or (thrifty and not rivals):
             return None
         if rivals:
@@ -118,11 +122,11 @@ def place(layout: Layout, depth: int, can_spill: bool) -> Placement | None:
             kept.remove(evicted[-1])
         thrifty |= not rivals
 
-    free = []
-    for number in range(len(layout.network.tasks)):
+    free = {}
+    for number, phase in enumerate(phases(layout.network)):
         taken = sorted((addresses[block], block.size) for block in kept if block.first <= number <= block.last)
         starts, stops = [0, *(start + size for start, size in taken)], [*(start for start, _ in taken), depth]
-        free.append(max(map(range, starts, stops), key=len))
+        free[phase] = max(map(range, starts, stops), key=len)
     outer = _packed(evicted)
     on_chip = {tensor: addresses[block] for block in kept for tensor in block.tensors}
     return Placement(
@@ -133,9 +137,11 @@ def place(layout: Layout, depth: int, can_spill: bool) -> Placement | None:
 def _room_for_tiles(layout: Layout, outside: set[Tensor], thrifty: bool) -> list[_Block]:
     """For two tiles, so that one moves while the array works on the other; if `thrifty`, for one of one row."""
     blocks = []
-    for number, task in enumerate(layout.network.tasks):
-        if outside.intersection(tensors_of(task)):
+    for number, phase in enumerate(phases(layout.network) if outside else ()):
+        size = 0
+        for task in tasks_of(phase):
             rows = 1 if thrifty else -(-result_of(task).height // _WANTED_TILES)
-            size = sum(tile_buffers(layout, task, outside, rows).values())
+            size = max(size, sum(tile_buffers(layout, task, outside, rows).values()))
+        if size:
             blocks.append(_Block(size if thrifty else 2 * size, number, number))
     return blocks

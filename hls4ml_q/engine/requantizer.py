@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
@@ -11,7 +12,6 @@ import numpy as np
 
 from hls4ml_q.engine.operations import Network, Operation, Pass, Scaling, Steps
 from hls4ml_q.engine.records import Format
-from hls4ml_q.ir.layers import MatVec, Reduce
 from hls4ml_q.ir.layers.matvec import BIPOLAR
 from hls4ml_q.ir.types import ZERO, IntType
 
@@ -66,6 +66,13 @@ class Requantizer:
             self.stages = built.stages
             self._check_fits()
 
+    def for_network(self, other: Network) -> Requantizer:
+        """For the same passes over tensors of other shapes."""
+        moved = copy(self)
+        moved.network, moved.stages = other, self.stages
+        moved._scalings = dict(zip(other.passes, self._scalings.values(), strict=True))
+        return moved
+
     def _scalings_of(self, operation: Operation, each: Pass, piece: int) -> list[Scaling]:
         """For the pass's channels, from sums of stored values. Unused stages pass the value on."""
         start = sum(operation.result.parts[: each.part])
@@ -75,26 +82,26 @@ class Requantizer:
             arrays = {name: getattr(whole, name)[own] for name in ("multiplier", "partner_gain", "bias", "tie")}
             limits = whole.limits and (whole.limits[0][own], whole.limits[1][own])
             scalings.append(replace(whole, limits=limits, **arrays))
-        lost = np.add(*each.weight_sums).astype(object) * self.network.offset(each.source) + each.skipped
-        scalings[0] = replace(scalings[0], bias=scalings[0].bias + scalings[0].multiplier * lost)
+        if not each.matrix:
+            lost = np.add(*each.weight_sums).astype(object) * self.network.operand_offset(each) + each.skipped
+            scalings[0] = replace(scalings[0], bias=scalings[0].bias + scalings[0].multiplier * lost)
         scalings[-1] = replace(scalings[-1], shift=scalings[-1].shift + piece * self.network.data_bits)
         return scalings + [Scaling.identity(len(each.weights), ZERO)] * (self._count - len(scalings))
 
     @cached_property
-    def weights(self) -> IntType:
-        layers = [layer for layer in self.network.inside if isinstance(layer, MatVec | Reduce)]
-        ranges = [layer.constants["weights"].type for layer in layers if layer.weights is not None]
-        return reduce(or_, ranges, BIPOLAR)
-
-    @cached_property
     def sums(self) -> IntType:
-        """Holds every sum of products, and any one cycle's."""
-        most, ends = (1 << self.network.data_bits) - 1, self.weights
-        for each in self._scalings:
-            if self._reloads:
-                ends |= self.weights * each.taps * each.channels.shape[1]
-            ends |= IntType(int(each.weight_sums[0].min()), int(each.weight_sums[1].max()))
-        return container(ends * most)
+        """Holds every sum of products, and any one product."""
+        network = self.network
+        ends = network.weights * network.operands
+        for each in network.passes:
+            operand = IntType.of_width(network.turns(each) * network.operand_bits, False)
+            if each.matrix:
+                ends |= each.weight_type * each.source.type * each.channels.shape[1]
+            elif self._reloads:
+                ends |= network.weights * operand * each.taps * each.channels.shape[1]
+            else:
+                ends |= IntType(int(each.weight_sums[0].min()), int(each.weight_sums[1].max())) * operand
+        return container(ends)
 
     @cached_property
     def stages(self) -> list[Stage]:

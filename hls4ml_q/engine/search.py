@@ -12,16 +12,17 @@ from itertools import islice, product
 from hls4ml_q.circuit.netlist import Fabric
 from hls4ml_q.engine.bus import Bus
 from hls4ml_q.engine.costs import total_cost
-from hls4ml_q.engine.cycles import periods
-from hls4ml_q.engine.fusion import with_joined_pixels
+from hls4ml_q.engine.cycles import UnitPace
 from hls4ml_q.engine.hardware import Datapath, scaling_lane
 from hls4ml_q.engine.lanes import Products
 from hls4ml_q.engine.layout import Array, Channels, Layout, band_widths
 from hls4ml_q.engine.memories import Store
-from hls4ml_q.engine.operations import Network, Pass, Tensor
+from hls4ml_q.engine.operations import Network
 from hls4ml_q.engine.placement import words_for_all
 from hls4ml_q.engine.plan import Plan
 from hls4ml_q.engine.requantizer import Requantizer
+from hls4ml_q.engine.reshaping import with_joined_pixels, with_rows_of
+from hls4ml_q.engine.rough_cycles import RoughCycles
 from hls4ml_q.engine.vector_units import VECTOR_LANES
 from hls4ml_q.ir.geometry import divisors
 from hls4ml_q.technology.resources import Resources
@@ -45,6 +46,7 @@ class Wishes:
     room: Resources  # that the engine may take
     sizes: Mapping[str, int] = field(default_factory=dict)  # those of PE, SIMD and Pixels that are given
     memory_bytes: int | None = None  # for activations, at most
+    units: tuple[UnitPace, ...] = ()
 
 
 class Search:
@@ -52,24 +54,24 @@ class Search:
         self._network, self._wishes, self._family = network, wishes, wishes.fabric.family
         self._requantizer = cache(Requantizer)
         self._joined = cache(lambda factor: with_joined_pixels(network, factor) if factor > 1 else network)
+        self._in_rows = cache(with_rows_of)
         self._widths = cache(band_widths)
         self._channels = cache(Channels)
-        self._quick_cycles = cache(self._quick)
-        self._pass_figures = cache(self._figures)
+        self._products = Products(network.operands, network.weights, self._family.dsp)
+        self._rough = cache(partial(RoughCycles, products=self._products, bus=wishes.buses[-1], family=self._family))
+        self._quickest_layout = cache(self._quickest)
         self._plans: dict[tuple[Array, Bus], Plan | None] = {}
-        plain = self._requantizer(network)
-        self._products = Products(network.data_bits, plain.weights, self._family.dsp)
         self._has_partner = any(each.partner for each in network.operations)
 
-    def within(self, room: Resources) -> Search:
-        """The same search for other resources. What does not depend on them is not worked out again."""
+    def within(self, room: Resources, units: tuple[UnitPace, ...]) -> Search:
+        """The same search beside other vector units. What does not depend on them is not worked out again."""
         other = copy(self)
-        other._wishes, other._plans = replace(self._wishes, room=room), {}
+        other._wishes, other._plans = replace(self._wishes, room=room, units=units), {}
         vars(other).pop("_candidates", None)
         return other
 
     def _arrays(self) -> Iterator[Array]:
-        given, passes = self._wishes.sizes, [each for task in self._network.operations for each in task.passes]
+        given, passes = self._wishes.sizes, self._network.passes
 
         def sizes(key: str, useful: int, step: int = 1) -> list[int]:
             if key in given:
@@ -80,7 +82,11 @@ class Search:
         pes = sizes("PE", max(len(each.weights) for each in passes), self._products.outputs)
         channels = max(each.source.channels for each in passes)
         simds = sizes("SIMD", min(channels, VECTOR_LANES) if self._network.units else channels)
-        for pe, simd in product(pes, simds):
+        shapes = list(product(pes, simds))
+        if self._network.has_matrices:  # which are read by rows and by columns
+            sides = [given[key] for key in ("PE", "SIMD") if key in given][:1]
+            shapes = [(side, side) for side in sides or [pe for pe in pes if pe <= max(simds[-1], pes[0])]]
+        for pe, simd in shapes:
             drains = [each for each in divisors(math.gcd(pe, simd)) if each <= _MOST_DRAINED]
             for drain in [each for each in drains if pe <= _MOST_ROWS * each] or drains[-1:]:
                 yield from (Array(pixels, pe, simd, drain) for pixels in self._pixel_counts)
@@ -105,39 +111,13 @@ class Search:
             if (network := self._joined(factor)) and (widths := self._widths(network, array.pixels)):
                 yield Layout(network, array, self._channels(network, array.pe, array.simd, array.drain), widths)
 
-    def _figures(self, channels: Channels, network: Network) -> dict[Pass, tuple[int, int, int]]:
-        """For each pass: the cycles of a position, its words of weights, and its other beats."""
-        single_port, figures = bool(self._family.large_ram and self._family.large_ram.ports < 2), {}
-        for task in network.operations:
-            for each in task.passes:
-                groups = channels.groups[each]
-                period = periods(task, each.taps, groups, single_port, 1 + (single_port and self._has_partner))
-                figures[each] = int(period.sum()), int(groups.words.sum()) * each.stored_taps, int(groups.rows.sum())
-        return figures
+    def _quickest(self, array: Array) -> Layout | None:
+        return min(self._layouts(array), key=lambda layout: self._rough(layout.network).of(layout, ()), default=None)
 
-    def _quick(self, array: Array) -> tuple[float, Layout | None]:
-        """Fewer cycles than a frame can take, with the best layout."""
-        bus = self._wishes.buses[-1]
-        weight_beats = bus.beats(array.pe * array.simd * self._products.stored.width)
-        found: tuple[float, Layout | None] = (math.inf, None)
-        for layout in self._layouts(array):
-            figures = self._pass_figures(layout.channels, layout.network)
-            cycles = float(sum(self._stream_words(layout, each.tensor) for each in layout.network.transfers))
-            for task in layout.network.operations:
-                for each in task.passes:
-                    period, words, rows = figures[each]
-                    if layout.slides(task, each):
-                        groups = len(layout.channels.groups[each])
-                        period = max(round(groups * layout.reads(task, each)), rows)
-                        words = groups * layout.weight_words(task, each)
-                    fetching = (words * weight_beats + rows) * bus.cycles_per_beat
-                    cycles += max(period * each.rows.count * layout.columns(task, each), fetching)
-            found = min(found, (cycles, layout), key=lambda pair: pair[0])
-        return found
-
-    @staticmethod
-    def _stream_words(layout: Layout, tensor: Tensor) -> int:
-        return tensor.height * tensor.width * layout.channels.words(tensor)
+    def _quick_cycles(self, array: Array) -> float:
+        """Fewer than a frame can take."""
+        layout = self._quickest_layout(array)
+        return self._rough(layout.network).of(layout, self._wishes.units) if layout else math.inf
 
     @cached_property
     def _unit_costs(self) -> tuple[Resources, Resources, Resources]:
@@ -147,7 +127,7 @@ class Search:
         lanes = (scaling_lane(fabric, n, stage, 1, partner_bits * bool(n), True) for n, stage in enumerate(stages))
         steps = Resources(lut=2 * sum(stage.step_levels * stage.step_bits for stage in stages))
         in_luts = Resources(
-            lut=self._products.data_bits * self._products.weights.width * 3 / self._family.lut.inputs + bits
+            lut=self._products.data.width * self._products.weights.width * 3 / self._family.lut.inputs + bits
         )
         in_dsp = Resources(lut=0.6 * bits, dsp=1 / self._products.outputs) if self._products.takes_dsps else in_luts
         return in_dsp, in_luts, sum((lane.resources for lane in lanes), steps)
@@ -183,7 +163,7 @@ class Search:
             option = replace(datapath, scalings_in_dsps=choices)
             taken = sum(option.scaling_lane(number, 1).resources.dsp for number in range(len(choices)))
             if (left := self._wishes.room.dsp - taken * array.pixels * array.drain) >= 0:
-                each = self._family.dsp.count(self._products.data_bits + 1, self._products.stored.width)
+                each = self._family.dsp.count(self._products.signed_data_bits, self._products.weight_bits)
                 inputs = int(left) // (each * array.pixels * array.pe // self._products.outputs)
                 options.append(replace(option, dsp_inputs=min(inputs, array.simd) * self._products.takes_dsps))
                 if inputs >= array.simd:
@@ -207,7 +187,8 @@ class Search:
                 if used.bram <= room.bram and used.uram <= room.uram:
                     found.append((words < wanted, -words, used.share(room), store))
                     break
-                words = min(store.depth - store.bank_depth if store.bank_count > 1 else store.depth * 3 // 4, words - 1)
+                fewer = max(store.bank_depth, store.depth // 8) if store.bank_count > 1 else store.depth // 4
+                words = min(store.depth - fewer, words - 1)
         return [store for *_, store in sorted(found, key=lambda each: each[:3])]
 
     def _plan(self, array: Array, bus: Bus) -> Plan | None:
@@ -219,9 +200,14 @@ class Search:
         return self._plans[array, bus]
 
     def _datapath(self, array: Array, bus: Bus) -> Datapath | None:
-        if not (layout := self._quick_cycles(array)[1]):
+        if not (layout := self._quickest_layout(array)):
             return None
         requantizer = self._requantizer(layout.network)
+        if (network := self._in_rows(layout.network, array.pixels)) is not layout.network:
+            if not (widths := self._widths(network, array.pixels)):
+                return None
+            layout = Layout(network, array, self._channels(network, array.pe, array.simd, array.drain), widths)
+            requantizer = requantizer.for_network(network)
         least = Store.holding(
             self._family, array.pixels * array.slices, array.drain * layout.network.data_bits, 1, False
         )
@@ -238,7 +224,7 @@ class Search:
         depth = store.depth
         if self._wishes.memory_bytes:
             depth = min(depth, max(8 * self._wishes.memory_bytes // datapath.word_bits, 1))
-        plan = Plan.of(replace(datapath, store=store), depth)
+        plan = Plan.of(replace(datapath, store=store), depth, self._wishes.units)
         is_too_long = (
             plan and datapath.bus.room and plan.engine.program_beats * datapath.bus.beat_bits > 8 * datapath.bus.room
         )
@@ -255,7 +241,7 @@ class Search:
         """Among those that take no more cycles."""
         may_do = (each for each in self._candidates if self._least_cycles(each) <= cycles)
         misfits = 0
-        for array in islice((each for each in may_do if self._quick_cycles(each)[0] <= cycles), _MOST_PLANS):
+        for array in islice((each for each in may_do if self._quick_cycles(each) <= cycles), _MOST_PLANS):
             if (plan := self._best_plan(array)) and plan.cycles <= cycles:
                 options = (self._plan(array, bus) for bus in self._wishes.buses)
                 return next(each for each in options if each and each.cycles <= cycles)
@@ -269,14 +255,14 @@ class Search:
             if self._least_cycles(array) > _SLOWEST_NEAR * quickest:
                 break
             near.append(array)
-            quickest = min(quickest, self._quick_cycles(array)[0])
-        return sorted(near, key=lambda array: self._quick_cycles(array)[0])
+            quickest = min(quickest, self._quick_cycles(array))
+        return sorted(near, key=lambda array: self._quick_cycles(array))
 
     @property
     def rough_cycles(self) -> float:
         """Of the fastest engine, without working any out."""
         fitting = [each for each in self._candidates if self._rough_cost(each).lut < _SURELY * self._wishes.room.lut]
-        return self._quick_cycles(self._quickest_first(fitting)[0])[0] if fitting else math.inf
+        return self._quick_cycles(self._quickest_first(fitting)[0]) if fitting else math.inf
 
     def fastest(self, is_allowed: Callable[[Resources], bool] = lambda used: True) -> Plan | None:
         """Of those that fit."""
@@ -285,7 +271,7 @@ class Search:
         allowed = (array for array in self._candidates if is_allowed(self._rough_cost(array)))
         plans, misfits, dearest = 0, 0, math.inf
         for array in self._quickest_first(allowed):
-            if plans >= _FASTEST_PLANS or self._quick_cycles(array)[0] >= best.cycles:
+            if plans >= _FASTEST_PLANS or self._quick_cycles(array) >= best.cycles:
                 break
             if (price := self._rough_cost(array).share(self._wishes.room)) > dearest:
                 continue

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hls4ml_q.engine.partition import Call
-from hls4ml_q.host.port import Port
+from hls4ml_q.engine.rows import Rows, distinct_classes, stand_in
 from hls4ml_q.ir.geometry import Geometry
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Embedding, Folding, Input, Layer, Lookup, Output, Requantize, Rescale
@@ -21,7 +21,7 @@ from hls4ml_q.ir.types import IntType
 _LABELS = ("name", "node", "inputs", "approximation", "lines", "variable_scale")
 _MERGED = ("row_class", "range", "shift", "first", "tie_parity")  # beside a requantizer's tables
 
-VECTOR_LANES = 16  # of the streams to and from a unit, at most: wider ones leave the RAMs of their FIFOs half empty
+VECTOR_LANES = 32  # of the streams to and from a unit, at most: wider ones leave the RAMs of their FIFOs half empty
 
 
 def _plain(value: Any) -> Hashable:
@@ -69,26 +69,34 @@ def _comparable(layer: Requantize, others: Sequence[Requantize]) -> dict[str, np
     return tables
 
 
-def _merged(layers: Sequence[Requantize]) -> tuple[Requantize, np.ndarray]:
-    """The last of them with the tables of all, and the row classes of all calls, one after another."""
+def _merged(layers: Sequence[Requantize], classes: Sequence[np.ndarray]) -> tuple[Requantize, np.ndarray]:
+    """The first of them with the tables of all, and the row classes of all calls, one after another."""
     each_ones = [_comparable(layer, layers) for layer in layers]
     counts = [max(len(table) for table in tables.values()) for tables in each_ones]
     changes: dict[str, Any] = {"range": _hull(layer.range for layer in layers)}
+    for name, pick in (("shift", max), ("first", min)):
+        changes |= {name: pick(getattr(layer, name) for layer in layers)} if hasattr(layers[0], name) else {}
+    if isinstance(layers[0], Rescale):
+        changes["tie_parity"] = max(each.tie_parity * each.has_ties for each in layers if isinstance(each, Rescale))
+
+    merged = {}
     for name in layers[0].tables:
         _, entries, channels = np.max([tables[name].shape for tables in each_ones], axis=0)
         padded = (np.pad(t[name], ((0, 0), (0, entries - t[name].shape[1]), (0, 0)), "edge") for t in each_ones)
         whole = np.concatenate([np.broadcast_to(table, (n, entries, channels)) for table, n in zip(padded, counts)])
         table = collapse(whole.astype(IntType.of(whole).dtype))
         keeps_entries = name in ("starts", "values", "thresholds")
-        changes[name] = np.broadcast_to(table, (len(table), entries, table.shape[2])) if keeps_entries else table
-    for name, pick in (("shift", max), ("first", min)):
-        changes |= {name: pick(getattr(layer, name) for layer in layers)} if hasattr(layers[0], name) else {}
-    if isinstance(layers[0], Rescale):
-        changes["tie_parity"] = max(each.tie_parity * each.has_ties for each in layers if isinstance(each, Rescale))
-    differ = any(len(changes[name]) > 1 for name in layers[0].tables)
+        merged[name] = np.broadcast_to(table, (len(table), entries, table.shape[2])) if keeps_entries else table
     firsts = np.cumsum(counts) - counts
-    classes = [(layer.row_class * (n > 1) + first) * differ for layer, first, n in zip(layers, firsts, counts)]
-    return replace(layers[0], row_class=classes[-1], lines=(), **changes), np.concatenate(classes)
+    rows = np.concatenate([own * (n > 1) + first for own, first, n in zip(classes, firsts, counts)])
+    if all(len(table) == 1 for table in merged.values()):
+        rows = np.zeros_like(rows)
+    elif not layers[0].column_class.any():
+        merged, numbers = distinct_classes(merged)
+        rows = numbers[rows]
+    own_rows = rows[-len(layers[0].row_class) :]
+    changes.update(merged)
+    return replace(layers[0], row_class=own_rows, lines=(), **changes), rows
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -107,13 +115,19 @@ class _Returned(Output):
         return [Folding(self.width)]
 
 
-def _port(name: str, layer: Layer, codes: IntType) -> Port:
-    return replace(Port.of_shape(name, (layer.size,)), width=codes.width, signed=codes.signed)
-
-
 @dataclass(frozen=True, eq=False)
 class VectorUnit:
     calls: tuple[Call, ...]  # in the program's order
+    rows: tuple[Rows, ...]  # of each
+
+    @property
+    def row(self) -> Call:
+        return self.rows[0].call
+
+    @property
+    def row_count(self) -> int:
+        """In a frame."""
+        return sum(each.count for each in self.rows)
 
     @cached_property
     def input_types(self) -> list[IntType]:
@@ -121,43 +135,49 @@ class VectorUnit:
 
     @cached_property
     def output_types(self) -> list[IntType]:
-        return [
-            layer.type for layer in self.graph([1] * len(self.input_types), [1] * len(self.calls[0].outputs)).outputs
-        ]
+        return [layer.type for layer in self.graph([1] * len(self.row.inputs), [1] * len(self.row.outputs)).outputs]
 
     @cached_property
     def _requantizers(self) -> dict[str, tuple[Requantize, np.ndarray]]:
-        alike = zip(*(call.layers for call in self.calls)) if len(self.calls) > 1 else ()
-        return {layers[0].name: _merged(layers) for layers in alike if isinstance(layers[0], Requantize)}
+        if len(self.rows) == 1:
+            own = (layer for layer in self.row.layers if isinstance(layer, Requantize))
+            return {layer.name: (layer, self.rows[0].classes[layer.name]) for layer in own}
+        return {
+            layers[0].name: _merged(layers, [rows.classes[each.name] for rows, each in zip(self.rows, layers)])
+            for layers in zip(*(rows.call.layers for rows in self.rows))
+            if isinstance(layers[0], Requantize)
+        }
 
     @property
     def operations(self) -> int:
-        """Of one call, in its busiest layer."""
-        return max(layer.operations for layer in self.calls[0].layers)
+        """Of one row, in its busiest layer."""
+        return max(layer.operations for layer in self.row.layers)
 
     def graph(self, input_lanes: Sequence[int], output_lanes: Sequence[int]) -> LayerGraph:
-        """One call, with types and tables that serve all. Its layers have the first call's names."""
-        call = self.calls[0]
+        """One row, with types and tables that serve all. Its layers have the first call's names."""
+        call = self.row
         new: dict[Layer, Layer] = {}
         inputs = []
         for number, (source, codes, width) in enumerate(zip(call.inputs, self.input_types, input_lanes)):
-            name = f"{call.layers[0].name}_sent{number}"
-            inputs.append(
-                _Sent(name=name, shape=source.shape, range=codes, port=_port(name, source, codes), width=width)
-            )
+            end = stand_in(f"{call.layers[0].name}_sent{number}", source.size, codes)
+            inputs.append(_Sent(name=end.name, shape=source.shape, range=codes, port=end.port, width=width))
             new[source] = inputs[-1]
         for layer in call.layers:
             shared = self._requantizers[layer.name][0] if layer.name in self._requantizers else layer
             new[layer] = replace(shared, inputs=tuple(new[source] for source in layer.inputs))
         outputs = []
         for layer, width in zip(call.outputs, output_lanes):
-            name, port = f"{layer.name}_returned", _port(f"{layer.name}_returned", layer, new[layer].type)
-            outputs.append(_Returned(name=name, inputs=(new[layer],), shape=layer.shape, port=port, width=width))
+            end = stand_in(f"{layer.name}_returned", layer.size, new[layer].type)
+            outputs.append(
+                _Returned(name=end.name, inputs=(new[layer],), shape=layer.shape, port=end.port, width=width)
+            )
         return LayerGraph(tuple(inputs), tuple(outputs), {}, {})
 
-    def for_all_calls(self, layer: Layer) -> Layer:
+    def for_all_rows(self, layer: Layer) -> Layer:
         """A layer of `graph` as it is built. One whose tables differ counts its rows through all calls of a frame."""
         if not isinstance(layer, Requantize) or layer.name not in self._requantizers:
             return layer
         classes = self._requantizers[layer.name][1]
-        return replace(layer, row_class=classes, shape=(len(self.calls), *layer.shape)) if classes.any() else layer
+        if (classes.reshape(self.row_count, -1) == layer.row_class).all():
+            return layer
+        return replace(layer, row_class=classes, shape=(self.row_count, *layer.shape))

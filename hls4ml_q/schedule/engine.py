@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 from hls4ml_q.circuit.netlist import Fabric
+from hls4ml_q.engine.broadcasts import with_late_broadcasts
 from hls4ml_q.engine.bus import buses
 from hls4ml_q.engine.fusion import fuse
 from hls4ml_q.engine.layers import NAME, EngineLayer, EngineOutput
@@ -53,9 +54,10 @@ class SharedEngine:
             raise ConfigError("PipelineStyle is engine, which only the Verilog backend builds.", _USE_VERILOG)
         if not (wishes := _wishes(goal)).buses:
             return Reason("an engine reads its program from a flash or from DDR, and the board has neither")
-        graph = _prepared(goal.graph)
-        if not (network := fuse(graph)).operations:
+        sides = {wishes.sizes[key] for key in ("PE", "SIMD") if key in wishes.sizes}
+        if not (network := fuse(_prepared(goal.graph), with_products=len(sides) < 2)).operations:
             return Reason(f"the engine would have no layer to run{_refusal(network)}")
+        graph = network.graph
         outside = (layer for layer in graph.layers if layer not in network.inside and not isinstance(layer, Embedding))
         if large := next((layer for layer in outside if _is_too_large(goal, layer)), None):
             return Reason(f"it cannot run layer {large.name!r}, whose tables alone do not fit {goal.device.part}")
@@ -104,7 +106,7 @@ def check_engine_is_not_needed(goal: Goal, schedule: Schedule) -> None:
 def with_values(schedule: Schedule, graph: LayerGraph) -> Schedule:
     """The same engine, with the program for a graph that differs only in the values that are loaded."""
     assert schedule.engine
-    plan = schedule.engine.with_network(fuse(_prepared(graph)))
+    plan = schedule.engine.with_network(fuse(_prepared(graph), schedule.engine.engine.network.has_matrices))
     reloaded, stages = schedule.with_layers_of(graph), []
     for old, new in zip(schedule.stages, reloaded.stages):
         if isinstance(old.layer, EngineLayer):
@@ -116,7 +118,7 @@ def with_values(schedule: Schedule, graph: LayerGraph) -> Schedule:
 
 def _prepared(graph: LayerGraph) -> LayerGraph:
     """With the same results, in a form that takes less hardware here."""
-    return with_padded_keys(narrow_sums(graph, as_one_product=True))
+    return with_padded_keys(with_late_broadcasts(narrow_sums(graph, as_one_product=True)))
 
 
 def _wishes(goal: Goal) -> Wishes:
@@ -160,8 +162,8 @@ def _balanced(goal: Goal, network: Network, search: Search, room: Resources) -> 
     best, fewest = Surroundings(goal, network, frame), math.inf
     for slack in _SLACKS if network.units else ():
         option = Surroundings(goal, network, frame, slack) if slack > 1 else best
-        taken, waits = option.foreseen
-        cycles = search.within(_less(room, taken)).rough_cycles + waits if taken.utilization(room) < 1 else math.inf
+        taken, units = option.foreseen
+        cycles = search.within(_less(room, taken), units).rough_cycles if taken.utilization(room) < 1 else math.inf
         if cycles > fewest:
             break
         best, fewest = option, cycles
@@ -173,8 +175,8 @@ def _balanced(goal: Goal, network: Network, search: Search, room: Resources) -> 
 def _designed(surroundings: Surroundings, search: Search, whole: Resources) -> Schedule | None:
     """What the other stages take, in cycles and in resources, is known only once they are folded for an engine."""
     goal, best = surroundings.goal, None
-    taken, waits = surroundings.foreseen
-    search = search.within(room := _less(whole, taken))
+    (taken, units), waits = surroundings.foreseen, 0
+    search = search.within(room := _less(whole, taken), units)
     for _ in range(_TRIES):
         if not (plan := _chosen(goal, search, room, waits)):
             break
@@ -186,7 +188,7 @@ def _designed(surroundings: Surroundings, search: Search, whole: Resources) -> S
             return schedule
         if crowded:
             taken = Resources(*map(max, taken, schedule.resources + plan.resources * -1))
-            search = search.within(room := _less(whole, taken))
+            search = search.within(room := _less(whole, taken), units)
         waits = max(waits, schedule.interval - plan.cycles)
     return best
 
@@ -209,6 +211,7 @@ def _rate_limit(schedule: Schedule) -> str:
     limit = {
         "multipliers": f"its {schedule.engine.engine.array.multipliers:,} multipliers",
         "requantizer": "its requantizer",
+        "gatherer": "the loading of attention's keys and values",
         "bandwidth": "the bandwidth of the external memory",
         "vector unit": "its vector units",
         "stream": "its input and output streams",

@@ -9,11 +9,13 @@ from functools import cache, cached_property
 from typing import Any
 
 from hls4ml_q.config.settings import LayerSettings
-from hls4ml_q.engine.cycles import Timeline
+from hls4ml_q.engine.cycles import Timeline, UnitPace
 from hls4ml_q.engine.layers import EngineLayer, EngineOutput, with_engine
 from hls4ml_q.engine.layout import stream_lanes
 from hls4ml_q.engine.operations import Network, Task
+from hls4ml_q.engine.overlap import values_under_way
 from hls4ml_q.engine.plan import Plan
+from hls4ml_q.engine.reshaping import with_rows_of
 from hls4ml_q.engine.vector_units import VECTOR_LANES, VectorUnit
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Input, Output
@@ -23,9 +25,8 @@ from hls4ml_q.schedule.goal import Goal
 from hls4ml_q.schedule.stages import Link, Schedule, Stage, relinked
 from hls4ml_q.technology.resources import Resources
 
-# Shares of a frame's cycles that the engine may wait.
-_STREAMING_SHARE = 0.04  # for the stages before and behind it
-_VECTOR_SHARE = 0.25  # for its vector units
+_STREAMING_SHARE = 0.04  # of a frame's cycles, which the engine may wait for the stages before and behind it
+_VECTOR_SHARE = 0.25  # in which its vector units work
 _WORTH_A_SECOND_TRY = 1.1  # times the engine's own size
 
 
@@ -60,7 +61,7 @@ class _Unit:
     stages: list[Stage]
     sent: list[Link]
     returned: list[Link]
-    latency: int
+    pace: UnitPace
 
 
 class Surroundings:
@@ -70,18 +71,19 @@ class Surroundings:
         self._unit = cache(self._folded_unit)
 
     @cached_property
-    def foreseen(self) -> tuple[Resources, float]:
-        """Before there is an engine: about what its vector units take, and the cycles that it will wait for them."""
-        taken, waits = Resources(), 0.0
-        for own, unit in zip(self._network.units, self._units(VECTOR_LANES)):
+    def foreseen(self) -> tuple[Resources, tuple[UnitPace, ...]]:
+        """Before there is an engine: about what its vector units take, and how fast they are."""
+        network = with_rows_of(self._network, 1) if self._network.units else self._network
+        taken, units = Resources(), self._units(network, 1, VECTOR_LANES)
+        for unit in units:
             links = [*unit.sent, *(link for stage in unit.stages for link in stage.outputs)]
             taken = sum([stage.resources for stage in unit.stages] + [link.resources for link in links], taken)
-            waits += len(own.calls) * max(unit.latency - unit.sent[-1].words - unit.returned[0].words, 0)
-        return taken, waits
+        return taken, tuple(unit.pace for unit in units)
 
     def around(self, plan: Plan) -> Schedule:
         """The engine waits for fast stages beside it. Or they take a frame's time, and FIFOs hold whole tensors."""
-        goal, units = self.goal, self._units(plan.engine.array.simd)
+        goal, array = self.goal, plan.engine.array
+        units = self._units(plan.engine.network, array.pixels, array.simd)
         designs = [self._design(plan, units, round(_STREAMING_SHARE * plan.cycles), waits=True)]
         own = {stage.name for unit in units for stage in unit.stages}
         beside = [stage for stage in designs[0].stages if stage.name in goal.layer_settings and stage.name not in own]
@@ -100,24 +102,29 @@ class Surroundings:
         part = _Part.of(self.goal, graph, max(cycles if has_layers else 1, *map(probe.words, probe.transfers)))
         layout = Dataflow().plan(part).schedule
         (probe,) = (each.layer for each in layout.stages if isinstance(each.layer, EngineLayer))  # behind its tables
-        timeline = Timeline(plan.engine, _paces(layout, probe) if waits else {}, [unit.latency for unit in units])
+        timeline = Timeline(plan.engine, _paces(layout, probe) if waits else {}, [unit.pace for unit in units])
         engine = replace(probe, plan=replace(plan, timeline=timeline), only_streams=False)
         stages = [replace(each, layer=engine, in_core=False) if each.layer is probe else each for each in layout.stages]
         interface = replace(layout.interface, loads=layout.interface.loads or bool(plan.engine.bus.ports))
         schedule = with_fifos(part, replace(layout, graph=self.goal.graph, stages=stages, interface=interface))
         return _with_units(schedule, units) if units else schedule
 
-    def _units(self, simd: int) -> list[_Unit]:
-        """A unit's area falls with the cycles of a call, so the least in all gives each the root of its work."""
-        network, units = self._network, []
-        roots = [math.sqrt(len(unit.calls) * unit.operations) for unit in network.units]
+    def _units(self, network: Network, pixels: int, simd: int) -> list[_Unit]:
+        """A unit's area falls with the cycles of a row, so the least in all gives each the root of its work."""
+        units, under_way = [], values_under_way(network, pixels, simd) if network.units else {}
+        roots = [math.sqrt(unit.row_count * unit.operations) for unit in network.units]
         for number, unit in enumerate(network.units):
-            sides = [[each.tensor for _, each in network.streams(way) if each.unit == number] for way in (False, True)]
-            lanes = [tuple(stream_lanes(tensor, simd) for tensor in side) for side in sides]
+            sides = [[each for _, each in network.streams(way) if each.unit == number] for way in (False, True)]
+            lanes = [tuple(stream_lanes(each.tensor, simd) for each in side) for side in sides]
             # It gains nothing from being faster than the mover.
-            words = sum(each.size // stream_lanes(each, VECTOR_LANES) for each in (sides[0][-1], *sides[1]))
-            cycles = _VECTOR_SHARE * self._frame * roots[number] / sum(roots) / len(unit.calls)
-            units.append(self._unit(unit, *lanes, round(self._slack * max(cycles, words))))
+            ends = zip((*unit.row.inputs, *unit.row.outputs), (*sides[0], *sides[1]))
+            words = sum(end.size // stream_lanes(each.tensor, VECTOR_LANES) for end, each in ends)
+            cycles = _VECTOR_SHARE * self._frame * roots[number] / sum(roots) / unit.row_count
+            folded = self._unit(unit, *lanes, round(self._slack * max(cycles, words)))
+            links = zip((*folded.sent, *folded.returned), (*sides[0], *sides[1]))
+            deep = {link: self._holding(link, under_way[each.enters, each.port]) for link, each in links}
+            sent, returned = ([deep[link] for link in side] for side in (folded.sent, folded.returned))
+            units.append(_Unit(relinked(folded.stages, deep), sent, returned, folded.pace))
         return units
 
     def _folded_unit(self, unit: VectorUnit, sent: tuple[int, ...], returned: tuple[int, ...], cycles: int) -> _Unit:
@@ -126,7 +133,7 @@ class Surroundings:
         ends = {stage.name: stage for stage in schedule.stages if isinstance(stage.layer, Input | Output)}
         stages = []
         for stage in (each for each in schedule.stages if each.name not in ends):
-            layer = unit.for_all_calls(stage.layer)
+            layer = unit.for_all_rows(stage.layer)
             offers = catalog.offers(layer, stage.folding, memories=[stage.implementation.memory])
             own = [each for each in offers if layer is not stage.layer and each.implementation == stage.implementation]
             stages.append(
@@ -134,12 +141,11 @@ class Surroundings:
             )
         inputs = [ends[layer.name].outputs[0] for layer in graph.inputs]
         outputs = [ends[layer.name].inputs[0] for layer in graph.outputs]
-        whole = {link: self._holding_a_tensor(link) for link in (*inputs, *outputs)}
-        return _Unit(relinked(stages, whole), [whole[e] for e in inputs], [whole[e] for e in outputs], schedule.latency)
+        return _Unit(stages, inputs, outputs, UnitPace(schedule.interval, schedule.latency))
 
-    def _holding_a_tensor(self, link: Link) -> Link:
+    def _holding(self, link: Link, values: int) -> Link:
         """The mover does one thing at a time, so it must never wait to send, and the unit never to answer."""
-        device, depth = self.goal.device, max(link.words, link.depth)
+        device, depth = self.goal.device, max(-(-values // link.lanes), link.depth)
         cost, ultra = self.goal.catalog.fifo(link.bits, depth), False
         if device.has_ultra_rams and cost.bram and device.family.suits_large_ram(link.bits, depth):
             cost, ultra = replace(cost, bram=0) + Resources(uram=device.family.large_rams(link.bits, depth)), True

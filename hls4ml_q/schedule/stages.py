@@ -233,6 +233,8 @@ class Layout:
                 network = layer.plan.engine.network
                 later = [each for unit in network.units for call in unit.calls[1:] for each in call.layers]
                 inside = {each.name for each in (*network.inside, *later)}
+                # Those that only reorder or repeat values may have become addresses.
+                inside |= {each.name for each in self.graph.layers} - {each.name for each in network.graph.layers}
                 shares = {each.task.name: each for each in layer.plan.shares if isinstance(each.task, Operation)}
                 listed += [
                     SharedStage(each, stage.implementation, [], [], 0, Resources(), share=shares.get(each.name))

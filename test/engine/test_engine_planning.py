@@ -11,7 +11,8 @@ from graphs import Graph, lowered
 import hls4ml_q
 from hls4ml_q.engine.fusion import fuse
 from hls4ml_q.engine.layout import Array, Channels, Layout, band_widths
-from hls4ml_q.engine.placement import place, tensors_of, words_for_all
+from hls4ml_q.engine.overlap import tensors_of
+from hls4ml_q.engine.placement import place, words_for_all
 from hls4ml_q.errors import ConfigError
 
 
@@ -103,7 +104,7 @@ def test_it_takes_every_layer_of_a_cnn_and_keeps_live_tensors_apart(seed):
     depth = words_for_all(layout) * 3 // 4
     placement, owners = place(layout, depth, can_spill=True), np.full(depth, None)
     assert placement.external
-    for task, free in zip(network.tasks, placement.free):
+    for task, free in placement.free.items():
         kept = [tensor for tensor in tensors_of(task) if tensor in placement.on_chip]
         for tensor in kept:
             words = owners[placement.on_chip[tensor] :][: layout.size(tensor)]

@@ -127,37 +127,3 @@ class RandomCnn:
     def shuffle(self, x):
         x = self.activated(self.same(x, 8))
         return self.conv(self.g.DepthToSpace(x, blocksize=2, mode=self.random.choice(["DCR", "CRD"])))
-
-
-def random_transformer(seed, blocks, tokens=None):
-    """Blocks of one structure, each with weights and scales of its own."""
-    g, pick = Graph(seed), Random(seed).choice
-    is_causal, is_rms = tokens is None and pick([True, False]), pick([True, False])
-    tokens, heads, each = tokens or pick([3, 5, 6]), pick([1, 2, 3]), pick([2, 3, 4])
-    width = heads * each
-
-    def quantized(x, top=4, signed=True):
-        return g.quant(x, 8, top * g.rng.uniform(1, 1.2) / 2 ** (8 - signed), signed=signed)
-
-    def dense(x, outputs):
-        return quantized(g.MatMul(x, g.quant(g.rng.normal(size=(x.shape[-1], outputs)) / x.shape[-1] ** 0.5, 6)))
-
-    def norm(x):
-        gain = g.rng.uniform(0.8, 1.2, width)
-        if is_rms:
-            return quantized(g.Mul(g.Div(x, g.Sqrt(g.Add(g.ReduceMean(g.Mul(x, x), [-1]), 1e-3))), gain))
-        return quantized(g.LayerNormalization(x, gain, g.noise(width)))
-
-    def head(x, order):
-        return g.Transpose(g.Reshape(dense(x, width), [1, tokens, heads, each]), perm=order)
-
-    x = dense(quantized(g.input(tokens, 5)), width)
-    for _ in range(blocks):
-        y = norm(x)
-        scores = quantized(g.MatMul(head(y, [0, 2, 1, 3]), head(y, [0, 2, 3, 1])), top=8)
-        scores = g.Add(scores, np.triu(np.full((tokens, tokens), -np.inf), 1)) if is_causal else scores
-        y = g.MatMul(quantized(g.Softmax(scores), top=1, signed=False), head(y, [0, 2, 1, 3]))
-        y = quantized(g.Reshape(g.Transpose(y, perm=[0, 2, 1, 3]), [1, tokens, width]))
-        x = quantized(g.Add(x, dense(y, width)), top=8)
-        x = quantized(g.Add(x, dense(quantized(g.Gelu(dense(norm(x), 2 * width))), width)), top=8)
-    return g.model(x)

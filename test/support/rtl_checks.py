@@ -22,7 +22,7 @@ def quick_compiles(monkeypatch):
 def assert_lint_clean(model):
     command = ["verilator", "--lint-only", "-Wall", "-f", "files.txt"]
     run = subprocess.run(command, cwd=model._design.folder / "rtl", capture_output=True, text=True)
-    assert (run.returncode, run.stderr[:3000]) == (0, "")
+    assert (run.returncode, run.stderr) == (0, ""), run.stderr[:3000]
     assert_slang_accepts(model._design.folder / "rtl")
 
 

@@ -11,11 +11,12 @@ from random import Random
 import numpy as np
 import pytest
 from checks import assert_exact, convert, verify_lowered
-from engines import RandomCnn, assert_runs, on_engine, random_transformer
+from engines import RandomCnn, assert_runs, on_engine
 from graphs import Graph, lowered, models, random_foldings, random_inputs, random_model
 from hls_checks import assert_runs_as_planned
 from hypothesis import HealthCheck, given, settings
 from random_network import FloatNetwork
+from random_transformers import random_transformer
 from rtl_checks import checked_run, needs_verilator
 
 from hls4ml_q import config_from_onnx_model

@@ -8,10 +8,11 @@ from functools import cache
 import numpy as np
 
 from hls4ml_q.backends.loading import word_bits
+from hls4ml_q.engine import loops
 from hls4ml_q.engine.hardware import KIND_BITS, Engine, Packet
+from hls4ml_q.engine.instructions import Run
 from hls4ml_q.engine.layout import SLIDING_KERNEL, UNUSED
 from hls4ml_q.engine.operations import Operation, Pass
-from hls4ml_q.engine.program import Run
 from hls4ml_q.host.image import PAGE_BYTES
 
 PROGRAM_FILE = "rtl/program.bin"
@@ -33,9 +34,11 @@ class _Encoder:
         # Every tile of a layer has the same.
         self._weights, self._constants = cache(self._weights_of), cache(self._constants_of)
 
-    def _head(self, kind: Packet, count: int) -> bytes:
+    def _head(self, kind: Packet, count: int, weight_format: int = 0) -> bytes:
         counter = (count - 2) % (1 << self._engine.count_bits)
-        return (kind | counter << KIND_BITS).to_bytes(self._beat_bytes, "little")
+        return (kind | (counter | weight_format << self._engine.count_bits) << KIND_BITS).to_bytes(
+            self._beat_bytes, "little"
+        )
 
     def _packet(self, kind: Packet, records: Sequence[int]) -> bytes:
         size = self._engine.record_beats[kind] * self._beat_bytes
@@ -48,34 +51,34 @@ class _Encoder:
                 yield self._packet(Packet.MOVE, [formats["move"].pack(each.record)])
                 continue
             for group in range(len(each.groups)):
-                yield self._weights(each.task, each.of, group)
+                yield self._matrix(each, group) if each.of.matrix else self._weights(each.task, each.of, group)
                 yield self._packet(Packet.CONSTANTS, list(self._slices(each, group)))
                 if group == 0:
                     yield from (self._steps(each.task, number) for number in engine.step_stages(each))
                     yield self._packet(Packet.PASS, [formats["pass"].pack(each.record)])
-                yield self._packet(Packet.GROUP, [formats["group"].pack(engine.program.group_record(each, group))])
+                yield self._packet(Packet.GROUP, [formats["group"].pack(loops.of_group(engine.layout, each, group))])
         yield self._head(Packet.END, 1)
 
-    def _windows(self, each: Pass, group: int) -> np.ndarray:
+    def _matrix(self, run: Run, group: int) -> bytes:
+        records = (loops.of_matrix(self._engine.layout, run, group, word) for word in range(run.groups.words[group]))
+        return self._packet(Packet.MATRIX, list(map(self._engine.formats["matrix"].pack, records)))
+
+    def _windows(self, operation: Operation, each: Pass, group: int) -> np.ndarray:
         """`[word, output, input]`, by word of the source, row tap and column tap."""
         engine, array = self._engine, self._engine.array
-        groups = engine.layout.channels.groups[each]
+        groups = engine.layout.channels.groups(operation, each)
         (used,) = np.nonzero(groups.channels[group] != UNUSED)
         outputs, words = groups.channels[group, used], int(groups.words[group])
         places = engine.layout.channels.places(each.source)[each.channels[outputs]]
         places = places - groups.first_word[group] * array.simd
         spread = np.zeros((array.pe, words * array.simd, each.stored_taps), np.int32)
-        own = each.weights[outputs].reshape(len(outputs), each.stored_taps, -1).swapaxes(1, 2)
-        if (np.diff(places, axis=1) > 0).all():
-            spread[used[:, None], places] = own
-        else:  # a channel is read twice
-            np.add.at(spread, (used[:, None], places), own)
+        spread[used[:, None], places] = each.weights[outputs].reshape(len(outputs), each.stored_taps, -1).swapaxes(1, 2)
         return spread.reshape(array.pe, words, array.simd, -1).transpose(1, 3, 0, 2).reshape(-1, array.pe, array.simd)
 
-    def _sliding_rows(self, each: Pass, group: int) -> np.ndarray:
+    def _sliding_rows(self, operation: Operation, each: Pass, group: int) -> np.ndarray:
         """`[row tap, output, input]`. The columns that were read before stand in for the inputs behind a dot's own."""
         array, outputs = self._engine.array, self._engine.products.outputs
-        channels = self._engine.layout.channels.groups[each].channels[group]
+        channels = self._engine.layout.channels.groups(operation, each).channels[group]
         (used,) = np.nonzero(channels != UNUSED)
         codes = np.zeros((SLIDING_KERNEL, array.pe, array.simd), np.int32)
         for age in range(SLIDING_KERNEL):
@@ -84,19 +87,27 @@ class _Encoder:
 
     def _weights_of(self, operation: Operation, each: Pass, group: int) -> bytes:
         engine = self._engine
-        codes = self._sliding_rows(each, group) if engine.layout.slides(operation, each) else self._windows(each, group)
+        codes = (self._sliding_rows if engine.layout.slides(operation, each) else self._windows)(operation, each, group)
         if engine.products.outputs == 2:
             packed = slice(engine.dsp_inputs)
             codes[:, 1::2, packed] -= codes[:, 0::2, packed] < 0
-        rows, width = codes.reshape(len(codes), -1), engine.products.stored.width
+        if engine.network.has_matrices:  # the gatherer takes each row turned by its number
+            outputs, inputs = np.ogrid[: engine.array.pe, : engine.array.simd]
+            codes = codes[:, outputs, (inputs - outputs) % engine.array.simd]
+        rows, width, number = codes.reshape(len(codes), -1), engine.products.weight_bits, engine.weight_format(each)
+        size = engine.weight_beats[number] * self._beat_bytes
+        if formats := engine.weight_formats:  # no weight lies in two beats
+            count, width, size = formats.per_beat[number], formats.widths[number], self._beat_bytes
+            rows = np.pad(rows, ((0, 0), (0, -formats.word % count))).reshape(-1, count)
         data = rows.astype(np.uint8) if width == 8 else np.packbits(word_bits(rows, width), axis=1, bitorder="little")
-        padding = engine.record_beats[Packet.WEIGHTS] * self._beat_bytes - data.shape[1]
-        return self._head(Packet.WEIGHTS, len(data)) + np.pad(data, ((0, 0), (0, padding))).tobytes()
+        return (
+            self._head(Packet.WEIGHTS, len(codes), number) + np.pad(data, ((0, 0), (0, size - data.shape[1]))).tobytes()
+        )
 
     def _constants_of(self, operation: Operation, each: Pass, piece: int) -> list[list[int]]:
         """For each group and slice, the parts of its record that hold the scalings' constants."""
         engine, drain = self._engine, self._engine.array.drain
-        slices = engine.layout.channels.groups[each].channels.reshape(-1, drain).tolist()
+        slices = engine.layout.channels.groups(operation, each).channels.reshape(-1, drain).tolist()
         records = [0] * len(slices)
         for number, stage in enumerate(engine.requantizer.stages):
             use, start = (

@@ -11,7 +11,7 @@ from hls4ml_q.backends.verilog.datapath import lane_modules
 from hls4ml_q.backends.verilog.fifo import Fifo
 from hls4ml_q.backends.verilog.parts import levels
 from hls4ml_q.engine.hardware import Engine, Packet
-from hls4ml_q.engine.program import Way
+from hls4ml_q.engine.instructions import Way
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.system.templating import render
 
@@ -46,6 +46,6 @@ def engine_modules(engine: Engine, name_for: Callable[[str], str]) -> dict[str, 
     context: dict[str, Any] = {"engine": engine, "name_for": name_for, "packets": list(Packet), "ways": list(Way)}
     context |= {"inputs": _streams(engine, True), "outputs": _streams(engine, False)}
     context |= {"levels": levels, "Fifo": partial(Fifo, family=engine.family)}
-    for role in _PARTS:
+    for role in (*_PARTS, "gatherer") if engine.weight_formats else _PARTS:
         modules[name_for(role)] = render(f"verilog/engine/{role}.sv.j2", module=name_for(role), **context)
     return modules

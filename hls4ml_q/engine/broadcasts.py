@@ -1,0 +1,52 @@
+"""Moves work on a broadcast tensor to before the broadcast, so that a mask of the keys stays a single row."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import fields, replace
+
+import numpy as np
+
+from hls4ml_q.ir.graph import Names
+from hls4ml_q.ir.layer_graph import LayerGraph
+from hls4ml_q.ir.layers import Layer, Reduce, Requantize, Window
+
+_LABELS = ("name", "node", "approximation", "declared")
+
+
+def with_late_broadcasts(graph: LayerGraph) -> LayerGraph:
+    """Blocks that then do the same to the same row share one layer."""
+    names = Names([*(layer.name for layer in graph.layers), *graph.homes])
+    known: dict[Hashable, Layer] = {}
+
+    def on_row(layer: Requantize) -> Layer:
+        values = (getattr(layer, field.name) for field in fields(layer) if field.name not in _LABELS)
+        key = type(layer), *(tuple(each.flat) if isinstance(each, np.ndarray) else each for each in values)
+        if key not in known:
+            known[key] = replace(layer, name=names.unique(f"{layer.name}_row"))
+        return known[key]
+
+    def rule(layer: Layer, _: Counter[Layer]) -> Layer | None:
+        if (
+            not isinstance(layer, Requantize | Reduce)
+            or layer.declared
+            or not repeats_its_input(window := layer.inputs[0])
+        ):
+            return None
+        (row,), one_class = window.inputs, np.zeros(1, int)
+        if isinstance(layer, Reduce):
+            is_extreme = layer.size == 1 and layer.operation != "sum" and layer.weights is None
+            return replace(layer, inputs=(row,), taps=row.size) if is_extreme else None
+        if any(table.shape[::2] != (1, 1) for table in layer.tables.values()):
+            return None
+        early = replace(layer, inputs=(row,), shape=row.shape, row_class=one_class, column_class=one_class, lines=())
+        return replace(window, name=layer.name, inputs=(on_row(early),), shape=layer.shape)
+
+    return graph.rewrite(rule)
+
+
+def repeats_its_input(layer: Layer) -> bool:
+    if not isinstance(layer, Window) or layer.geometry.input_shape[:2] != (1, 1) or layer.geometry.fills:
+        return False
+    return layer.size > layer.inputs[0].size
