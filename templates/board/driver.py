@@ -132,7 +132,7 @@ class Accelerator:
         bus_failed = self._image and self._registers.read(image.STATUS) & image.READ_ERROR
         _stop(self._overlay.dma)
         self._load()
-        if bus_failed and isinstance(cause, TimeoutError):  # an engine stands still after an error
+        if bus_failed and isinstance(cause, TimeoutError):  # an engine or an embedding stands still after an error
             raise RuntimeError("the memory answered a read or a write of the IP with an error.") from cause
         if overflow and not isinstance(cause, KeyboardInterrupt):
             raise ValueError(overflow) from cause

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from embeddings import looked_up
 from graphs import Graph
 from loaded import cnn, retrained
 from vendor_tools import STAND_INS, VendorTools
@@ -244,3 +245,13 @@ def test_the_driver_loads_the_image_and_later_ones_and_refuses_others_unwritten(
     assert pynq.board.most_bytes_held == 0  # no second buffer
     assert_same(accelerator.predict(x), model.predict(x))
     assert not np.array_equal(model.predict(x), first) and len(pynq.board.memory) == 1
+
+
+def test_the_driver_places_a_table_and_refuses_an_index_outside_it(deploy, start, tmp_path):
+    g = Graph()
+    onnx.save(g.model(looked_up(g, 300, 20, 1)), tmp_path / "table.onnx")
+    deployment, x = deploy(tmp_path / "table.onnx", "words", board="kv260"), np.array([[0], [299], [-7]])
+    accelerator = start(deployment)
+    assert_same(accelerator.predict(x), deployment.model.predict(x))
+    with pytest.raises(ValueError, match="index outside its table"):
+        accelerator.predict(np.array([[300]]))

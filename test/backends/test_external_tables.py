@@ -4,14 +4,22 @@ import numpy as np
 import pytest
 import synthesizability
 from checks import convert
-from embeddings import encoder, indices, looked_up, random_tokens, with_positions
+from embeddings import encoder, indices, looked_up, random_tokens, random_with_tables, with_positions
 from graphs import Graph
+from hls_checks import assert_runs_as_planned
 from loaded import retrained
-from rtl_checks import assert_lint_clean, checked_run, needs_verilator, quick_compiles  # noqa: F401
+from rtl_checks import (
+    assert_cocotb_passes,
+    assert_lint_clean,
+    checked_run,
+    needs_icarus,
+    needs_verilator,
+)
 
 from hls4ml_q.host.image import WeightImage
 
 BACKENDS = ["Vitis", pytest.param("Verilog", marks=needs_verilator)]
+SEEDS = 3
 TABLES = {name: {"WeightMemory": "external"} for name in ("words", "positions", "segments")}
 
 
@@ -26,9 +34,6 @@ def assert_simulates(model):
     if model.config.config["Backend"] == "Verilog":
         assert_lint_clean(model)
         checked_run(model, 9, stall_seed=3)  # some of its indices lie outside the tables
-    else:
-        assert synthesizability.check(model._design.folder / "firmware", "myproject_axi") == []
-        assert len(model.build(csim=True, synth=False)["CSimResults"]) > 1
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -57,6 +62,45 @@ def test_rows_in_flight_hide_the_latency(tmp_path, columns):
     run, estimate = checked_run(model, 12), model.estimate()
     assert run.intervals.mean() <= estimate["IntervalCycles"] == 12 * max(columns // 8, 8)
     assert run.latencies[0] <= estimate["LatencyCycles"]
+
+
+def test_the_hls_design_is_synthesizable_and_keeps_its_rate(tmp_path):
+    config = {"Model": {"TargetFPS": 2e6}, "LayerName": TABLES}
+    model = convert(encoder(), tmp_path, config, board="kv260")
+    assert_runs_as_planned(model)
+    assert synthesizability.check(tmp_path / "firmware", "myproject_axi") == []
+    assert len(model.build(csim=True, synth=False)["CSimResults"]) > 1
+
+
+@needs_icarus
+@pytest.mark.parametrize("style", ["dataflow", "engine"])
+def test_a_bus_error_stops_the_design_until_a_reset(tmp_path, style):
+    g = Graph()
+    network = g.model(g.MatMul(looked_up(g, 300, 20, 2), g.weights(20, 2)))
+    config = {"Model": {"PipelineStyle": style, "TargetFPS": 2e5}, "LayerName": {"words": TABLES["words"]}}
+    model = convert(network, tmp_path, config, backend="Verilog", board="pynq-z2")
+    model.write()
+    interface, graph = model._interface, model._design.graph
+    codes = [graph.inputs[0].port.encode(random_tokens(model, 3)[0])]
+    assert_cocotb_passes(
+        tmp_path,
+        "table_bench",
+        image=np.fromfile(tmp_path / "weights.bin", np.uint8),
+        frames=interface.pack(interface.inputs, codes),
+        results=interface.pack(interface.outputs, list(graph.evaluate(codes).values())),
+        table_bytes=model._design.schedule.engine_offset,
+    )
+
+
+@needs_verilator
+@pytest.mark.parametrize("seeds", [range(first, first + 3) for first in range(0, SEEDS, 3)], ids=str)
+def test_random_networks_with_tables(tmp_path, seeds):
+    network = random_with_tables(*seeds)
+    tables = {node.name: {"WeightMemory": "external"} for node in network.graph.node if node.name.startswith("table")}
+    model = convert(network, tmp_path, {"LayerName": tables}, backend="Verilog", board="kv260")
+    assert len(model._design.schedule.fetches) >= len(seeds)
+    model.write()
+    checked_run(model, 9, stall_seed=3)
 
 
 @pytest.mark.parametrize(

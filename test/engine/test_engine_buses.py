@@ -1,13 +1,11 @@
-"""An engine's masters against cocotbext-axi. Icarus runs the RTL, which Yosys has made plain Verilog."""
+"""An engine's masters against cocotbext-axi."""
 
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
-import pytest
 from engines import on_engine
 from graphs import Graph, random_inputs
+from rtl_checks import assert_cocotb_passes, needs_icarus
 from vendor_tools import VendorTools
 
 from hls4ml_q.engine.bus import buses
@@ -19,9 +17,8 @@ def network():
     return g.model(g.quant(g.conv(x, 4, (2, 1), strides=[2, 3]), 4))
 
 
-@pytest.mark.skipif(not (shutil.which("iverilog") and shutil.which("yosys")), reason="install iverilog and yosys")
+@needs_icarus
 def test_stalls_bus_errors_and_resets_give_no_wrong_frame(tmp_path, monkeypatch):
-    runner = pytest.importorskip("cocotb_tools.runner").get_runner("icarus")
     # One master would do for so small a network.
     monkeypatch.setattr("hls4ml_q.schedule.engine.buses", lambda *arguments: buses(*arguments)[1:])
     sizes = {"EnginePE": 4, "EngineSIMD": 4, "EnginePixels": 1, "EngineMemory": 160}
@@ -30,8 +27,9 @@ def test_stalls_bus_errors_and_resets_give_no_wrong_frame(tmp_path, monkeypatch)
     interface, graph, engine = model._interface, model._design.graph, model._design.schedule.engine.engine
     assert engine.has_tiles and engine.bus.ports > 1
     codes = [graph.inputs[0].port.encode(random_inputs(graph, 3)[0][2:])]
-    np.savez(
-        tmp_path / "case.npz",
+    assert_cocotb_passes(
+        tmp_path,
+        "engine_bench",
         image=np.fromfile(tmp_path / "weights.bin", np.uint8),
         frame=interface.pack(interface.inputs, codes),
         result=interface.pack(interface.outputs, list(graph.evaluate(codes).values())),
@@ -39,17 +37,6 @@ def test_stalls_bus_errors_and_resets_give_no_wrong_frame(tmp_path, monkeypatch)
         ports=engine.bus.ports,
         cycles=model.estimate()["IntervalCycles"],
     )
-
-    sources = " ".join((tmp_path / "rtl/files.txt").read_text().split())
-    script = f"read_verilog -sv -nosynthesis -defer {sources}; prep -top myproject_axi; setundef -zero -init; "
-    subprocess.run(
-        ["yosys", "-q", "-p", f"{script} write_verilog -noattr ../plain.v"], cwd=tmp_path / "rtl", check=True
-    )
-    top = {"hdl_toplevel": "myproject_axi", "build_dir": tmp_path / "icarus"}
-    runner.build(sources=[tmp_path / "plain.v"], timescale=("1ns", "1ns"), **top)
-    environment = {"ENGINE_CASE": str(tmp_path / "case.npz"), "COCOTB_LOG_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
-    results = runner.test("engine_bench", extra_env=environment, **top).read_text()
-    assert "runs_through_stalls" in results and "<failure" not in results
 
 
 def test_the_block_design_joins_four_masters(tmp_path, monkeypatch):

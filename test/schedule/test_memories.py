@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pytest
 from checks import convert
+from embeddings import encoder, looked_up
 from graphs import Graph
 from token_simulation import run_tokens
 
@@ -46,6 +47,26 @@ def test_weights_leave_the_bitstream_and_then_the_chip_only_if_they_must(
     assert estimate["Fits"] and estimate["FPS"] >= 3000 and places["large"] == memory and places["small"] != "external"
     assert estimate["ExternalBytesPerFrame"] == 1024 * 512 // 2 * (memory == "external")
     assert model._interface.loads == bool(memory) == any("weights.bin" in note for note in estimate["Notes"])
+
+
+@pytest.mark.parametrize(("backend", "style"), [("Vitis", "dataflow"), ("Verilog", "dataflow"), ("Verilog", "engine")])
+@pytest.mark.parametrize(("blocks", "memory"), [(200, None), (20, "external")])
+def test_a_table_leaves_the_chip_only_if_it_must(tmp_path, backend, style, blocks, memory):
+    config = {"Model": {"TargetFPS": 3000, "PipelineStyle": style}}
+    model = convert(encoder(4096, 32), tmp_path, config, backend=backend, **part(tmp_path, blocks, 0, luts=20000))
+    estimate = model.estimate()
+    places = {layer["Name"]: layer["WeightMemory"] for layer in estimate["Layers"]}
+    assert estimate["Fits"] and estimate["FPS"] >= 3000 and places["words"] == memory and not places["segments"]
+
+
+def test_tables_that_fit_only_one_at_a_time_leave_the_chip(tmp_path):
+    g = Graph()
+    network = g.model(*(looked_up(g, rows, 16, 4, name=f"of_{rows}") for rows in (2000, 4000, 4096)))
+    model = convert(network, tmp_path, {"Model": {"TargetFPS": 3000}}, **part(tmp_path, 60, 0, luts=8000))
+    estimate = model.estimate()
+    assert estimate["Fits"] and estimate["ExternalBytesPerFrame"] == 4 * 16
+    model.save(tmp_path / "saved")
+    assert hls4ml_q.converters.load_saved_model(tmp_path / "saved").estimate() == estimate
 
 
 def test_the_rate_counts_the_boards_bandwidth(network, tmp_path, caplog):

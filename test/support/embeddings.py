@@ -1,7 +1,10 @@
 """Models that start with embeddings."""
 
+from random import Random
+
 import numpy as np
 from onnx_builder import Graph, Tensor
+from random_network import RandomNetwork
 
 
 def indices(g, rows, *shape):
@@ -21,6 +24,21 @@ def encoder(rows=70, columns=20, tokens=5):
     x = g.quant(g.Add(x, looked_up(g, 2, columns, tokens, 3, "segments")), 6)
     x = g.quant(g.Relu(g.MatMul(x, g.weights(columns, 8), name="first")), 6)
     return g.model(g.MatMul(x, g.weights(8, 3), name="last"))
+
+
+class _WithTables(RandomNetwork):
+    """Each network starts with an embedding, at indices that it computes."""
+
+    def port(self, shape):
+        g, rows = self.g, self.between(2, 40)
+        scores = self.quantizer(g.input(self.between(1, 5), rows))
+        table = self.weights((rows, self.between(1, 40)), self.between(0, 1))
+        return g.Gather(table, g.ArgMax(scores, axis=2, keepdims=0), name=f"table{len(g.nodes)}")
+
+
+def random_with_tables(*seeds):
+    g = Graph()
+    return g.model(*(y for seed in seeds for y in _WithTables(g, Random(seed)).grow(3)))
 
 
 def random_tokens(model, count, seed=0):

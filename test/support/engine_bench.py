@@ -1,6 +1,6 @@
 """A cocotb test of an engine's AXI4 masters, against the bus models of cocotbext-axi.
 
-ENGINE_CASE names an .npz with the image, a frame and its result.
+CASE names an .npz with the image, a frame and its result.
 """
 
 import os
@@ -39,7 +39,7 @@ class Ddr:
 
 @cocotb.test(timeout_time=2, timeout_unit="ms")
 async def runs_through_stalls_errors_and_resets(dut):
-    case = np.load(os.environ["ENGINE_CASE"])
+    case = np.load(os.environ["CASE"])
     image, frame, result = (
         WeightImage.from_bytes(case["image"].tobytes()),
         case["frame"].tobytes(),

@@ -11,6 +11,9 @@ from graphs import random_inputs
 from hls4ml_q.backends.verilog.cosim import run_frames, settling_frames
 
 needs_verilator = pytest.mark.skipif(not shutil.which("verilator"), reason="install verilator")
+needs_icarus = pytest.mark.skipif(
+    not (shutil.which("iverilog") and shutil.which("yosys")), reason="install iverilog and yosys"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +36,20 @@ def assert_slang_accepts(rtl):
         compilation.addSyntaxTree(pyslang.syntax.SyntaxTree.fromFile(str(rtl / name), sources))
     errors = [each for each in compilation.getAllDiagnostics() if each.isError()]
     assert pyslang.DiagnosticEngine.reportAll(sources, errors)[:3000] == ""
+
+
+def assert_cocotb_passes(folder, bench, **case):
+    """Icarus runs the RTL, which Yosys has made plain Verilog. The bench finds `case` in the file that CASE names."""
+    runner = pytest.importorskip("cocotb_tools.runner").get_runner("icarus")
+    np.savez(folder / "case.npz", **case)
+    sources = " ".join((folder / "rtl/files.txt").read_text().split())
+    script = f"read_verilog -sv -nosynthesis -defer {sources}; prep -top myproject_axi; setundef -zero -init; "
+    subprocess.run(["yosys", "-q", "-p", f"{script} write_verilog -noattr ../plain.v"], cwd=folder / "rtl", check=True)
+    top = {"hdl_toplevel": "myproject_axi", "build_dir": folder / "icarus"}
+    runner.build(sources=[folder / "plain.v"], timescale=("1ns", "1ns"), **top)
+    environment = {"CASE": str(folder / "case.npz"), "COCOTB_LOG_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
+    results = runner.test(bench, extra_env=environment, **top).read_text()
+    assert "<testcase" in results and "<failure" not in results
 
 
 def checked_run(model, frames, **options):

@@ -18,7 +18,7 @@ void run(void (&top)(Stream &, Stream &, Flag &)) {
     top(to_ip, from_ip, overflow);
 }
 
-#ifdef LAYOUT // of the one layer with external weights
+#ifdef LAYOUT // of the one layer with external weights or an external table
 #include "identity.h"
 
 static nnet::image image;
@@ -29,6 +29,20 @@ void run(void (&top)(Stream &, Stream &, nnet::records &, Fetched &)) {
     Fetched fetched;
     LAYOUT::send(image, fetched);
     top(to_ip, from_ip, records, fetched);
+}
+
+// In C the top takes a frame's rows before it has asked for them. So a first run, on rows of no use, finds the indices.
+template <class Stream, class Flag, class Fetched, class Asked>
+void run(void (&top)(Stream &, Stream &, Flag &, nnet::records &, Fetched &, Asked &)) {
+    const nnet_beat frame = to_ip.read(); // of one beat, with one index
+    Stream trial, ignored;
+    Fetched fetched;
+    Asked asked;
+    for (Stream *results : {&ignored, &from_ip}) {
+        LAYOUT::send(image, fetched, asked.empty() ? 0 : int(asked.read().lane[0]));
+        trial.write(frame);
+        top(trial, *results, overflow, records, fetched, asked);
+    }
 }
 
 extern "C" unsigned long long identity() { return nnet_identity; }

@@ -77,6 +77,7 @@ def _main(firmware):
     defines = (firmware.folder / "firmware/defines.h").read_text()
     layouts = re.findall(r"(typedef nnet::external_layout<[^;]*?(\w+);)", defines)
     fetched = [name for name in parameters if name.endswith("_fetched")]
+    asked = {f"s_{name[2:-6]}_fetched": name for name in parameters if name.endswith("_asked")}
     beat_bits = ports["beat_bits"]
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(SCHEDULER), trim_blocks=True)
     return environment.get_template("main.cpp.j2").render(
@@ -85,7 +86,10 @@ def _main(firmware):
         is_dataflow=top.is_dataflow,
         parameters=parameters,
         ports=ports,
-        layouts={port: {"declaration": text, "name": name} for port, (text, name) in zip(fetched, layouts)},
+        layouts={
+            port: {"declaration": text, "name": name, "asked": asked.get(port)}
+            for port, (text, name) in zip(fetched, layouts)
+        },
         output_beats=beat_bits and sum(-(-port["size"] * port["slot_bits"] // beat_bits) for port in ports["outputs"]),
     )
 

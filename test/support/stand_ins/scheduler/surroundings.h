@@ -2,6 +2,7 @@
 #ifndef TOOL_SURROUNDINGS_H
 #define TOOL_SURROUNDINGS_H
 
+#include <functional>
 #include <random>
 
 #include "scheduler.h"
@@ -22,6 +23,12 @@ class surroundings {
     void add_records(fifo &port, const char *name) { records_ = &named(port, name); }
     void add_fetched(fifo &port, const char *name) { fetched_.push_back(&named(port, name)); }
     void add_flag(fifo &port, const char *name) { output_ports[&port] = flag_ = &named(port, name); }
+
+    // `answer` takes an index from one port, and puts its row on the other.
+    void add_table(fifo &asked, fifo &fetched, const char *name, std::function<void()> answer) {
+        output_ports[&asked] = &named(asked, name);
+        tables_.push_back({&asked, &named(fetched, name), answer, {}});
+    }
 
     void add_output(fifo &port, const char *name, std::size_t words_of_frame) {
         output_ports[&port] = &named(port, name);
@@ -53,6 +60,8 @@ class surroundings {
         for (fifo::last_move() = fifo::now(); fifo::now() - fifo::last_move() < patience; ++fifo::now()) {
             drain();
             feed();
+            for (table &each : tables_)
+                serve(each);
             for (process *each : processes)
                 each->cycle();
             // The flag may follow the last frame, and a process with no inputs may move words for ever.
@@ -68,10 +77,17 @@ class surroundings {
 
   private:
     static const int settling_cycles = 64; // for which the loader keeps its gate shut after the last record
+    static const int memory_cycles = 40;
 
     struct output {
         fifo *port;
         std::size_t words_of_frame;
+    };
+
+    struct table {
+        fifo *asked, *fetched;
+        std::function<void()> answer;
+        std::deque<long long> due;
     };
 
     static fifo &named(fifo &port, const char *name) {
@@ -114,6 +130,17 @@ class surroundings {
         port.pop();
     }
 
+    void serve(table &which) {
+        which.asked->refuses = pauses();
+        accept(*which.asked);
+        which.due.resize(which.asked->outside.size(), fifo::now() + memory_cycles);
+        if (!which.due.empty() && which.due.front() <= fifo::now()) {
+            which.due.pop_front();
+            which.answer();
+        }
+        offer(*which.fetched);
+    }
+
     void drain() {
         std::size_t whole = frames_;
         for (const output &each : outputs_) {
@@ -131,6 +158,7 @@ class surroundings {
 
     std::vector<fifo *> inputs_, fetched_;
     std::vector<output> outputs_;
+    std::vector<table> tables_;
     std::vector<std::size_t> fetched_words_;
     fifo *records_ = nullptr, *flag_ = nullptr;
     std::size_t frames_ = 0, finished_ = 0, input_words_ = 0;
