@@ -1,6 +1,6 @@
 """Convert, compile and predict, beside hls4ml and ONNX Runtime on the same network.
 
-    python benchmarks/emulation.py MODEL.onnx [MODEL.onnx ...] [--without-hls4ml]
+    python benchmarks/emulation.py MODEL.onnx [MODEL.onnx ...] [--without-hls4ml] [--engine FPS] [--state PRECISION]
 
 hls4ml gets the model as its manual asks: cleaned, channels-last, with MatMul for Gemm; that is not timed.
 It uses io_stream for convolutions and io_parallel otherwise. Our speed does not depend on that choice.
@@ -23,13 +23,15 @@ import resource
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from onnx import NodeProto, load
-from onnx.helper import make_node
+from onnx import GraphProto, NodeProto, load
+from onnx.helper import make_node, tensor_dtype_to_np_dtype
 from onnx.reference import ReferenceEvaluator
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.custom_op.registry import getCustomOp
@@ -40,7 +42,9 @@ from tabulate import tabulate
 
 RUNS = 5
 SECONDS_A_RUN = 0.25
+LONGEST_CALL = 1  # seconds, for which a batch is still tried
 MAX_VALUES = 1 << 26
+TOKENS = 1000  # that an integer input is drawn from
 QUANTIZERS = ("Quant", "IntQuant", "BipolarQuant", "Trunc", "QuantizeLinear", "DequantizeLinear")
 
 
@@ -55,40 +59,55 @@ def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
-def frames(count: int, shape: list[int]) -> np.ndarray:
-    return np.random.default_rng(0).random((count, *shape), np.float32)
+@dataclass(frozen=True)
+class Input:
+    shape: Sequence[int]
+    dtype: np.dtype
+
+    @classmethod
+    def of(cls, graph: GraphProto) -> Input:
+        constants = {constant.name for constant in graph.initializer}
+        tensor = next(port for port in graph.input if port.name not in constants).type.tensor_type
+        return cls([axis.dim_value for axis in tensor.shape.dim[1:]], tensor_dtype_to_np_dtype(tensor.elem_type))
+
+    def frames(self, count: int) -> np.ndarray:
+        random, shape = np.random.default_rng(0), (count, *self.shape)
+        is_real = self.dtype.kind == "f"
+        return random.random(shape, np.float32) if is_real else random.integers(0, TOKENS, shape, self.dtype)
 
 
 def rates(
-    shape: list[int], *predictors: Callable[[np.ndarray], object], clock: Callable[[], float] = time.process_time
+    port: Input, *predictors: Callable[[np.ndarray], object], clock: Callable[[], float] = time.process_time
 ) -> list[float]:
     """Frames a second of each, on one batch that takes long enough to time."""
-    x = frames(2, shape)
+    x = port.frames(2)
     while seconds(predictors[0], x, clock) < SECONDS_A_RUN / 2 and x.size < MAX_VALUES:
-        x = frames(2 * len(x), shape)
+        x = port.frames(2 * len(x))
     runs = [[seconds(predict, x, clock) for predict in predictors] for _ in range(RUNS)]
     return list(len(x) / np.min(runs, axis=0))
 
 
-def input_shape(model: ModelWrapper) -> list[int]:
-    return model.get_tensor_shape(model.graph.input[0].name)[1:]
-
-
-def ours(path: Path) -> dict[str, float]:
+def ours(path: Path, engine: float | None, state: str | None) -> dict[str, float]:
     import hls4ml_q
 
+    config, target = {"Model": {}}, {"io_type": "io_stream"}
+    if engine:
+        config["Model"] = {"TargetFPS": engine}
+        target = {"backend": "Verilog", "board": "kv260", "clock_period": 4}
+    if state:
+        config["LayerType"] = {"GRU": {"Precision": {"state": state}}}
     with tempfile.TemporaryDirectory() as folder:
         start = cpu_seconds()
-        config = hls4ml_q.config_from_onnx_model(path)
-        model = hls4ml_q.convert_from_onnx_model(path, hls_config=config, output_dir=folder, io_type="io_stream")
+        model = hls4ml_q.convert_from_onnx_model(path, hls_config=config, output_dir=folder, **target)
         model.compile()
         setup = cpu_seconds() - start
-    shape = list(model.get_input_variables()[0].shape)
-    model.predict(frames(min(1000, MAX_VALUES // 16 // math.prod(shape)), shape))
+    port = Input.of(load(path).graph)
+    values = max(math.prod(each.shape) for each in (port, *model.get_output_variables()))
+    model.predict(port.frames(min(1000, MAX_VALUES // 16 // values)))
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     on_one, on_two = (lambda x: model.predict(x, 1)), (lambda x: model.predict(x, 2))
-    one, two = rates(shape, on_one, on_two, clock=time.perf_counter)
-    return {"setup": setup, "rate": rates(shape, on_one)[0], "two threads": two / one, "megabytes": megabytes}
+    one, two = rates(port, on_one, on_two, clock=time.perf_counter)
+    return {"setup": setup, "rate": rates(port, on_one)[0], "two threads": two / one, "megabytes": megabytes}
 
 
 def theirs(path: Path) -> dict[str, float]:
@@ -107,7 +126,7 @@ def theirs(path: Path) -> dict[str, float]:
             onnx, hls_config=config, output_dir=folder, backend="Vitis", io_type=io_type
         )
         model.compile()
-        return {"setup": cpu_seconds() - start, "rate": rates(input_shape(onnx), model.predict)[0]}
+        return {"setup": cpu_seconds() - start, "rate": rates(Input.of(onnx.graph), model.predict)[0]}
 
 
 def plain_lstm(cell: NodeProto, model: ModelWrapper) -> list[NodeProto]:
@@ -164,7 +183,7 @@ def runtime(path: Path) -> dict[str, float]:
     from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 
     model = in_floats(path)
-    shape = input_shape(model)
+    port = Input.of(model.graph)
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "N"
     for node in model.get_nodes_by_op_type("Reshape"):
         if (sizes := model.get_initializer(node.input[1])) is not None:
@@ -174,12 +193,12 @@ def runtime(path: Path) -> dict[str, float]:
     session = onnxruntime.InferenceSession(model.model.SerializeToString(), options)
 
     def rate_at(size: int) -> float:
-        feed = {session.get_inputs()[0].name: frames(size, shape)}
-        return size * rates([1], lambda calls: [session.run(None, feed) for _ in calls])[0]
+        feed = {session.get_inputs()[0].name: port.frames(size)}
+        return size * rates(Input([1], np.dtype(float)), lambda calls: [session.run(None, feed) for _ in calls])[0]
 
     best = rate_at(1)
     with contextlib.suppress(Fail):  # a constant such as a class token fixes the batch
-        best = max(best, *map(rate_at, (16, 256)))
+        best = max([best, *(rate_at(size) for size in (16, 256) if size / best < LONGEST_CALL)])
     return {"rate": best}
 
 
@@ -198,9 +217,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--without-hls4ml", action="store_true", help="for models that it cannot convert")
+    parser.add_argument("--engine", type=float, metavar="FPS", help="convert for this rate on a KV260 at 250 MHz")
+    parser.add_argument("--state", metavar="PRECISION", help="of a GRU's state, such as 'fixed<8,1>'")
     arguments = parser.parse_args()
     for path in arguments.models:
-        us, them = measure(ours, path), None if arguments.without_hls4ml else measure(theirs, path)
+        us = measure(partial(ours, engine=arguments.engine, state=arguments.state), path)
+        them = None if arguments.without_hls4ml else measure(theirs, path)
         rows = [
             ("predict, one thread, frames a second", us["rate"]),
             ("two threads / one", us["two threads"]),

@@ -8,7 +8,7 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from numbers import Integral
@@ -64,6 +64,7 @@ class Emulator:
         self._interface, self._sizes = project.interface, dict(project.tensors)
         self._tensors = [tensor.name for tensor in project.tensors]
         self._encoders = [_fast_encoder(port) for port in self._interface.inputs]
+        self._decoders = {port.name: _decoder(port) for port in self._interface.outputs}
         self._seconds = math.inf  # that a thread took for a sample
         self._one_signal = threading.Lock()  # the library has one state
         watches = [
@@ -93,7 +94,8 @@ class Emulator:
         results: list[np.ndarray] = [np.empty((samples, *port.shape), port.result_dtype(batches)) for port in outputs]
         traced = {name: np.empty((samples, self._sizes[name])) for name in layers}
         clipped, overflows = np.zeros(len(inputs), int), np.zeros((samples, len(self._interface.checks)), bool)
-        step = max(_CHUNK_VALUES // sum(self._copied(batches)), _LEAST_FRAMES * threads)
+        copied = self._copied(batches)
+        step = max(_CHUNK_VALUES // sum(copied), threads * (_LEAST_FRAMES if max(copied) <= _CHUNK_VALUES else 1))
         buffers = {port.name: np.empty((min(step, samples), port.size)) for port in outputs}
         for first in range(0, samples, step):
             part = slice(first, min(first + step, samples))
@@ -101,7 +103,7 @@ class Emulator:
             codes = {name: buffer[: part.stop - first] for name, buffer in buffers.items()} | codes
             clipped += self._run_part([batch[part] for batch in batches], first, codes, overflows[part], threads)
             for port, result in zip(outputs, results):
-                result[part] = port.decode(codes[port.name])
+                self._decoders[port.name](codes[port.name], result[part])
         return Emulation(results, traced, clipped.tolist(), overflows)
 
     def _copied(self, batches: Sequence[np.ndarray]) -> list[int]:
@@ -176,6 +178,14 @@ def _thread_count(threads: int | None) -> int:
     if not isinstance(threads, Integral) or threads < 1:
         raise ConfigError(f"threads={threads!r} is not a number of threads. Give 1 or more, or omit it for every core.")
     return int(threads)
+
+
+def _decoder(port: Port) -> Callable[[np.ndarray, np.ndarray], object]:
+    """It writes the real values of an output's codes into an array. The usual port takes one pass."""
+    scale = np.asarray(port.scale, np.float64)
+    if port.mask or np.any(port.offset) or (scale <= 0).any():
+        return lambda codes, values: np.copyto(values, port.decode(codes))
+    return lambda codes, values: np.multiply(port.to_model_order(codes), scale, out=values)
 
 
 def _fast_encoder(port: Port) -> object | None:

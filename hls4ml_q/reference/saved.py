@@ -27,6 +27,10 @@ class SavedReference:
             graph = replace(graph, inputs=inputs, nodes=tuple(map(self._batch.as_saved, graph.nodes)))
         self._reference = Reference(graph, dtype)
 
+    def reference_of(self, graph: SourceGraph) -> Reference | None:
+        """Its own, if that runs this very graph. A second would hold all the weights again."""
+        return self._reference if self._reference.graph is graph else None
+
     def stream(
         self, batches: Sequence[Array], keep: Collection[str] = (), tie_width: float = TIE_WIDTH
     ) -> Iterator[tuple[str, Array]]:

@@ -29,6 +29,8 @@ struct matrix_shape {
     int matrices, vectors, n_in, n_out; // `vectors` meet each matrix
 };
 
+const std::size_t cached_weight_bytes = 1 << 18; // so many meet all vectors before the next are read
+
 typedef void row_reader(int matrix, int row, std::int16_t *weights);
 
 // A block has `Vectors` times `Registers` sums. `Rest` outputs are in a last register that they do not fill.
@@ -60,14 +62,18 @@ class packed_matrices : public prepared {
         for (int plane = 0; plane < Product::planes; ++plane)
             pack_image(x, image + plane * plane_words(), plane);
         const std::size_t steps = image_.taps * words_, stride = shape_.matrices * shape_.n_out;
-        const std::uint32_t *offsets = offsets_;
+        const int band = max(int(cached_weight_bytes / (steps * Registers * sizeof(weights_t))), 1);
         for (int matrix = 0; matrix < shape_.matrices; ++matrix)
-            for (int block = 0; block < vector_blocks_; ++block, offsets += image_.taps * Vectors)
-                for (int rows = 0; rows < row_blocks_; ++rows) {
-                    const int first = (matrix * row_blocks_ + rows) * Registers;
-                    Out *results = y + first_vector(block) * stride + matrix * shape_.n_out + rows * block_rows;
-                    run_block(image, offsets, weights_ + first * steps, starts_ + first, results, stride,
-                              rows == row_blocks_ - 1);
+            for (int top = 0; top < row_blocks_; top += band)
+                for (int block = 0; block < vector_blocks_; ++block) {
+                    const std::uint32_t *const offsets =
+                        offsets_ + (std::size_t(matrix) * vector_blocks_ + block) * image_.taps * Vectors;
+                    for (int rows = top; rows < min(top + band, row_blocks_); ++rows) {
+                        const int first = (matrix * row_blocks_ + rows) * Registers;
+                        Out *results = y + first_vector(block) * stride + matrix * shape_.n_out + rows * block_rows;
+                        run_block(image, offsets, weights_ + first * steps, starts_ + first, results, stride,
+                                  rows == row_blocks_ - 1);
+                    }
                 }
     }
 

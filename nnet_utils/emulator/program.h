@@ -58,7 +58,7 @@ enum class role {
     input,
     output,
     layer,
-    if_recorded, // a window that its readers take from the image
+    if_recorded, // no later step reads it, as they compute it themselves
     in_cell,     // the recurrent layer that follows runs it
 };
 
@@ -128,6 +128,32 @@ void with_values(const tensor &of, char *workspace, Function function) {
         function(reinterpret_cast<int128 *>(values));
 }
 
+// A matrix that is transposed by perfect shuffles, which vectorize. `Side` is a power of two.
+template <class T, int Side>
+class square {
+  public:
+    // Whether so many values of each frame are better moved through it.
+    static bool suits(std::size_t values) { return Side > 1 && sizeof(T) <= 4 && values >= Side; }
+
+    T *row(int number) { return buffers_[0] + number * Side; }
+
+    __attribute__((noinline)) const T *transposed() {
+        int from = 0;
+#pragma GCC unroll 1
+        for (int moved = 1; moved < Side; moved *= 2, from = !from) {
+            const T *const cards = buffers_[from];
+            T *const shuffled = buffers_[!from];
+            NNET_VECTORIZE
+            for (int i = 0; i < Side * Side / 2; ++i)
+                shuffled[2 * i] = cards[i], shuffled[2 * i + 1] = cards[Side * Side / 2 + i];
+        }
+        return buffers_[from];
+    }
+
+  private:
+    alignas(cache_line) T buffers_[2][Side * Side];
+};
+
 // A small model runs `Frames` frames at once. A tensor then holds each of its values for all frames side by side, so
 // that every loop fills the vector registers.
 template <int Frames>
@@ -189,31 +215,35 @@ class program {
     }
 
   private:
-    // Calls function(frame, i) for each value, in tiles whose frames all stay in the first-level cache.
-    template <class Function>
-    static void for_each_value(std::size_t size, int frames, Function function) {
-        const std::size_t tile = Frames == 1 ? size : 128;
-        for (std::size_t first = 0; first < size; first += tile)
-            for (int frame = 0; frame < min(frames, Frames); ++frame)
-                for (std::size_t i = first, end = first + tile < size ? first + tile : size; i < end; ++i)
-                    function(frame, i);
-    }
-
     // Missing frames repeat the last, as every range is proven only for valid inputs.
     template <class Value>
     static void fill(const tensor &port, char *workspace, const Value *from, int frames) {
         with_values(port, workspace, [=, size = port.size](auto *values) {
-            for_each_value(size, Frames, [=](int frame, std::size_t i) {
-                values[i * Frames + frame] = from[min(frame, frames - 1) * size + i];
-            });
+            std::size_t i = 0;
+            for (square<std::decay_t<decltype(*values)>, Frames> tile; tile.suits(size - i); i += Frames) {
+                for (int frame = 0; frame < Frames; ++frame)
+                    copy(tile.row(frame), from + min(frame, frames - 1) * size + i, Frames);
+                copy(values + i * Frames, tile.transposed(), Frames * Frames);
+            }
+            for (int frame = 0; frame < Frames; ++frame)
+                for (std::size_t rest = i; rest < size; ++rest)
+                    values[rest * Frames + frame] = from[min(frame, frames - 1) * size + rest];
         });
     }
 
     template <class Value>
     static void record(const tensor &result, char *workspace, Value *to, int frames) {
         with_values(result, workspace, [=, size = result.size](const auto *values) {
-            for_each_value(size, frames,
-                           [=](int frame, std::size_t i) { to[frame * size + i] = Value(values[i * Frames + frame]); });
+            std::size_t i = 0;
+            for (square<std::decay_t<decltype(*values)>, Frames> tile; tile.suits(size - i); i += Frames) {
+                copy(tile.row(0), values + i * Frames, Frames * Frames);
+                const auto *const by_frame = tile.transposed();
+                for (int frame = 0; frame < frames; ++frame)
+                    copy(to + frame * size + i, by_frame + frame * Frames, Frames);
+            }
+            for (int frame = 0; frame < min(frames, Frames); ++frame)
+                for (std::size_t rest = i; rest < size; ++rest)
+                    to[frame * size + rest] = Value(values[rest * Frames + frame]);
         });
     }
 

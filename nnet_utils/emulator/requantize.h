@@ -1,4 +1,4 @@
-// The forms of nnet_requantize.h that read a table at an address of each value's own, which does not vectorize.
+// The forms of nnet_requantize.h that vectorize badly: those with wide integers, or a table entry for each value.
 #ifndef NNET_EMULATOR_REQUANTIZE_H
 #define NNET_EMULATOR_REQUANTIZE_H
 
@@ -17,6 +17,27 @@ void for_each_block(Function function) {
             const int channel = min(next, C::channels - Block);
             function(pixel * C::channels + channel, pixel_class, channel);
         }
+    }
+}
+
+struct block_place {
+    int first, pixel_class, channel;
+};
+
+// As for_each_block, with an array of `Together` blocks in each call. The last may repeat a block.
+template <class C, int Block, int Together, class Function>
+void for_each_group(Function function) {
+    const int per_pixel = (C::channels + Block - 1) / Block, count = C::rows * C::columns * per_pixel;
+    for (int next = 0; next < count; next += Together) {
+        block_place group[Together];
+#pragma GCC unroll 4
+        for (int member = 0; member < Together; ++member) {
+            const unsigned number = min(next + member, count - 1), pixel = number / per_pixel;
+            const int channel = min(number % per_pixel * Block, C::channels - Block);
+            const int pixel_class = int(C::row_class(pixel / C::columns)) + int(C::column_class(pixel % C::columns));
+            group[member] = {int(pixel) * C::channels + channel, pixel_class, channel};
+        }
+        function(group);
     }
 }
 
@@ -51,27 +72,48 @@ std::enable_if_t<!is_shuffled<C>()> lookup(const typename C::in_t x[], typename 
     });
 }
 
-// A rescaling whose sums need more than 64 bits. The high bits of its factors estimate each sum within C::most_error(),
-// which nearly always decides the result. Where it does not, the block is computed exactly.
+template <class To, class From>
+To with_bits_of(From from) {
+    static_assert(sizeof(To) == sizeof(From), "a float is stored as an integer of its size");
+    To to;
+    __builtin_memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+// A rescaling whose integers would be wide. Floats estimate each result with a fraction, which nearly always decides
+// it. Where a fraction is below C::doubtful(), the blocks are computed exactly.
 template <class C>
-void wide_rescale(const typename C::in_t x[], typename C::out_t y[]) {
-    constexpr int block = min(C::channels, 256);
-    for_each_block<C, block>([=](int first, int pixel_class, int channel) {
-        std::int64_t in_doubt = 0;
+void estimated_rescale(const typename C::in_t x[], typename C::out_t y[]) {
+    typedef typename C::real_t real_t;
+    typedef typename C::fixed_t fixed_t;
+    constexpr int blocks = (C::channels + 255) / 256, even_share = (C::channels + blocks - 1) / blocks;
+    constexpr int size = min(C::channels, (even_share + 31) / 32 * 32), together = size <= 32 ? 4 : 1;
+    for_each_group<C, size, together>([=](const block_place(&group)[together]) {
+        fixed_t least_fraction = C::doubtful();
         NNET_VECTORIZE
-        for (int i = 0; i < block; ++i) {
-            const std::int64_t total = (std::int64_t(x[first + i]) >> C::dropped_bits()) *
-                                           C::coarse_multiplier(pixel_class, 0, 0, channel + i) +
-                                       C::coarse_bias(pixel_class, 0, 0, channel + i);
-            std::int64_t result = (total + C::most_error()) >> C::coarse_shift();
-            in_doubt |= result ^ ((total - C::most_error()) >> C::coarse_shift());
-            const std::int64_t floor = C::floor(pixel_class, 0, 0, channel + i),
-                               ceiling = C::ceiling(pixel_class, 0, 0, channel + i);
-            result = result < floor ? floor : result;
-            y[first + i] = typename C::out_t(result > ceiling ? ceiling : result);
+        for (int i = 0; i < size; ++i) {
+#pragma GCC unroll 4
+            for (const block_place &at : group) {
+                const auto read = [&](auto table) { return fixed_t(table(at.pixel_class, 0, 0, at.channel + i)); };
+                const real_t total = real_t(x[at.first + i]) * with_bits_of<real_t>(read(C::gain)) +
+                                     with_bits_of<real_t>(read(C::offset));
+                // The limits are positive, so a float compares with them as its bits do, which is quicker.
+                const fixed_t bits = with_bits_of<fixed_t>(total), lowest = read(C::lowest), highest = read(C::highest);
+                const fixed_t raised = bits > lowest ? bits : lowest;
+                const fixed_t result = fixed_t(with_bits_of<real_t>(raised < highest ? raised : highest));
+                const fixed_t fraction = result & ((fixed_t(1) << C::fraction_bits) - 1);
+                least_fraction = fraction < least_fraction ? fraction : least_fraction;
+                y[at.first + i] = typename C::out_t((result >> C::fraction_bits) + C::least_result());
+            }
         }
-        for (int i = 0; in_doubt && i < block; ++i)
-            y[first + i] = by_rescaling::apply<C>(x[first + i], pixel_class, 0, channel + i);
+        if (least_fraction == C::doubtful())
+            return;
+#pragma GCC unroll 1
+        for (const block_place &at : group) {
+            NNET_VECTORIZE
+            for (int i = 0; i < size; ++i)
+                y[at.first + i] = by_rescaling::apply<C>(x[at.first + i], at.pixel_class, 0, at.channel + i);
+        }
     });
 }
 
@@ -112,14 +154,20 @@ void segments(const typename C::in_t x[], typename C::out_t y[]) {
         decltype(C::multiplier(0, 0, 0, 0)) multipliers[block];
         decltype(C::bias(0, 0, 0, 0)) biases[block];
         decltype(C::tie(0, 0, 0, 0)) ties[block];
-        for (int i = 0; i < block; ++i) {
-            std::size_t segment = C::bucket_segment(found[i]);
+        const auto refined = [=](std::size_t segment, int level, int i) {
             __asm__("" : "+r"(segment)); // vectors that are filled a value at a time are slower
-            for (int level = C::bucket_levels - 1; level >= 0; --level) {
-                const std::size_t probe = min(segment + (1 << level), C::segments - 1);
-                segment +=
-                    (probe - segment) & -std::size_t(x[first + i] >= C::starts(pixel_class, probe, 0, channel + i));
-            }
+            if (level == C::bucket_levels)
+                return segment;
+            const std::size_t probe = min(segment + (1 << level), C::segments - 1);
+            const bool is_reached = x[first + i] >= C::starts(pixel_class, probe, 0, channel + i);
+            return segment + ((probe - segment) & -std::size_t(is_reached));
+        };
+        // A level at a time, so that no read waits for the one before it.
+        for (int level = C::bucket_levels - 1; level > 0; --level)
+            for (int i = 0; i < block; ++i)
+                found[i] = refined(level == C::bucket_levels - 1 ? C::bucket_segment(found[i]) : found[i], level, i);
+        for (int i = 0; i < block; ++i) {
+            const std::size_t segment = refined(C::bucket_levels > 1 ? found[i] : C::bucket_segment(found[i]), 0, i);
             multipliers[i] = C::multiplier(pixel_class, segment, 0, channel + i);
             biases[i] = C::bias(pixel_class, segment, 0, channel + i);
             ties[i] = C::tie(pixel_class, segment, 0, channel + i);

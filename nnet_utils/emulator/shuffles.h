@@ -8,32 +8,53 @@ namespace nnet {
 namespace cpu {
 
 #if defined(__x86_64__) && defined(__AVX512BW__)
+#define NNET_HAS_SHUFFLES
 
-const int shuffled_entries = 256;
+const int shuffled_entries = 256, shuffled_lanes = 32;
+
+typedef std::int16_t shorts __attribute__((vector_size(2 * shuffled_lanes)));
+typedef std::int16_t unaligned_shorts __attribute__((vector_size(2 * shuffled_lanes), aligned(2), may_alias));
+
+// table[entry] in each lane. It reads the table in whole pairs of registers.
+__attribute__((always_inline)) inline shorts shuffled(const std::int16_t *table, int entries, shorts entry) {
+    const unaligned_shorts *part = reinterpret_cast<const unaligned_shorts *>(table);
+    shorts results = {};
+    if (entries <= shuffled_lanes) {
+        __asm__("vpermw %2, %1, %0" : "=v"(results) : "v"(entry), "v"(shorts(part[0])));
+        return results;
+    }
+#pragma GCC unroll 16
+    for (int first = 0; first < entries; first += 2 * shuffled_lanes, part += 2) {
+        shorts found = entry;
+        __asm__("vpermi2w %2, %1, %0" : "+v"(found) : "v"(shorts(part[0])), "v"(shorts(part[1])));
+        results = first == 0 ? found : entry >= std::int16_t(first) ? found : results;
+    }
+    return results;
+}
+
+// A bit for each lane.
+inline std::uint32_t where_equal(shorts a, shorts b) {
+    std::uint32_t mask;
+    __asm__("vpcmpeqw %2, %1, %0" : "=k"(mask) : "v"(a), "v"(b));
+    return mask;
+}
 
 // y[i] = table[x[i] - first], where codes beyond the table take its ends. Gives how many of the `count` it has done.
 // Entries of 32 bits are read as two halves.
 template <int Entries, class Out>
 int shuffle_table(const Out *table, std::int16_t first, const std::int16_t *x, Out *y, int count) {
-    typedef std::int16_t shorts __attribute__((vector_size(64)));
-    const int lanes = 32, pairs = (Entries + 2 * lanes - 1) / (2 * lanes), halves = sizeof(Out) / 2;
+    const int lanes = shuffled_lanes, pairs = (Entries + 2 * lanes - 1) / (2 * lanes), halves = sizeof(Out) / 2;
     const shorts lowest = shorts{} + first, highest = lowest + std::int16_t(Entries - 1);
     alignas(64) std::int16_t parts[halves][pairs * 2 * lanes] = {};
     for (int half = 0; half < halves; ++half)
         for (int entry = 0; entry < Entries; ++entry)
             parts[half][entry] = std::int16_t(table[entry] >> 16 * half);
-    shorts held[halves][pairs][2];
-    __builtin_memcpy(held, parts, sizeof held);
     for (int i = 0; i + lanes <= count; i += lanes) {
-        shorts entry, results[halves] = {};
+        shorts entry, results[halves];
         __builtin_memcpy(&entry, x + i, sizeof entry);
         entry = (entry < lowest ? lowest : entry > highest ? highest : entry) - lowest;
         for (int half = 0; half < halves; ++half)
-            for (int pair = 0; pair < pairs; ++pair) {
-                shorts found = entry;
-                __asm__("vpermi2w %2, %1, %0" : "+v"(found) : "v"(held[half][pair][0]), "v"(held[half][pair][1]));
-                results[half] = entry >= std::int16_t(2 * lanes * pair) ? found : results[half];
-            }
+            results[half] = shuffled(parts[half], Entries, entry);
         for (int lane = 0; lane < lanes; ++lane)
             y[i + lane] =
                 halves == 1 ? results[0][lane] : results[halves - 1][lane] * 65536 + std::uint16_t(results[0][lane]);

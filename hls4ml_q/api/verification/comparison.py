@@ -60,7 +60,8 @@ class Comparison:
         self._source, self._graph, self._firmware, self._tolerance = source, graph, firmware, tolerance
         samples = len(batches[0])
         step = samples if graph.continuous else max(CHUNK_VALUES // sum(layer.size for layer in graph.layers), 1)
-        self._exact, self._accuracy = SavedReference(source), Accuracy(source, graph, batches, step, tolerance)
+        self._exact = SavedReference(source)
+        self._accuracy = Accuracy(source, graph, batches, step, tolerance, self._exact.reference_of(source))
         self.inexact, self._masks = self._accuracy.inexact, self._accuracy.masks
         self._tensors = {layer: tensor for layer in graph.layers if (tensor := tensor_of(graph, layer))}
         self._exact_layers = [layer for layer in self._tensors if layer not in self.inexact]

@@ -12,7 +12,7 @@ from hls4ml_q.backends.cpp.literals import tap_formula
 from hls4ml_q.backends.cpu.interleaving import interleaved
 from hls4ml_q.backends.cpu.natives import native_type
 from hls4ml_q.backends.cpu.program import Step
-from hls4ml_q.backends.cpu.rescaling import Buckets, Estimate, power_of_two
+from hls4ml_q.backends.cpu.rescaling import SHUFFLED_LANES, Buckets, Estimate, StepSearch, as_lookup, power_of_two
 from hls4ml_q.ir.geometry import Geometry
 from hls4ml_q.ir.layers import (
     Delays,
@@ -112,19 +112,31 @@ def _requantize(layer: Requantize) -> Call:
         tables.append(Table(name, table[:, :, None], _REQUANTIZE_INDICES))
     if isinstance(layer, Lookup):
         return Call(padded, "lookup", "nnet::cpu::lookup", "emulator/requantize.h", tables)
-    if isinstance(layer, Rescale) and 1 < layer.segments <= _FEW_SEGMENTS:
-        return Call(padded, "rescale", "nnet::cpu::few_segments", "emulator/requantize.h", tables)
-    if isinstance(layer, Rescale) and layer.segments > 1:
-        buckets = Buckets.of(layer.starts)
-        tables.append(Table("bucket_segment", buckets.segments, ("bucket",)))
-        context = {"buckets": buckets}
-        return Call(padded, "segments", "nnet::cpu::segments", "emulator/requantize.h", tables, context=context)
+    if isinstance(layer, Rescale) and isinstance(padded, Rescale) and layer.segments > 1:
+        return _segments(layer, padded, tables)
     if isinstance(layer, Rescale) and (estimate := Estimate.of(layer)):
-        tables.append(Table("coarse_multiplier", estimate.multiplier[:, :, None], _REQUANTIZE_INDICES))
-        tables.append(Table("coarse_bias", estimate.bias[:, :, None], _REQUANTIZE_INDICES))
-        name = "wide_rescale"
+        tables += [Table(name, bits[:, :, None], _REQUANTIZE_INDICES) for name, bits in estimate.tables.items()]
+        name = "estimated_rescale"
         return Call(padded, name, f"nnet::cpu::{name}", "emulator/requantize.h", tables, context={"estimate": estimate})
     return Call(padded, layer.kind, "nnet::requantize", "nnet_requantize.h", tables)
+
+
+def _segments(layer: Rescale, padded: Rescale, tables: list[Table]) -> Call:
+    if layer.segments <= _FEW_SEGMENTS:
+        return Call(padded, "rescale", "nnet::cpu::few_segments", "emulator/requantize.h", tables)
+    if lookup := as_lookup(layer):
+        return _requantize(lookup)
+    buckets = Buckets.of(layer.starts)
+    tables = [*tables, Table("bucket_segment", buckets.segments, ("bucket",))]
+    if not (search := StepSearch.of(padded)):
+        return Call(
+            padded, "segments", "nnet::cpu::segments", "emulator/requantize.h", tables, None, {"buckets": buckets}
+        )
+    tables.append(Table("key_origin", search.origins, ("pixel_class",)))
+    for name, values in ("step_keys", search.keys), ("step_results", search.results):
+        tables.append(Table(name, np.pad(values.ravel(), (0, 2 * SHUFFLED_LANES)), is_flat=True))  # read in registers
+    context = {"buckets": buckets, "search": search}
+    return Call(padded, "steps", "nnet::cpu::steps", "emulator/steps.h", tables, context=context)
 
 
 def _with_usual_length(layer: Requantize) -> Requantize:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -134,8 +135,11 @@ class Kernels:
         self.of: dict[Step, Kernel] = {}
         self.places: dict[Step, int] = {}  # of each step's constants
         self.constants = bytearray()
+        stored: dict[bytes, int] = {}  # equal tables, such as those of each block's softmax, share their cache lines
         for kernel, configs in zip(self.all, alike.values()):
             for config in configs:
-                self.of[config.step], self.places[config.step] = kernel, len(self.constants)
-                for field in kernel.fields:
-                    self.constants += as_bytes(config.tables[field.number].values, field.value_bytes)
+                data = b"".join(as_bytes(config.tables[each.number].values, each.value_bytes) for each in kernel.fields)
+                if (digest := hashlib.sha256(data).digest()) not in stored:
+                    stored[digest] = len(self.constants)
+                    self.constants += data
+                self.of[config.step], self.places[config.step] = kernel, stored[digest]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from hls4ml_q.backends.cpu.cells import with_products_in_cells
 from hls4ml_q.backends.cpu.interleaving import frames_at_once
 from hls4ml_q.backends.cpu.natives import in_whole_lines, value_bytes
 from hls4ml_q.ir.graph import topological
@@ -44,6 +45,8 @@ class Program:
         ends = [layer for layer in graph.layers if isinstance(layer, Input | Output) or layer.name in observed]
         layers = topological(ends)
         frames = frames_at_once(layers)
+        if frames > 1:  # a single frame needs all its steps at once to reuse a weight
+            layers = with_products_in_cells(layers)
         return cls(list(_steps(layers, fuses_windows=frames == 1)), frames, graph.continuous)
 
     def bytes_of(self, layer: Layer) -> int:
@@ -61,18 +64,17 @@ def _steps(layers: list[Layer], fuses_windows: bool) -> Iterator[Step]:
         if fuses_windows and isinstance(layer, Window) and all(type(reader) is MatVec for reader in readers[layer])
     }
     for layer in layers:
+        role: Role = "layer" if readers[layer] and layer not in fused else "if_recorded"
         if isinstance(layer, Recurrent):
             yield from (Step(inner, "in_cell") for inner in layer.cell)
         if isinstance(layer, Input | Output):
             yield Step(layer, "input" if isinstance(layer, Input) else "output")
-        elif layer in fused:
-            yield Step(layer, "if_recorded")
         elif isinstance(layer, HeldMatVec):
-            yield Step(layer, "layer", layer.window)
+            yield Step(layer, role, layer.window)
         elif isinstance(layer, MatVec) and isinstance(source := layer.inputs[0], Window) and source in fused:
-            yield Step(layer, "layer", source)
+            yield Step(layer, role, source)
         else:
-            yield Step(layer, "layer")
+            yield Step(layer, role)
 
 
 class Memory:
