@@ -10,6 +10,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from hls4ml_q.reference.call import Array, Call, UnhandledFormError, along, is_float, op
+from hls4ml_q.reference.error_function import erf, erfc
 from hls4ml_q.reference.rounding import slack, snap_to_zero, to_float, to_integer
 
 
@@ -17,8 +18,10 @@ def _sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
-def _erfc(x: Array) -> Array:
-    return np.vectorize(math.erfc, otypes=[x.dtype])(x)
+def _power(a: Array, b: Array) -> Array:
+    if is_float(a) and not b.ndim and b == 2:  # as in every norm: the same result, many times sooner
+        return np.square(a)
+    return np.float_power(a, b).astype(a.dtype)
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -38,7 +41,7 @@ UNARY: dict[str, Callable[[Array], Array]] = {
     "BitwiseNot": np.invert,
     "Cos": np.cos,
     "Cosh": np.cosh,
-    "Erf": lambda x: np.vectorize(math.erf, otypes=[x.dtype])(x),
+    "Erf": erf,
     "Exp": np.exp,
     "HardSwish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
     "IsNaN": np.isnan,
@@ -71,7 +74,7 @@ BINARY: dict[str, Callable[[Array, Array], Array]] = {
     "LessOrEqual": np.less_equal,
     "Mul": np.multiply,
     "Or": np.logical_or,
-    "Pow": lambda a, b: np.float_power(a, b).astype(a.dtype),
+    "Pow": _power,
     "Sub": np.subtract,
     "Xor": np.logical_xor,
 }
@@ -210,7 +213,7 @@ def gelu(call: Call, x: Array) -> Array:
     # Both forms avoid 1 + erf and 1 + tanh, which cancel for negative inputs.
     if call.get("approximate", "none") == "tanh":
         return x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
-    return x * _erfc(-x / math.sqrt(2)) / 2
+    return x * erfc(-x / math.sqrt(2)) / 2
 
 
 @op("Swish")

@@ -422,3 +422,12 @@ def test_examples_have_their_stated_accuracy(name, correct):
     with np.load(folder / "digits_test.npz") as data:
         (scores,) = run_batch(folder / f"{name}.onnx", [data["x"]])
         assert (scores.argmax(-1).ravel() == data["labels"]).sum() == correct
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("op", ["Erf", "Gelu"])
+def test_the_error_function_in_float32_is_the_exact_one_to_its_last_bits(op):
+    spread = np.random.default_rng(0).normal(size=(4, 2000)) * [[1e-20], [1e-3], [1], [4]]
+    x = np.float32([*spread.clip(-12, None).ravel(), 0, 1e30, np.inf, np.nan])
+    ours, exact = evaluate(op, x, dtype=np.float32), evaluate(op, x.astype(float))
+    np.testing.assert_allclose(ours, exact, rtol=3e-7 if op == "Erf" else 3e-5, atol=1e-37)
