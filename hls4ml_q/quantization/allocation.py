@@ -9,7 +9,7 @@ import numpy as np
 from hls4ml_q.quantization.designs import Plan
 from hls4ml_q.quantization.network import Network
 from hls4ml_q.quantization.rounding import Scales
-from hls4ml_q.quantization.sensitivity import WIDTHS, Option
+from hls4ml_q.quantization.sensitivity import Option
 
 _LEAST_PRICE = 0.01  # of a bit, as a share of an average owner's cost: none is free, whatever the fit says
 _SWEEPS = 3
@@ -36,36 +36,6 @@ def _chosen(options: Mapping[str, list[Option]], plan: Plan) -> Chosen:
 
 def expected_distortion(options: Mapping[str, list[Option]], plan: Plan) -> float:
     return sum(option.distortion for option in _chosen(options, plan).values())
-
-
-class EngineAllocator:
-    """The engine stores every tensor at the widest one's width, and so all weights. A narrower layer saves nothing.
-
-    What the two widths cost in cycles and bandwidth shows in the size of the array that holds the rate. `measured`
-    has plans with their areas, scaled up by as much as they miss the rate.
-    """
-
-    def __init__(
-        self, network: Network, options: Mapping[str, list[Option]], measured: Sequence[tuple[Plan, float]]
-    ) -> None:
-        self._network, self._options = network, options
-        costs = np.array([cost for _, cost in measured])
-        self._factors = _fit(np.array([self._features(plan) for plan, _ in measured]), costs)
-        self._factors[1:3] += _LEAST_PRICE * costs.mean()
-
-    def _features(self, plan: Plan) -> list[int]:
-        is_weights = {
-            name: name in self._network.matrices or name in self._network.other_weights for name in plan.choices
-        }
-        weights = max((own.bits for name, own in plan.choices.items() if is_weights[name]), default=0)
-        tensors = max((own.bits for name, own in plan.choices.items() if not is_weights[name]), default=0)
-        return [1, weights, tensors, weights * tensors]
-
-    def plan(self, scales: Scales, distortion: float) -> Plan:
-        """The cheapest that distorts no more, or else the widest."""
-        plans = [Plan.uniform(self._network, scales, weights, tensors.bits) for weights in WIDTHS for tensors in WIDTHS]
-        good = [plan for plan in plans if expected_distortion(self._options, plan) <= distortion]
-        return min(good, key=lambda plan: self._factors @ self._features(plan), default=plans[-1])
 
 
 class Allocator:

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hls4ml_q.frontend.order import execution_order
-from hls4ml_q.frontend.registry import has_trait
-from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.source import QONNX_DOMAINS, SourceGraph, SourceNode
 from hls4ml_q.quantization.matrices import Matrix
 from hls4ml_q.quantization.network import Network, Values
+from hls4ml_q.quantization.roles import freedom_of
 from hls4ml_q.quantization.rounding import (
     Grid,
     Inputs,
@@ -47,19 +46,6 @@ class Plan:
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Plan:
         return cls(Scales(data["Scales"]), {name: Choice(*own) for name, own in data["Choices"].items()})
-
-
-def takes_any_scale(network: Network, activation: SourceNode, scales: Scales) -> bool:
-    """Tensors that are added or compared meet without multipliers only if their scales are powers of two."""
-
-    def only_multiplied(tensor: str) -> bool:
-        return all(
-            node
-            and (node.name in network.matrices or (has_trait(node, Trait.MOVE) and only_multiplied(node.outputs[0])))
-            for node in network.readers(tensor)
-        )
-
-    return scales is Scales.ANY and only_multiplied(activation.outputs[0])
 
 
 def plain_grid(weights: np.ndarray, bits: int) -> Grid:
@@ -102,8 +88,8 @@ class Quantized:
     def _quantized(self, node: SourceNode, exact: Values, ours: Values) -> list[SourceNode]:
         network, plan = self._network, self._plan
         if node.name in network.activations:
-            any_scale = takes_any_scale(network, node, plan.scales)
-            grid = activation_grid(sampled(ours[node.inputs[0]]), plan.choices[node.name].bits, any_scale)
+            x, freedom = ours[node.inputs[0]], freedom_of(network, node, plan.scales)
+            grid = activation_grid(sampled(x), x.size, plan.choices[node.name].bits, freedom)
             return [self._quant(node.name, node.inputs[0], node.outputs[0], grid)]
         if matrix := network.matrices.get(node.name):
             return self._matrix(matrix, exact[node.inputs[0]], ours[node.inputs[0]])
@@ -144,7 +130,7 @@ class Quantized:
         return name
 
     def _quant(self, name: str, x: str, result: str, grid: Grid) -> SourceNode:
-        parameters = {"scale": grid.scale, "zero": 0, "bits": grid.bits}
+        parameters = {"scale": grid.scale, "zero": grid.zero, "bits": grid.bits}
         inputs = [self._constant(f"{name}:{key}", value) for key, value in parameters.items()]  # type: ignore[arg-type]
         attributes = {"signed": int(grid.signed), "narrow": int(grid.narrow), "rounding_mode": "ROUND"}
         return SourceNode(name, "Quant", (x, *inputs), (result,), attributes, QONNX_DOMAINS[0])

@@ -11,11 +11,11 @@ from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.source import SourceNode
 from hls4ml_q.quantization.matrices import Matrix
 from hls4ml_q.quantization.network import Network, Values
+from hls4ml_q.quantization.roles import follows_a_norm
 
 _HOMOGENEOUS = ("Relu", "LeakyRelu", "PRelu", "MaxPool", "GlobalMaxPool")  # f(a * x) = a * f(x)
-_NORMS = ("LayerNormalization", "RMSNormalization")
-_USUAL_PEAK = 2  # times the median channel's: up to here, a channel behind a norm is left alone
-_LEAST_OUTLIER = 2  # the factor that is worth a shift for each channel
+_USUAL_PEAK = 1.25  # times the median channel's: up to here, a channel behind a norm is left alone
+_LEAST_OUTLIER = 2  # times that too: the peak that is worth a shift for each channel
 _LARGEST_FACTOR = 8  # between a hidden channel and the usual one; a nearly silent channel tells little
 
 
@@ -34,7 +34,7 @@ def equalize(network: Network, inputs: Values) -> None:
     for name, (shape, (low, mean, high)) in seen.items():
         node, axis = _node(network, name), axes[name] or -1
         numbers = np.broadcast_to(_along(np.arange(1, shape[axis] + 1, dtype=np.float32), axis), (1, *shape))
-        if _follows_a_norm(network, node):
+        if follows_a_norm(network, node):
             _move_outliers(network, node, numbers, axis, np.maximum(high, -low))
             continue
         if not (readers := _channels_read(network, {node.outputs[0]: numbers})):
@@ -54,14 +54,6 @@ def equalize(network: Network, inputs: Values) -> None:
             _scale_input(network, node, _along(offset, axis), _along(factors, axis))
 
 
-def _follows_a_norm(network: Network, activation: SourceNode) -> bool:
-    """It has a gain for each channel, which another one joins for free."""
-    node = network.producer(activation.inputs[0])
-    while node and network.is_pointwise(node) and has_trait(node, Trait.AFFINE):
-        node = network.producer(network.varying_inputs(node)[0])
-    return node is not None and (node.op in _NORMS or node.name in network.spelled_norms)
-
-
 def _move_outliers(network: Network, activation: SourceNode, numbers: np.ndarray, axis: int, peaks: np.ndarray) -> None:
     """A transformer's norms have a few huge channels. As in SmoothQuant, they shrink and their weights grow.
 
@@ -72,7 +64,7 @@ def _move_outliers(network: Network, activation: SourceNode, numbers: np.ndarray
         if (matrix := network.matrices.get(node.name)) and (channels := _channels_of(matrix, numbers)) is not None:
             matrices[matrix] = channels
     factors = 2.0 ** -np.floor(np.log2(np.maximum(peaks / (_USUAL_PEAK * np.median(peaks) or np.inf), 0.5) * 2))
-    if not matrices or factors.min() > 1 / _LEAST_OUTLIER:
+    if not matrices or not 0 < _LEAST_OUTLIER * np.median(peaks) <= peaks.max():
         return
     inner = f"{activation.name}:equalized"
     for matrix, channels in matrices.items():
@@ -109,7 +101,7 @@ def _channel_axis(network: Network, name: str) -> int | None:
     node = _node(network, name)
     if source := _source(network, node):
         return source.channel_axis
-    if _follows_a_norm(network, node):
+    if follows_a_norm(network, node):
         readers = (network.matrices.get(reader.name) for reader in filter(None, network.readers(node.outputs[0])))
         return next((matrix.channel_axis for matrix in readers if matrix), None)
     tensor = node.inputs[0]

@@ -54,7 +54,7 @@ class Matrix:
             x = np.moveaxis(windows(x, window_axes(call, x.shape[2:], self.kernel)), 1, self.channel_axis)
         places = x.shape[: self.channel_axis]
         count = int(np.prod(places))
-        chosen = np.random.default_rng(0).choice(count, min(count, _MOST_ROWS), replace=False)
+        chosen = np.sort(np.random.default_rng(0).choice(count, min(count, _MOST_ROWS), replace=False))
         return x[np.unravel_index(chosen, places)].reshape(-1, groups, inputs).swapaxes(0, 1).astype(float)
 
     def as_stored(self, values: np.ndarray) -> np.ndarray:

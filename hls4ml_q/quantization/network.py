@@ -223,7 +223,7 @@ class Network:
             self.exchange(line)
             self.exchange(matrix.node, replace(matrix.node, outputs=line.outputs))
 
-    def _only_moves(self, node: SourceNode) -> bool:
+    def only_moves(self, node: SourceNode) -> bool:
         """A factor for the whole tensor costs nothing either."""
         if self.varying_inputs(node) != [node.inputs[0]]:
             return False
@@ -247,12 +247,13 @@ class Network:
     def _computes(self, node: SourceNode) -> bool:
         if node.op in _GATES:  # of a quantized value, one table serves all channels
             return True
-        return not (has_trait(node, Trait.JOIN | Trait.RANKING) or self.is_pointwise(node) or self._only_moves(node))
+        return not (has_trait(node, Trait.JOIN | Trait.RANKING) or self.is_pointwise(node) or self.only_moves(node))
 
     def _place_activations(self, settings: Settings) -> None:
         """Before every product, sum or function of several values, and as early as the data allows."""
         functions = list(spelled_functions(self.nodes, self.constants, self.source.outputs))
         self.spelled_norms = {function.nodes[0].name for function in functions if function.is_norm}  # their last nodes
+        self.spelled_gates = {function.nodes[0].name for function in functions if not function.is_norm}
         places = dict.fromkeys(map(self._earliest, filter(self._is_float, self._operands_of_arithmetic(functions))))
         unsettled = [tensor for tensor in places if self._is_float(tensor) and not self._is_settled(tensor, settings)]
         for tensor in unsettled:
@@ -277,7 +278,7 @@ class Network:
         return [source for each in self.varying_inputs(node) for source in self._before_masks(each)]
 
     def _earliest(self, tensor: str, stops: Collection[str] = ()) -> str:
-        while tensor not in stops and (node := self.producer(tensor)) and self._only_moves(node):
+        while tensor not in stops and (node := self.producer(tensor)) and self.only_moves(node):
             tensor = node.inputs[0]
         return tensor
 
@@ -290,7 +291,7 @@ class Network:
                 return True
             if has_trait(node, Trait.QUANTIZER) or settings.forced(node.name, "result"):
                 return True
-            if not (self.is_pointwise(node) or self._only_moves(node)):
+            if not (self.is_pointwise(node) or self.only_moves(node)):
                 return False
             (tensor,) = self.varying_inputs(node)
         port = next(port for port in self.source.inputs if port.tensor == tensor)
@@ -313,12 +314,16 @@ class Network:
             self.exchange(reader, replace(reader, inputs=renamed(reader.inputs)))
         self.nodes.insert(0, SourceNode(name, "Identity", (tensor,), (inner,), {}))
 
-    def feeds(self) -> dict[str, list[str]]:
-        """For each node, the activations whose widths its inputs have, or an activation's own name."""
+    def widths_of_tensors(self) -> dict[str, list[str]]:
+        """For each tensor, the activations whose widths it has."""
         by_tensor: dict[str, list[str]] = defaultdict(list)
-        by_node = {}
         for node in self.nodes:
             before = list(dict.fromkeys(name for tensor in node.inputs for name in by_tensor[tensor]))
-            by_node[node.name] = [node.name] if node.name in self.activations else before
-            by_tensor.update(dict.fromkeys(filter(None, node.outputs), by_node[node.name]))
-        return by_node
+            own = [node.name] if node.name in self.activations else before
+            by_tensor.update(dict.fromkeys(filter(None, node.outputs), own))
+        return by_tensor
+
+    def feeds(self) -> dict[str, list[str]]:
+        """For each node, the activations whose widths its inputs have, or an activation's own name."""
+        by_tensor = self.widths_of_tensors()
+        return {node.name: by_tensor[next(filter(None, node.outputs), "")] for node in self.nodes}

@@ -202,6 +202,7 @@ def _checked_nearest(search: Search, judge: Judge, max_loss: float) -> Point:
         point.update(_in_firmware(search, judge, point))
         if search.passes(point) or not had_passed:
             return point
+        search.try_a_reserve()
 
 
 def _nearest(search: Search, max_loss: float, least_margin: float) -> Point:

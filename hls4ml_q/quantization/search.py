@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +15,9 @@ import numpy as np
 from hls4ml_q.errors import ModelError, ProjectError
 from hls4ml_q.exploration.figures import Point
 from hls4ml_q.exploration.journal import Journal
-from hls4ml_q.quantization.allocation import Allocator, EngineAllocator, expected_distortion
+from hls4ml_q.quantization.allocation import Allocator, expected_distortion
 from hls4ml_q.quantization.designs import Choice, Plan
+from hls4ml_q.quantization.engine_allocation import EngineAllocator
 from hls4ml_q.quantization.judging import Judge, limit_needed
 from hls4ml_q.quantization.rounding import Scales
 from hls4ml_q.quantization.sensitivity import Option, options_of
@@ -36,6 +37,11 @@ _PLAIN = [
 ]
 # Of each later round: distortions to aim at, as multiples of that at which the limit seems to be.
 _ROUNDS = ([1 / 4, 1 / 2, 1, 2], [0.7, 1.2, 1.7, 3], [0.8, 1.1, 1.35, 1.7])
+_LARGE_MODEL = 1 << 20  # weights: an estimate of its engine takes far longer than a run of its samples
+_MOST_AIMS = 5
+_FIRST_AIM = 0.05  # at most
+_NEARLY = 0.98  # of the limit
+_RESERVES = (1, 0.75, 0.5)  # of the distortion that passed in floats, in case the firmware then misses the limit
 _SPEED_KEYS = {"TargetFPS", "TargetLatency", "ReuseFactor", "PE", "SIMD", "Pixels", "ParallelizationFactor"}
 
 
@@ -60,6 +66,7 @@ class Search:
         saved = self._journal.read() if resume else []
         self._saved = {point["Name"]: point for point in saved if not point["File"] or self.file(point).exists()}
         self._points: dict[str, Point] = {}
+        self._reserves: Iterator[Plan] = iter(())
         self.before: Point | None = None
 
     def file(self, point: Point) -> Path:
@@ -75,16 +82,20 @@ class Search:
     def run(self) -> None:
         network = self.trial.network
         plain = [Plan.uniform(network, Scales.SHIFTS, *widths) for widths in _PLAIN]
-        self._progress.start("Trying uniform widths", len(plain) + len(Scales))
+        rivals = [replace(plain[1], scales=scales) for scales in (Scales.ANY, Scales.ONE_SHIFT)]
+        self._progress.start("Trying uniform widths", 1 + len(plain) + len(rivals))
         if not self._has_speed():
             self._hold_rate(plain[0])
-        others = [replace(plain[1], scales=scales) for scales in Scales if scales is not Scales.SHIFTS]
-        self.before, *tried = self._try([None, *plain, *others])
+        if sum(matrix.weights.size for matrix in network.matrices.values()) >= _LARGE_MODEL and not network.states:
+            (first,) = self._try(plain[:1], counts=False)
+            if not first["Error"] and first["Engine"]:
+                self._run_large(first)
+                return
+        self.before, *tried = self._try([None, *plain, *rivals])
         if not self.points:
             raise ModelError(f"no quantized design can be built: {tried[0]['Error']}")
-        scales = _best_scales(tried[2], [tried[1], *tried[len(plain) :]])
-        self._progress.start("Measuring each tensor's sensitivity", 2 * len(plain[0].choices))
-        options = options_of(network, scales, self.trial.fitted, self._progress.advance)
+        scales = Scales.ENGINE if self._best()["Engine"] else _best_scales(tried[2], [tried[1], *tried[len(plain) :]])
+        options = self._options(scales, prunes=True)
         self._progress.start("Trying mixed widths", sum(map(len, _ROUNDS)))
         for multiples in _ROUNDS:
             for point in self.points:
@@ -92,16 +103,63 @@ class Search:
             allocator, edge = self._allocator(options), self._edge()
             self._try([allocator.plan(scales, edge * multiple) for multiple in multiples])
 
-    def _allocator(self, options: Mapping[str, list[Option]]) -> Allocator | EngineAllocator:
-        """For the architecture of the best design so far, from the designs that have it."""
+    def _run_large(self, first: Point) -> None:
+        """On the engine. Plans are only run until one is near the limit, and that one is estimated."""
+        self._set(PipelineStyle="engine")
+        options = self._options(Scales.ENGINE, prunes=False)
+        allocator = self._allocator(options)
+        self._progress.start("Trying mixed widths", _MOST_AIMS)
+        aim = self._largest_aim(allocator, options, min(first["Distortion"] * self._room(first), _FIRST_AIM))
+        self._reserves = (allocator.plan(Scales.ENGINE, aim * share) for share in _RESERVES)
+        self._progress.start("Estimating the best design")
+        self.try_a_reserve()
+
+    def _largest_aim(
+        self, allocator: Allocator | EngineAllocator, options: Mapping[str, list[Option]], aim: float
+    ) -> float:
+        """The expected distortion of the cheapest plan that was seen to pass, or else less than any that failed."""
+        passed, failed = 0.0, math.inf
+        for _ in range(_MOST_AIMS):
+            plan = allocator.plan(Scales.ENGINE, aim)
+            (point,), expected = self._try([plan], is_estimated=False), expected_distortion(options, plan)
+            if point["Error"]:
+                raise ModelError(f"no quantized design can be built: {point['Error']}")
+            passed, failed = (aim, failed) if self.passes(point) else (passed, min(aim, expected))
+            aim = expected * float(np.clip(self._room(point), 1 / 8, 4))
+            if self.passes(point) and aim <= passed:
+                break
+            if not passed < aim < failed:
+                aim = math.sqrt(passed * failed) or failed / 2
+        return passed or aim
+
+    def _room(self, point: Point) -> float:
+        """The factor on its distortion that would take a design to the limit."""
+        return (_NEARLY * self._limit / (limit_needed(point) + 1e-12)) ** 2
+
+    def try_a_reserve(self) -> None:
+        """Of a large model, only the designs that are needed get an estimate, each more accurate than the last."""
+        for plan in self._reserves:
+            (point,) = self._try([plan], counts=False)
+            if not point["Error"] and self.passes(point):
+                return
+
+    def _options(self, scales: Scales, prunes: bool) -> dict[str, list[Option]]:
+        network = self.trial.network
+        tensors = len(Plan.uniform(network, scales, Choice(8), 8).choices)
+        self._progress.start("Measuring each tensor's sensitivity", 2 * tensors)
+        return options_of(network, scales, self.trial.fitted, self._progress.advance, prunes)
+
+    def _best(self) -> Point:
         best = min(self.trusted(), key=lambda point: (not is_usable(point), point["Area"]), default=None)
-        on_engine = (best or min(self.points, key=lambda point: point["Distortion"]))["Engine"]
-        alike = [(Plan.from_data(point["Plan"]), point) for point in self.points if point["Engine"] == on_engine]
-        if not on_engine:
-            return Allocator(self.trial.network, options, [(plan, point["Areas"]) for plan, point in alike])
-        rate = self.trial.config["HLSConfig"].get("Model", {}).get("TargetFPS", 0)
-        costs = [(plan, point["Area"] * max(rate / point["FPS"], 1)) for plan, point in alike]
-        return EngineAllocator(self.trial.network, options, costs)
+        return best or min(self.points, key=lambda point: point["Distortion"])
+
+    def _allocator(self, options: Mapping[str, list[Option]]) -> Allocator | EngineAllocator:
+        """For the architecture of the best design so far."""
+        if (best := self._best())["Engine"]:
+            rate = self.trial.config["HLSConfig"].get("Model", {}).get("TargetFPS", best["FPS"])
+            return EngineAllocator(self.trial.network, options, self.trial.fitted, best["BusRate"] / rate)
+        measured = [(Plan.from_data(point["Plan"]), point["Areas"]) for point in self.points if not point["Engine"]]
+        return Allocator(self.trial.network, options, measured)
 
     def trusted(self) -> list[Point]:
         """The designs that pass. Of many that are worse, one would by chance: none counts behind two that fail."""
@@ -137,20 +195,23 @@ class Search:
         """Left alone, the planner would spend on speed what a narrower design saves."""
         (point,) = self._try([plan], counts=False)
         if not point["Error"]:
-            config = self.trial.config["HLSConfig"]
-            config = config | {"Model": config.get("Model", {}) | {"TargetFPS": point["FPS"]}}
-            self.trial = replace(self.trial, config={**self.trial.config, "HLSConfig": config})
+            self._set(TargetFPS=point["FPS"])
         self._points.clear()
 
-    def _try(self, plans: Iterable[Plan | None], counts: bool = True) -> list[Point]:
+    def _set(self, **settings: object) -> None:
+        config = self.trial.config["HLSConfig"]
+        config = config | {"Model": config.get("Model", {}) | settings}
+        self.trial = replace(self.trial, config={**self.trial.config, "HLSConfig": config})
+
+    def _try(self, plans: Iterable[Plan | None], counts: bool = True, is_estimated: bool = True) -> list[Point]:
         names, futures = [], {}
+        rate = self.trial.config["HLSConfig"].get("Model", {}).get("TargetFPS")
         for plan in plans:
-            text = json.dumps(
-                [plan and plan.as_data(), self.trial.config["HLSConfig"].get("Model", {}).get("TargetFPS")]
-            )
+            text = json.dumps([plan and plan.as_data(), rate, is_estimated])
             names.append(name := hashlib.sha256(text.encode()).hexdigest()[:12])
             if name not in self._saved and name not in names[:-1]:
-                futures[self._pool.submit(run_trial, replace(self.trial, plan=plan))] = name, plan
+                trial = replace(self.trial, plan=plan, is_estimated=is_estimated)
+                futures[self._pool.submit(run_trial, trial)] = name, plan
             elif counts:
                 self._progress.advance()
         try:
@@ -161,13 +222,16 @@ class Search:
         finally:
             for future in futures:
                 future.cancel()
-        self._points |= {name: self._saved[name] for name in names}
+        if is_estimated:
+            self._points |= {name: self._saved[name] for name in names}
         return [self._saved[name] for name in names]
 
     def _record(self, name: str, plan: Plan | None, outcome: Outcome) -> None:
         point = {"Name": name, "Plan": plan and plan.as_data(), "File": None, **outcome.figures}
+        if outcome.outputs:
+            point |= self._judge(outcome.outputs, outcome.scores).as_figures()
         if outcome.model:
-            point |= self._judge(outcome.outputs, outcome.scores).as_figures() | {"File": f"{name}.onnx"}
+            point["File"] = f"{name}.onnx"
             self._folder.mkdir(exist_ok=True)
             with replacing(self.file(point), ProjectError) as file:
                 file.write(outcome.model)

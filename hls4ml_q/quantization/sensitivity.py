@@ -10,10 +10,12 @@ from functools import partial
 import numpy as np
 
 from hls4ml_q.ir.source import SourceNode
-from hls4ml_q.quantization.designs import Choice, plain_grid, takes_any_scale
+from hls4ml_q.quantization.designs import Choice, plain_grid
 from hls4ml_q.quantization.matrices import Matrix
 from hls4ml_q.quantization.network import Network, Values
+from hls4ml_q.quantization.roles import freedom_of
 from hls4ml_q.quantization.rounding import (
+    Freedom,
     Inputs,
     Scales,
     activation_grid,
@@ -46,14 +48,14 @@ Study = tuple[list[Option], Option, Change]  # the errors in a tensor itself, an
 
 
 def options_of(
-    network: Network, scales: Scales, inputs: Values, advance: Callable[[], None] = lambda: None
+    network: Network, scales: Scales, inputs: Values, advance: Callable[[], None] = lambda: None, prunes: bool = True
 ) -> dict[str, list[Option]]:
     """By the names that a plan has. `advance` is called twice for each."""
     errors: dict[str, list[Option]] = {}
     changes: dict[str, list[tuple[str, Option, Change]]] = defaultdict(list)  # by node
 
     def study(node: SourceNode, values: Values) -> None:
-        for name, (own, tried, change) in _studies(network, node, values, scales):
+        for name, (own, tried, change) in _studies(network, node, values, scales, prunes):
             errors[name] = own
             changes[node.name].append((name, tried, change))
             advance()
@@ -76,11 +78,13 @@ def _changing(changed: SourceNode, change: Change, node: SourceNode, values: Val
     return change(node, values) if node is changed else None
 
 
-def _studies(network: Network, node: SourceNode, values: Values, scales: Scales) -> Iterator[tuple[str, Study]]:
+def _studies(
+    network: Network, node: SourceNode, values: Values, scales: Scales, prunes: bool
+) -> Iterator[tuple[str, Study]]:
     if node.name in network.activations:
-        yield node.name, _activation(values[node.inputs[0]], takes_any_scale(network, node, scales))
+        yield node.name, _activation(values[node.inputs[0]], freedom_of(network, node, scales))
     if matrix := network.matrices.get(node.name):
-        yield node.name, _matrix(network, matrix, values[node.inputs[0]], scales)
+        yield node.name, _matrix(network, matrix, values[node.inputs[0]], scales, prunes)
     for name, (reader, place) in network.other_weights.items():
         if reader == node.name:
             yield name, _other_weights(network, node.inputs[place])
@@ -107,19 +111,19 @@ def _digits(codes: np.ndarray) -> float:
     return float(np.unpackbits((whole ^ 3 * whole).ravel().view(np.uint8)).sum() / whole.size)
 
 
-def _activation(x: np.ndarray, any_scale: bool) -> Study:
+def _activation(x: np.ndarray, freedom: Freedom) -> Study:
     values = sampled(x)
-    grids = {choice: activation_grid(values, choice.bits, any_scale) for choice in WIDTHS}
+    grids = {choice: activation_grid(values, x.size, choice.bits, freedom) for choice in WIDTHS}
     options = [Option(choice, np.mean(np.square(grid.nearest(values) - values))) for choice, grid in grids.items()]
     tried = _gentle(options, values)
     return options, tried, lambda node, x: {node.outputs[0]: grids[tried.choice].nearest(x[node.inputs[0]])}
 
 
-def _matrix(network: Network, matrix: Matrix, x: np.ndarray, scales: Scales) -> Study:
+def _matrix(network: Network, matrix: Matrix, x: np.ndarray, scales: Scales, prunes: bool) -> Study:
     inputs, options = Inputs(matrix.rows(x)), []
     some = matrix.weights[:, :: -(-matrix.weights.shape[1] // _TRIED_OUTPUTS)]
     grids = {choice.bits: weight_grid(some, inputs.importance, choice.bits, scales) for choice in WIDTHS}
-    for choice in WIDTHS + _PRUNED:
+    for choice in WIDTHS + _PRUNED if prunes else WIDTHS:
         rounded = inputs.rounded(some, grid := grids[choice.bits], choice.pruned)
         options.append(Option(choice, inputs.error(rounded - some), _digits(rounded / grid.scale)))
     choice = (telling := _telling(options)).choice

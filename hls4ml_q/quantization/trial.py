@@ -10,8 +10,13 @@ from typing import Any
 import numpy as np
 import onnx
 
+from hls4ml_q.config.settings import Settings
+from hls4ml_q.engine.bus import buses
 from hls4ml_q.errors import Error
 from hls4ml_q.exploration.point import captured_warnings, converter_modules, import_converters
+from hls4ml_q.frontend.reader import read_configured
+from hls4ml_q.frontend.registry import CONVERTERS
+from hls4ml_q.frontend.surgery import apply_settings
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.source import SourceGraph
 from hls4ml_q.pipeline import make_design
@@ -36,6 +41,7 @@ class Trial:
     scores: str | None  # the tensor whose values the judge needs beside the outputs
     at_once: int  # samples
     plan: Plan | None = None  # None for the float model itself, which is only estimated
+    is_estimated: bool = True  # if not, it is only run, in floats
     modules: set[str] = field(default_factory=converter_modules)
 
     def config_for(self, quantized: Any, states: Mapping[str, str]) -> dict[str, Any]:
@@ -80,13 +86,25 @@ def _outcome(trial: Trial) -> Outcome:
         return Outcome(_figures(make_design(trial.config).schedule, trial.config))
     quantized = Quantized(trial.network, trial.plan, trial.fitted)
     model = as_onnx(quantized.graph, onnx.load_from_string(trial.config["OnnxModel"])).SerializeToString()
-    design = make_design(trial.config_for(model, quantized.states))
-    figures = _figures(design.schedule, trial.config) | {"Areas": _areas(design.schedule, trial.network)}
-    figures |= {"Distortion": quantized.distortion, "Zeros": quantized.zeros, "States": quantized.states}
+    figures = {"Distortion": quantized.distortion, "Zeros": quantized.zeros, "States": quantized.states, "Error": None}
+    config = trial.config_for(model, quantized.states)
+    if not trial.is_estimated:
+        return _in_floats(figures, b"", _configured_source(config), trial)
+    design = make_design(config)
+    figures |= _figures(design.schedule, trial.config) | {"Areas": _areas(design.schedule, trial.network)}
     if trial.network.values_per_sample * len(trial.judged[0]) > _MOST_EXACT_VALUES and not quantized.states:
-        *outputs, scores = _simulated(design.source, trial, [*design.source.outputs, trial.network.logits])
-        return Outcome(figures, model, outputs, scores if trial.scores else None)
+        return _in_floats(figures, model, design.source, trial)
     return Outcome(figures, model, _outputs(design.graph, trial.judged), scores_of(design.source, trial))
+
+
+def _configured_source(config: dict[str, Any]) -> SourceGraph:
+    source = read_configured(config)[0]
+    return apply_settings(source, Settings(config["HLSConfig"], source, CONVERTERS))
+
+
+def _in_floats(figures: dict[str, Any], model: bytes, source: SourceGraph, trial: Trial) -> Outcome:
+    *outputs, scores = _simulated(source, trial, [*source.outputs, trial.network.logits])
+    return Outcome(figures, model, outputs, scores if trial.scores else None)
 
 
 def scores_of(source: SourceGraph, trial: Trial) -> np.ndarray | None:
@@ -115,10 +133,17 @@ def _figures(schedule: Schedule, config: Mapping[str, Any]) -> dict[str, Any]:
         "FPS": schedule.own_fps,
         "LatencyCycles": schedule.latency,
         "Engine": schedule.engine is not None,
+        "BusRate": _bus_rate(schedule),
         "Fits": bool(schedule.fits),
         "MeetsTarget": bool(fast and prompt),
         "Error": None,
     }
+
+
+def _bus_rate(schedule: Schedule) -> float:
+    """The bits a second that an engine's weights can arrive at."""
+    rates = (bus.beat_bits / bus.cycles_per_beat for bus in buses(schedule.device, schedule.clock_period))
+    return max(rates, default=0) / schedule.clock_period * 1e9
 
 
 def _areas(schedule: Schedule, network: Network) -> dict[str, float]:

@@ -164,13 +164,13 @@ def test_a_recurrent_state_gets_a_width_that_the_command_writes_down(tmp_path, m
 
 
 @pytest.mark.usefixtures("short_search")
-def test_on_the_engine_all_layers_share_their_widths_and_a_large_model_is_judged_in_floats(tmp_path, monkeypatch):
+def test_a_cnn_on_the_engine_keeps_its_accuracy_if_it_is_judged_in_floats(tmp_path, monkeypatch):
     monkeypatch.setattr(trial, "_MOST_EXACT_VALUES", 0)
     g = Graph()
     y = g.Relu(g.conv(g.Relu(g.conv(g.input(2, 6, 6), 4, (3, 3), None)), 4, (3, 3), None))
     model, x = g.model(g.dense(g.Flatten(y), 3, None)), np.random.default_rng(0).normal(size=(100, 2, 6, 6))
     config = {"Model": {"PipelineStyle": "engine", "TargetFPS": 1e4}}
     result = quantize(model, tmp_path, x, None, 0.03, hls_config=config, board="kv260")
-    assert result.met and len({(layer["Kind"], layer["Bits"]) for layer in result.layers}) == 2
+    assert result.met and result.after["Scales"] == "any, with zero points"
     wanted = floats(model, x)
     assert np.sqrt(np.mean(((evaluate(result.model, x) - wanted) / wanted.std(0)) ** 2)) < 0.04
