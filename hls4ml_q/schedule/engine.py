@@ -58,7 +58,9 @@ class SharedEngine:
         if not (network := fuse(_prepared(goal.graph), with_products=len(sides) < 2)).operations:
             return Reason(f"the engine would have no layer to run{_refusal(network)}")
         graph = network.graph
-        outside = (layer for layer in graph.layers if layer not in network.inside and not isinstance(layer, Embedding))
+        outside = (layer for layer in graph.layers if layer not in network.inside)
+        shares_port = wishes.buses[0].is_writable  # with embeddings. A flash or a stream serves only the program
+        outside = (layer for layer in outside if not (shares_port and isinstance(layer, Embedding)))
         if large := next((layer for layer in outside if _is_too_large(goal, layer)), None):
             return Reason(f"it cannot run layer {large.name!r}, whose tables alone do not fit {goal.device.part}")
         search = Search(network, wishes)
@@ -72,7 +74,6 @@ class SharedEngine:
         if (sizes := dict(zip(_SIZE_KEYS, (array.pe, array.simd, array.pixels)))) != wishes.sizes:
             # A stored design has these sizes as a hint, and must come out the same.
             schedule = _designed(surroundings, Search(network, replace(wishes, sizes=sizes)), wishes.room) or schedule
-        shares_port = wishes.buses[0].is_writable  # with tables. A flash or a stream serves only the program
         if any(not (shares_port and isinstance(fetch, RowFetch)) for fetch in schedule.fetches):
             return Reason(f"the layers that the engine cannot run need external weights too{_refusal(network)}")
         return Proposal(replace(schedule, graph=goal.graph), _rate_limit(schedule))

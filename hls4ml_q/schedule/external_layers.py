@@ -9,7 +9,7 @@ from dataclasses import fields, replace
 import numpy as np
 
 from hls4ml_q.ir.geometry import Axis, Geometry
-from hls4ml_q.ir.graph import count_readers
+from hls4ml_q.ir.graph import Names, count_readers
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Embedding, ExternalTable, HeldMatVec, Layer, MatVec, Window
 
@@ -28,7 +28,7 @@ def _held(layer: Layer, readers: Counter[Layer]) -> HeldMatVec | None:
     return HeldMatVec(**own, geometry=Geometry(Axis.identity(1), Axis.identity(layer.vectors), layer.n_in))
 
 
-def _each_index_once(layer: Embedding) -> Layer:
+def _each_index_once(layer: Embedding, names: Names) -> Layer:
     """The embedding's indices, before they are repeated for its channels."""
     source, places = layer.inputs[0], np.arange(layer.pixels) * layer.channels
     if layer.channels == 1:
@@ -41,15 +41,19 @@ def _each_index_once(layer: Embedding) -> Layer:
         return source
     geometry = Geometry(Axis.identity(1), Axis(source.size, places[:, None]), 1)
     return Window(
-        name=f"{layer.name}_indices", node=layer.node, inputs=(source,), shape=places.shape, geometry=geometry
+        name=names.unique(f"{layer.name}_indices"),
+        node=layer.node,
+        inputs=(source,),
+        shape=places.shape,
+        geometry=geometry,
     )
 
 
-def _in_external_memory(layer: Layer, readers: Counter[Layer]) -> Layer | None:
+def _in_external_memory(layer: Layer, readers: Counter[Layer], names: Names) -> Layer | None:
     if not isinstance(layer, Embedding):
         return _held(layer, readers)
     own = {field.name: getattr(layer, field.name) for field in fields(ExternalTable)}
-    own |= {"inputs": (_each_index_once(layer),), "values": layer.values[0]}
+    own |= {"inputs": (_each_index_once(layer, names),), "values": layer.values[0]}
     return ExternalTable(**own)
 
 
@@ -57,7 +61,10 @@ def holding(graph: LayerGraph, names: Collection[str]) -> LayerGraph:
     """With these layers in the form that external memory needs, if they have one."""
     if not names:
         return graph
-    new = graph.rewrite(lambda layer, readers: _in_external_memory(layer, readers) if layer.name in names else None)
+    unused = Names([*(layer.name for layer in graph.layers), *graph.homes])
+    new = graph.rewrite(
+        lambda each, readers: _in_external_memory(each, readers, unused) if each.name in names else None
+    )
     left = {layer.name for layer in new.layers}
     taken = {x.name: layer.name for layer in graph.layers for x in layer.inputs if x.name not in left}
     return replace(new, homes={node: taken.get(home, home) for node, home in graph.homes.items()})

@@ -249,10 +249,6 @@ class RowFetch(Fetch):
     def beat_number_bits(self) -> int:
         return (self.end * 8 // self.beat_bits).bit_length()
 
-    def resources(self, family: Family) -> Resources:
-        addresses = Resources(lut=3 * self.beat_number_bits, ff=2 * self.beat_number_bits + self.index_bits)
-        return super().resources(family) + addresses
-
 
 def arrange(fetches: Iterable[Fetch], ports: int) -> list[Fetch]:
     """Gives each its place in the buffer, and the first port that has room for it, or else the least busy."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hls4ml_q.config.settings import Settings
+from hls4ml_q.engine.layers import EngineLayer
 from hls4ml_q.errors import ConfigError
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Embedding, MatVec
@@ -19,6 +20,7 @@ from hls4ml_q.technology.family import Family
 from hls4ml_q.technology.resources import Resources
 
 _FILLED = 0.8  # of a part's memory: weights that need more are not worth a try
+_BESIDE_AN_ENGINE = 1 / 16  # of the block RAM, which a table may take there
 
 
 @dataclass(frozen=True)
@@ -46,18 +48,30 @@ def placements(
     if external and not has_external_memory:
         raise ConfigError("WeightMemory is external, but the board has no flash that a design can read. Choose auto.")
     everywhere = (None, "lut", "ultra") if can_load and device.has_ultra_rams else (None, "lut")
-    free = [name for name, memory in asked.items() if can_load and has_external_memory and not memory]
+    free = [name for name in _may_leave_the_chip(graph) if can_load and has_external_memory and not asked[name]]
     external |= _oversized_tables(graph, device).intersection(free)
     free = [name for name in free if name not in external]
     in_ddr = [Placement(everywhere, names) for names in _external_layers(graph, external, free, device)]
     return Placements(Placement((None,), external), Placement(everywhere, external), in_ddr)
 
 
+def _engine(graph: LayerGraph) -> EngineLayer | None:
+    return next((layer for layer in graph.layers if isinstance(layer, EngineLayer)), None)
+
+
+def _may_leave_the_chip(graph: LayerGraph) -> list[str]:
+    """An engine shares only a master to the DDR, and only with embeddings."""
+    if not (engine := _engine(graph)):
+        return [layer.name for layer in graph.layers]
+    tables = [layer.name for layer in graph.layers if isinstance(layer, Embedding)]
+    return tables if engine.plan.engine.bus.is_writable else []
+
+
 def _oversized_tables(graph: LayerGraph, device: Device) -> set[str]:
-    """The embeddings that would leave too little block RAM to the other layers."""
+    """The embeddings that are not worth a try on the chip. An engine has a way to the DDR, and a better use for RAM."""
     if not (capacity := device.capacity):
         return set()
-    room = _FILLED * capacity.bram * device.family.block_ram.bits
+    room = capacity.bram * device.family.block_ram.bits * (_BESIDE_AN_ENGINE if _engine(graph) else 1)
     return {layer.name for layer in graph.layers if isinstance(layer, Embedding) and table_bits(layer) > room}
 
 

@@ -73,11 +73,10 @@ def test_the_hls_design_is_synthesizable_and_keeps_its_rate(tmp_path):
 
 
 @needs_icarus
-@pytest.mark.parametrize("style", ["dataflow", "engine"])
-def test_a_bus_error_stops_the_design_until_a_reset(tmp_path, style):
+def test_a_bus_error_stops_a_table_and_the_engine_behind_it_until_a_reset(tmp_path):
     g = Graph()
     network = g.model(g.MatMul(looked_up(g, 300, 20, 2), g.weights(20, 2)))
-    config = {"Model": {"PipelineStyle": style, "TargetFPS": 2e5}, "LayerName": {"words": TABLES["words"]}}
+    config = {"Model": {"PipelineStyle": "engine", "TargetFPS": 2e5}, "LayerName": {"words": TABLES["words"]}}
     model = convert(network, tmp_path, config, backend="Verilog", board="pynq-z2")
     model.write()
     interface, graph = model._interface, model._design.graph

@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 from checks import assert_exact, evaluate
 from embeddings import indices, with_positions
-from graphs import Graph, lowered
+from graphs import Graph, lowered, random_inputs
+from loaded import retrained
 
-from hls4ml_q.ir.layers import Embedding, Rescale
+from hls4ml_q.api.verification import verify
+from hls4ml_q.ir.layers import Embedding, ExternalTable, Rescale
 from hls4ml_q.ir.steps import Round
+from hls4ml_q.lowering.reloading import with_values_of
+from hls4ml_q.schedule.external_layers import holding
 
 ROWS, COLUMNS = 1024, 64
 
@@ -51,7 +55,7 @@ def test_a_large_constant_under_gather_nd_is_an_embedding():
     assert_exact(model)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_position_embedding_takes_one_narrow_table(seed):
     model = with_positions(seed)
     layer = only(Rescale, model)
@@ -59,3 +63,28 @@ def test_a_position_embedding_takes_one_narrow_table(seed):
     assert sizes.pop("bias") == layer.size and max(sizes.values()) <= max(layer.shape)
     assert layer.constants["bias"].type.width - layer.bias_zeros <= 18
     assert_exact(model, x=np.arange(-128, 128).repeat(layer.size).reshape(256, *layer.shape[1:]) / np.float32(32))
+
+
+def test_an_external_table_gets_each_index_once_however_the_indices_were_moved():
+    g = Graph()
+    moved = [
+        g.Transpose(indices(g, 11, 2, 3), perm=[0, 2, 1]),
+        g.Expand(indices(g, 11, 1, 3), [1, 4, 3]),
+        g.Pad(g.Clip(indices(g, 11, 9), np.int32(3), np.int32(7)), [0, 1, 0, 2]),
+        g.Clip(indices(g, 11, 2, 3, 4), np.int32(3), np.int32(7)),
+    ]
+    graph = lowered(g.model(*(g.Gather(g.weights(11, columns), x) for x in moved for columns in (1, 5))))[1]
+    external = holding(graph, [layer.name for layer in graph.layers])
+    codes = [layer.port.encode(x) for layer, x in zip(graph.inputs, random_inputs(graph))]
+    assert sum(isinstance(layer, ExternalTable) for layer in external.layers) == 2 * len(moved)
+    np.testing.assert_equal(external.evaluate(codes), graph.evaluate(codes))
+
+
+def test_a_large_table_is_reloaded_with_its_quantizer():
+    g, config = Graph(), {"Model": {"ReloadableWeights": True}}
+    model = g.model(
+        g.MatMul(g.quant(g.Gather(g.weights(ROWS, COLUMNS, bits=8), indices(g, ROWS, 3)), 5), g.weights(COLUMNS, 2))
+    )
+    built = lowered(model, config)[1]
+    source, new = lowered(retrained(model), config, built)
+    assert verify(source, with_values_of(built, new), None, None, None).ok

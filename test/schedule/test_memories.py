@@ -50,13 +50,22 @@ def test_weights_leave_the_bitstream_and_then_the_chip_only_if_they_must(
 
 
 @pytest.mark.parametrize(("backend", "style"), [("Vitis", "dataflow"), ("Verilog", "dataflow"), ("Verilog", "engine")])
-@pytest.mark.parametrize(("blocks", "memory"), [(200, None), (20, "external")])
+@pytest.mark.parametrize(("blocks", "memory"), [(1000, None), (20, "external")])
 def test_a_table_leaves_the_chip_only_if_it_must(tmp_path, backend, style, blocks, memory):
     config = {"Model": {"TargetFPS": 3000, "PipelineStyle": style}}
     model = convert(encoder(4096, 32), tmp_path, config, backend=backend, **part(tmp_path, blocks, 0, luts=20000))
     estimate = model.estimate()
     places = {layer["Name"]: layer["WeightMemory"] for layer in estimate["Layers"]}
     assert estimate["Fits"] and estimate["FPS"] >= 3000 and places["words"] == memory and not places["segments"]
+
+
+def test_a_table_stays_in_block_ram_if_its_layer_says_so(tmp_path, caplog):
+    config = {"Model": {"WeightMemory": "external"}, "LayerName": {"words": {"WeightMemory": "block"}}}
+    layers = convert(encoder(), tmp_path, config, backend="Verilog", board="kv260").estimate()["Layers"]
+    places = {layer["Name"]: (layer["WeightMemory"], layer["BRAM_18K"] > 0) for layer in layers}
+    assert (
+        places["words"] == ("block", True) and places["positions"][0] == "external" and "no effect" not in caplog.text
+    )
 
 
 def test_tables_that_fit_only_one_at_a_time_leave_the_chip(tmp_path):

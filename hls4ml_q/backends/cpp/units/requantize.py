@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from hls4ml_q.backends.cpp.accessors import Accessor
 from hls4ml_q.backends.cpp.costs import Cells, by_constants, constant_product_cells, levels, logic
 from hls4ml_q.backends.cpp.units.base import HlsUnit
 from hls4ml_q.ir.layers import (
+    Embedding,
     Lookup,
     Requantize,
     Rescale,
@@ -46,6 +48,7 @@ class RequantizeUnit(HlsUnit[AnyForm]):
             many_readers=by_code,
             zeros=self.layer.bias_zeros if isinstance(self.layer, Rescale) and name == "bias" else 0,
             wired=self.wired,
+            storage=self.implementation.memory,
             loaded=name in self.layer.declared,
         )
 
@@ -72,6 +75,10 @@ class ThresholdsUnit(RequantizeUnit[Thresholds]):
 
 class LookupUnit(RequantizeUnit[Lookup]):
     kinds = ("lookup",)
+
+    @property
+    def memory_choices(self) -> Sequence[str | None]:
+        return (None, "block") if isinstance(self.layer, Embedding) else (None,)
 
     @property
     def datapath(self) -> Resources:

@@ -19,7 +19,7 @@ from hls4ml_q.circuit.elementwise import LookingUp, Rescaling, Thresholding
 from hls4ml_q.circuit.lane import Lane, TablePort
 from hls4ml_q.circuit.products import suits_dsp
 from hls4ml_q.circuit.requantizers import Rounding
-from hls4ml_q.ir.layers import Lookup, Requantize, Rescale, Thresholds
+from hls4ml_q.ir.layers import Embedding, Lookup, Requantize, Rescale, Thresholds
 from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.resources import Resources
 
@@ -163,6 +163,10 @@ class LookupUnit(RequantizeUnit[Lookup]):
     kinds = ("lookup",)
 
     @property
+    def memory_choices(self) -> Sequence[str | None]:
+        return (None, "block") if isinstance(self.layer, Embedding) else (None,)
+
+    @property
     def _direct(self) -> bool:
         """The code's own bits are the index, as a table for all of them is no deeper."""
         return self.layer.inputs[0].type.width <= levels(self.layer.values.shape[1])
@@ -173,7 +177,8 @@ class LookupUnit(RequantizeUnit[Lookup]):
         if self._direct:
             codes = np.roll(np.arange(1 << x.width) - (x.signed << (x.width - 1)), x.signed << (x.width - 1))
             values = values.take(codes - layer.first, axis=1, mode="clip")
-        return {"values": self._table("values", values, layer.declared.get("values"))}
+        table = self._table("values", values, layer.declared.get("values"))
+        return {"values": replace(table, storage=self.implementation.memory)}
 
     @cached_property
     def lane(self) -> Lane:
