@@ -19,6 +19,7 @@ from hls4ml_q.technology.serial_boards import Flash
 MOST_PORTS = 3  # a Zynq has four, and the DMA takes one
 PORT_SHARE = 0.8  # of a port's cycles that can be counted on to carry a beat
 _MEMORY_CYCLES = 128  # from an address to its data, for which a FIFO must last
+_BURST_CYCLES = 4  # of a port, however short the burst is: a port waits for at most 16
 _FLASH_PORT_BITS = 32
 _MOST_PADDING = 1 / 8
 _DEEPEST_IN_LUTS = 64
@@ -141,6 +142,16 @@ class Fetch(ABC):
         return math.ceil(self.beats / self.burst)
 
     @property
+    def port_cycles(self) -> float:
+        """For which each frame takes up its port."""
+        return self.beats
+
+    @property
+    def load(self) -> float:
+        """The share of its port that it takes, while the layer takes words."""
+        return self.rate * self.port_cycles / self.beats
+
+    @property
     def _beats_ahead(self) -> int:
         """That hide the memory's latency."""
         return self.burst + math.ceil(min(self.rate, 1) * _MEMORY_CYCLES)
@@ -237,6 +248,10 @@ class RowFetch(Fetch):
         return self.reads * (1 + (self.block_beats - math.gcd(self.block_beats, BURST_BEATS)) / BURST_BEATS)
 
     @property
+    def port_cycles(self) -> float:
+        return max(self.beats, _BURST_CYCLES * self.bursts)
+
+    @property
     def first_beat(self) -> int:
         return super().first_beat - self.layer.first * self.block_beats
 
@@ -254,18 +269,19 @@ def arrange(fetches: Iterable[Fetch], ports: int) -> list[Fetch]:
     """Gives each its place in the buffer, and the first port that has room for it, or else the least busy."""
     placed, busy, offset = [], [0.0] * ports, 0
     for fetch in fetches:
-        roomy = (port for port, rate in enumerate(busy) if not rate or rate + fetch.rate <= PORT_SHARE)
+        roomy = (port for port, rate in enumerate(busy) if not rate or rate + fetch.load <= PORT_SHARE)
         port = next(roomy, busy.index(min(busy)))
         placed.append(replace(fetch, port=port, offset=offset))
-        busy[port] += fetch.rate
+        busy[port] += fetch.load
         offset = placed[-1].end
     return placed
 
 
 def most_frames(fetches: Collection[Fetch], clock_period: float) -> float:
     """A second, through the busiest port. A frame's weights are asked for only once it has begun."""
-    beats = max(sum(each.beats for each in fetches if each.port == port) for port in range(MOST_PORTS))
-    return 1e9 / clock_period / max(beats / PORT_SHARE, _MEMORY_CYCLES)
+    cycles = max(sum(each.port_cycles for each in fetches if each.port == port) for port in range(MOST_PORTS))
+    has_weights = any(isinstance(each, WeightFetch) for each in fetches)
+    return 1e9 / clock_period / max(cycles / PORT_SHARE, _MEMORY_CYCLES * has_weights)
 
 
 def most_frames_from_flash(fetches: Collection[Fetch], flash: Flash, clock_period: float) -> float:

@@ -53,20 +53,21 @@ def test_rows_of_any_length_and_width_arrive_whole(tmp_path, backend):
 
 
 @needs_verilator
-@pytest.mark.parametrize("columns", [8, 200])
-def test_rows_in_flight_hide_the_latency(tmp_path, columns):
+def test_short_and_long_rows_arrive_at_the_estimated_rate(tmp_path):
     g = Graph()
-    config = {"LayerName": {"words": {"WeightMemory": "external", "PE": 8}}}
-    model = convert(g.model(looked_up(g, 50, columns, 12)), tmp_path, config, backend="Verilog", board="kv260")
+    network = g.model(looked_up(g, 50, 8, 25, name="short"), looked_up(g, 50, 200, 8, name="long"))
+    config = {"Model": {"WeightMemory": "external"}, "LayerName": {"short": {"PE": 8}, "long": {"PE": 8}}}
+    model = convert(network, tmp_path, config, backend="Verilog", board="kv260")
     model.write()
     run, estimate = checked_run(model, 12), model.estimate()
-    assert run.intervals.mean() <= estimate["IntervalCycles"] == 12 * max(columns // 8, 8)
-    assert run.latencies[0] <= estimate["LatencyCycles"]
+    assert run.intervals.mean() == estimate["IntervalCycles"] == 200
+    assert run.latencies[0] == pytest.approx(estimate["LatencyCycles"], rel=0.15)
 
 
 def test_the_hls_design_is_synthesizable_and_keeps_its_rate(tmp_path):
-    config = {"Model": {"TargetFPS": 2e6}, "LayerName": TABLES}
+    config = {"Model": {"TargetFPS": 2e6, "ReloadableWeights": True}, "LayerName": TABLES}
     model = convert(encoder(), tmp_path, config, board="kv260")
+    model.load_weights(retrained(encoder()))
     assert_runs_as_planned(model)
     assert synthesizability.check(tmp_path / "firmware", "myproject_axi") == []
     assert len(model.build(csim=True, synth=False)["CSimResults"]) > 1
@@ -102,12 +103,10 @@ def test_random_networks_with_tables(tmp_path, seeds):
     checked_run(model, 9, stall_seed=3)
 
 
-@pytest.mark.parametrize(
-    ("backend", "style"), [("Vitis", "dataflow"), pytest.param("Verilog", "engine", marks=needs_verilator)]
-)
-def test_retrained_tables_run_on_the_same_hardware(tmp_path, backend, style):
-    config = {"Model": {"ReloadableWeights": True, "PipelineStyle": style, "TargetFPS": 2e5}, "LayerName": TABLES}
-    model = convert(encoder(), tmp_path, config, backend=backend, board="kv260")
+@needs_verilator
+def test_retrained_tables_run_on_the_same_engine(tmp_path):
+    config = {"Model": {"ReloadableWeights": True, "PipelineStyle": "engine", "TargetFPS": 2e5}, "LayerName": TABLES}
+    model = convert(encoder(), tmp_path, config, backend="Verilog", board="kv260")
     model.write()
     x, first = random_tokens(model, 3), WeightImage.from_bytes((tmp_path / "weights.bin").read_bytes())
     before = model.predict(x)

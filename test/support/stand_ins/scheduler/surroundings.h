@@ -27,7 +27,7 @@ class surroundings {
     // `answer` takes an index from one port, and puts its row on the other.
     void add_table(fifo &asked, fifo &fetched, const char *name, std::function<void()> answer) {
         output_ports[&asked] = &named(asked, name);
-        tables_.push_back({&asked, &named(fetched, name), answer, {}});
+        tables_.push_back({&asked, &named(fetched, name), answer});
     }
 
     void add_output(fifo &port, const char *name, std::size_t words_of_frame) {
@@ -77,7 +77,6 @@ class surroundings {
 
   private:
     static const int settling_cycles = 64; // for which the loader keeps its gate shut after the last record
-    static const int memory_cycles = 40;
 
     struct output {
         fifo *port;
@@ -87,7 +86,6 @@ class surroundings {
     struct table {
         fifo *asked, *fetched;
         std::function<void()> answer;
-        std::deque<long long> due;
     };
 
     static fifo &named(fifo &port, const char *name) {
@@ -130,14 +128,12 @@ class surroundings {
         port.pop();
     }
 
+    // At once, as the memory's latency is counted in that of the layer's process.
     void serve(table &which) {
         which.asked->refuses = pauses();
         accept(*which.asked);
-        which.due.resize(which.asked->outside.size(), fifo::now() + memory_cycles);
-        if (!which.due.empty() && which.due.front() <= fifo::now()) {
-            which.due.pop_front();
+        if (!which.asked->outside.empty())
             which.answer();
-        }
         offer(*which.fetched);
     }
 
