@@ -80,8 +80,8 @@ Families:
     BlockRam:
       {Name: EBR, Shapes: [[1, 16384], [2, 8192], [4, 4096], [9, 2048], [18, 1024], [36, 512]],
        ByteBits: 9, Ports: 2, Pairs: false, RoundsDepth: false, WorthLuts: 160}
-    # Of speed grade 8.
-    Delays: {Lut: 200, Net: 1200, Chain: 550, Carry: 28, Register: 400, BlockRead: 4800, Dsp: 3900, WireMargin: 15}
+    # Of speed grade 8. The margin is fitted to routed designs: see benchmarks/clocks.py.
+    Delays: {Lut: 200, Net: 1200, Chain: 550, Carry: 28, Register: 400, BlockRead: 4800, Dsp: 3900, WireMargin: 20}
     Attributes:
       LutRam: ram_style = "distributed"
       BlockRam: ram_style = "block"
@@ -112,7 +112,7 @@ Families:
     BlockRam: {Shapes: [[2, 2048], [4, 1024], [8, 512], [16, 256]], ByteBits: 1, WorthLuts: 80}
     LargeRam:
       {Name: SPRAM, Shapes: [[16, 16384]], ByteBits: 4, Ports: 1, Pairs: false, RoundsDepth: false, WorthLuts: 1000}
-    Delays: {Lut: 1250, Net: 3000, Chain: 1600, Carry: 350, Register: 2000, BlockRead: 500, Dsp: 9050}
+    Delays: {Lut: 1250, Net: 3000, Chain: 1600, Carry: 350, Register: 2000, BlockRead: 500, Dsp: 9050, WireMargin: 15}
     Attributes:
       LutRam: ram_style = "logic"
       LargeRam: ram_style = "huge"
@@ -133,7 +133,7 @@ Families:
     PartNames: ["gw2a*"]
     Dsp: {LeastFactorBits: 4}
     BlockRam: {Name: BSRAM}
-    Delays: {Lut: 550, Net: 1100, Chain: 600, Carry: 50, Register: 400, BlockRead: 2100, Dsp: 4500}
+    Delays: {Lut: 550, Net: 1100, Chain: 600, Carry: 50, Register: 400, BlockRead: 2100, Dsp: 4500, WireMargin: 15}
     Synthesis:
       Command: synth_gowin -family gw2a -nowidelut
       # A DSP is one 18 x 18 multiplier. Two of 9 x 9 bits can share one, but count as two.
