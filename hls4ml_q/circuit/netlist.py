@@ -31,17 +31,21 @@ class Fabric:
     def delays(self) -> Delays:
         return self.family.delays
 
+    def holds(self, picoseconds: int) -> bool:
+        """Whether logic that takes so long fits between two registers."""
+        return self.delays.register + picoseconds <= self.period
+
     @property
     def registers_blocks(self) -> bool:
         """Whether block RAM needs its output register, as a multiplier would not fit the rest of its cycle."""
         delays = self.delays
-        return delays.register + delays.block_read + delays.dsp + delays.net > self.period
+        return not self.holds(delays.block_read + delays.dsp + delays.net)
 
     @property
     def registers_products(self) -> bool:
         """Whether an ECP5's multipliers need their output register, as one would take over half of a cycle."""
         delays = self.delays
-        return self.family.is_ecp5 and 2 * (delays.dsp + delays.net) > self.period - delays.register
+        return self.family.is_ecp5 and not self.holds(2 * (delays.dsp + delays.net))
 
 
 class Circuit:

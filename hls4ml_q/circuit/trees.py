@@ -19,6 +19,7 @@ from hls4ml_q.circuit.operations import Add, gated
 
 _WORTH_OF_A_BIT = 0.75  # the LUTs that it takes later to remove a bit that is left now
 _TYPICAL_BITS = 10
+_SHORTEST_PIECE = 32  # of an adder: accumulators, which cannot be cut, are about as long
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,7 @@ def _added_with_carry(circuit: Circuit, operands: list[Word], gate: str | None, 
     place = carry.used.bit_length() - 1
     low = _added(circuit, [word[:place] for word in operands], gate)  # only one operand has each of these bits
     rest = _direct_first([word[place:] for word in operands])
-    return (*low, *circuit.add(Add(gate, carries_in=True), [*rest, (carry.word[place],)], len(rest[0])))
+    return (*low, *_on_chains(circuit, Add(gate, carries_in=True), rest, (carry.word[place],)))
 
 
 def _added(circuit: Circuit, operands: list[Word], gate: str | None) -> Word:
@@ -220,8 +221,18 @@ def _added(circuit: Circuit, operands: list[Word], gate: str | None) -> Word:
     if (inverters := len(list(Add(gate).inverters(plain)))) > 1:
         dual = _direct_first(list(map(inverted, rest)))
         if len(list(Add(gate).inverters(dual))) + 1 < inverters:
-            return (*passed, *inverted(circuit.add(Add(gate, 1), dual, len(rest[0]))))
-    return (*passed, *circuit.add(Add(gate), plain, len(rest[0])))
+            return (*passed, *inverted(_on_chains(circuit, Add(gate, 1), dual)))
+    return (*passed, *_on_chains(circuit, Add(gate), plain))
+
+
+def _on_chains(circuit: Circuit, adder: Add, operands: list[Word], *carry: Word) -> Word:
+    """Between streams, an adder that is too long for a cycle is cut, so that registers can go into its carry."""
+    fabric, width = circuit.fabric, len(operands[0])
+    if not fabric.streamed or width <= _SHORTEST_PIECE or fabric.holds(fabric.delays.adder(width)):
+        return circuit.add(adder, [*operands, *carry], width)
+    cut = width // 2
+    *low, carried = _on_chains(circuit, adder, [(*word[:cut], LOW) for word in operands], *carry)
+    return (*low, *_on_chains(circuit, Add(adder.gate, carries_in=True), [word[cut:] for word in operands], (carried,)))
 
 
 def _direct_first(operands: list[Word]) -> list[Word]:

@@ -11,6 +11,8 @@ from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog.catalog import VerilogCatalog
 from hls4ml_q.backends.verilog.parts import Memory
 from hls4ml_q.backends.verilog.units import base
+from hls4ml_q.circuit import trees
+from hls4ml_q.technology.delays import Delays
 from hls4ml_q.technology.device_file import read_devices
 
 ECP5, ZYNQ, ULTRASCALE = "LFE5U-45F-8BG554C", "xc7z020clg400-1", "xczu7ev-ffvc1156-2-e"
@@ -78,6 +80,19 @@ def test_deep_memories_and_wide_products_at_a_fast_clock(tmp_path):
     assert units["product"].resources.dsp > 1
     weights, lines = units["dense"].stored_weights, units["lines_window"]
     assert weights.memory.slices(weights.reading) > 1 and lines.rams[0].slices(lines.line_time) > 1
+    assert_sound(model)
+
+
+@needs_verilator
+@pytest.mark.parametrize("part", [ECP5, ZYNQ])
+def test_an_adder_that_is_too_long_for_a_cycle_is_cut(part, tmp_path, monkeypatch):
+    """No other test has this clock, so none finds these lanes in a cache."""
+    monkeypatch.setattr(trees, "_SHORTEST_PIECE", 4)
+    monkeypatch.setattr(Delays, "adder", lambda delays, bits: 1000 + 300 * bits)
+    types = {"Dense": {"SIMD": 8, "Multiplier": "lut"}}
+    model = streamed(mlp(16, 3, bits=9), types=types, part=part, clock_period=7.01, output_dir=tmp_path)
+    (lane,) = (unit.lane for unit in units_of(model).values() if unit.layer.kind == "matvec")
+    assert lane.pipeline.period <= lane.pipeline.timing.fabric.period
     assert_sound(model)
 
 
