@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -93,6 +94,10 @@ class _Stretches:
         self._times: list[float] = [0]
         self._shares: list[float] = [0]  # from each of those times on
 
+    @property
+    def end(self) -> float:
+        return self._times[-1]
+
     def add(self, start: float, end: float, share: float) -> None:
         for time in (start, end):
             place = bisect_right(self._times, time)
@@ -162,39 +167,56 @@ class Timeline:
         return self._decoded
 
     def _run(self, run: Run) -> None:
+        """A long stretch of equal groups settles to a pace, and is then skipped over."""
+        uses = port_uses(run.task, run.reads, run.groups, self._engine.store.single_port)
+        sizes = np.stack([run.groups.words, run.groups.rows, self._periods(run), uses], axis=1)
+        changes = np.flatnonzero((sizes[1:] != sizes[:-1]).any(axis=1)) + 1
+        for first, stop in pairwise([0, *changes.tolist(), len(sizes)]):
+            words, rows, period, used = sizes[first].tolist()
+            alone = 0  # groups that nothing has held up
+            for group in range(first, stop):
+                if alone >= 2 * CONSTANT_SLOTS + 1:
+                    self._skip(run, stop - group)
+                    break
+                is_alone = max(self._port.end, self._beats.end) <= min(self._decoded, self._fetched)
+                alone = alone + 1 if is_alone else 0
+                self._group(run, group == 0, int(words), int(rows), period, used)
+            bound = "multipliers" if used >= rows * self._engine.pace else "requantizer"
+            self.spans[run.task].busy[bound] += period * run.positions * (stop - first)
+
+    def _skip(self, run: Run, groups: int) -> None:
+        pace = (self._retired[-1] - self._retired[-1 - CONSTANT_SLOTS]) / CONSTANT_SLOTS
+        for times in (self._read, self._retired):
+            times += (times[-1] + pace * np.arange(1, groups + 1)).tolist()
+        self._decoded, self._fetched = self._decoded + pace * groups, self._fetched + pace * groups
+        self._issued, self._drained = self._issued + pace * groups, self._drained + pace * groups
+        self.spans[run.task].ends.append(self._retired[-1])
+
+    def _group(self, run: Run, is_first: bool, words: int, rows: int, period: float, used: float) -> None:
         engine, beats, span = self._engine, self._engine.record_beats, self.spans[run.task]
-        word_beats, uses = (
-            engine.word_beats_of(run),
-            port_uses(run.task, run.reads, run.groups, engine.store.single_port),
-        )
-        sizes = zip(*(each.tolist() for each in (run.groups.words, run.groups.rows, self._periods(run), uses)))
-        for group, (words, rows, period, used) in enumerate(sizes):
-            has_room = self._read[max(-2, -len(self._read))]
-            if run.of.matrix:
-                self._gather(run, words, has_room)
-            else:
-                self._decode(words * run.weight_words * word_beats, has_room)
-            self._decode(rows * beats[Packet.CONSTANTS], self._retired[max(-CONSTANT_SLOTS, -len(self._retired))])
-            if group == 0:
-                for number in engine.step_stages(run):
-                    self._decode(
-                        beats[Packet.STEPS] << engine.requantizer.stages[number].step_levels, self._retired[-1]
-                    )
-                waits = self._moved[run.record["moves"]], self._retired[-1] if run.record["drains"] else self._read[-1]
-                self._decoded = max(self._decode(beats[Packet.PASS]), *waits) + _PASS - 1
-            self._decoded = max(self._decode(beats[Packet.GROUP]), self._issued) + 1
-            start = self._decoded + _GROUP - 1
-            # A position's last read waits until the requantizer has taken the sums before.
-            taps = words * run.reads
-            first_end = max(self._port.finish(start + self._front, taps), self._drained)
-            end = self._port.finish(first_end, period * (run.positions - 1), used / period)
-            self._issued = max(end - (self._front + 1) * period / taps, start + taps * run.positions)
-            self._drained, self._running = end + rows * engine.pace, used / period
-            self._read.append(end + engine.store.latency)
-            self._retired.append(self._drained + engine.times.gather)
-            span.start = min(span.start, start)
-            span.ends.append(self._retired[-1])
-            span.busy["multipliers" if used >= rows * engine.pace else "requantizer"] += period * run.positions
+        has_room = self._read[max(-2, -len(self._read))]
+        if run.of.matrix:
+            self._gather(run, words, has_room)
+        else:
+            self._decode(words * run.weight_words * engine.word_beats_of(run), has_room)
+        self._decode(rows * beats[Packet.CONSTANTS], self._retired[max(-CONSTANT_SLOTS, -len(self._retired))])
+        if is_first:
+            for number in engine.step_stages(run):
+                self._decode(beats[Packet.STEPS] << engine.requantizer.stages[number].step_levels, self._retired[-1])
+            waits = self._moved[run.record["moves"]], self._retired[-1] if run.record["drains"] else self._read[-1]
+            self._decoded = max(self._decode(beats[Packet.PASS]), *waits) + _PASS - 1
+        self._decoded = max(self._decode(beats[Packet.GROUP]), self._issued) + 1
+        start = self._decoded + _GROUP - 1
+        # A position's last read waits until the requantizer has taken the sums before.
+        taps = words * run.reads
+        first_end = max(self._port.finish(start + self._front, taps), self._drained)
+        end = self._port.finish(first_end, period * (run.positions - 1), used / period)
+        self._issued = max(end - (self._front + 1) * period / taps, start + taps * run.positions)
+        self._drained, self._running = end + rows * engine.pace, used / period
+        self._read.append(end + engine.store.latency)
+        self._retired.append(self._drained + engine.times.gather)
+        span.start = min(span.start, start)
+        span.ends.append(self._retired[-1])
 
     def _gather(self, run: Run, words: int, allowed: float) -> None:
         """A group's weights from the memory. The mover's reads come first, and the array gets what is left."""

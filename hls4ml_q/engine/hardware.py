@@ -120,7 +120,7 @@ class Datapath:
         stage, partner_bits = self.requantizer.stages[number], self.data_bits if number and self.has_partner else 0
         return scaling_lane(self.fabric, number, stage, pixels, partner_bits, self.scalings_in_dsps[number])
 
-    @property
+    @cached_property
     def pace(self) -> int:
         """Cycles from one slice to the next."""
         return 2 if self.store.single_port and self.has_partner else 1

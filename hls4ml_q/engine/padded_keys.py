@@ -103,8 +103,8 @@ def _padded(layer: Layer, first: MatMul, names: Names) -> Layer:
 
 def _masked(source: Layer, keys: int, padded: int, neutral: int, name: str) -> Rescale:
     """The further keys' values become `neutral`."""
-    codes, is_key = source.type, np.arange(padded).reshape(1, 1, -1) < keys
-    entries = {"starts": codes.low, "multiplier": 1, "bias": 0, "tie": 0}
+    codes, is_key = source.type | IntType(neutral, neutral), np.arange(padded).reshape(1, 1, -1) < keys
+    entries = {"starts": source.type.low, "tie": 0, "floor": codes.low, "ceiling": codes.high}
     tables = {table: np.full((1, 1, 1), value, codes.dtype) for table, value in entries.items()}
     return Rescale(
         name=name,
@@ -112,9 +112,9 @@ def _masked(source: Layer, keys: int, padded: int, neutral: int, name: str) -> R
         shape=source.shape,
         row_class=np.zeros(source.size // padded, int),
         column_class=np.zeros(1, int),
-        range=codes | IntType(neutral, neutral),
-        floor=np.where(is_key, codes.low, neutral),
-        ceiling=np.where(is_key, codes.high, neutral),
+        range=codes,
+        multiplier=is_key.astype(int),
+        bias=np.where(is_key, 0, neutral),
         shift=0,
         **tables,  # type: ignore[arg-type]
     )

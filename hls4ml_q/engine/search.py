@@ -266,17 +266,16 @@ class Search:
 
     def fastest(self, is_allowed: Callable[[Resources], bool] = lambda used: True) -> Plan | None:
         """Of those that fit."""
-        if not (best := self.smallest(math.inf)):
-            return None
+        best: Plan | None = None
         allowed = (array for array in self._candidates if is_allowed(self._rough_cost(array)))
         plans, misfits, dearest = 0, 0, math.inf
         for array in self._quickest_first(allowed):
-            if plans >= _FASTEST_PLANS or self._quick_cycles(array) >= best.cycles:
+            if plans >= _FASTEST_PLANS or (best and self._quick_cycles(array) >= best.cycles):
                 break
             if (price := self._rough_cost(array).share(self._wishes.room)) > dearest:
                 continue
             if plan := self._best_plan(array):
-                plans, best = plans + 1, min(best, plan, key=lambda each: each.cycles)
+                plans, best = plans + 1, min(best or plan, plan, key=lambda each: each.cycles)
             elif (misfits := misfits + 1) > _MOST_MISFITS:
                 dearest = _CHEAPER * price
-        return best
+        return best or self.smallest(math.inf)
