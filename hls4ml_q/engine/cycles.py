@@ -14,6 +14,7 @@ from hls4ml_q.engine.hardware import CONSTANT_SLOTS, Datapath, Engine, Packet
 from hls4ml_q.engine.instructions import Move, Run, Way
 from hls4ml_q.engine.layout import Groups
 from hls4ml_q.engine.operations import Operation, Task, Transfer
+from hls4ml_q.engine.tiling import Traffic
 
 # Cycles that the RTL's handshakes take.
 _PACKET = 2  # a packet's first beat, and the check that follows it
@@ -22,7 +23,7 @@ _PASS = 4  # from its last beat until the sequencer has it
 _MOVE = 4  # from the end of a move to the first word of the next
 _BURST = 4  # beyond the memory's latency, to ask for a burst and to pass on its data
 _FRAME = 3
-_GATHER = 9  # for a word of a matrix, beyond its reads, their latency and their rotation
+_GATHER = 4  # for a word of a matrix, beyond its reads, their latency and their rotation
 _TILE = 100  # for comparing tilings: the pipeline empties, and the mover waits for the memory
 
 
@@ -41,12 +42,12 @@ def periods(operation: Operation, reads: float, groups: Groups, single_port: boo
     return np.maximum(np.ceil(uses / pace), groups.rows + bool(operation.partner)) * pace
 
 
-def tiling_cost(datapath: Datapath, task: Task, tiles: int, words: int, overlaps: bool) -> float:
-    """Roughly the cycles of a task in so many tiles. Each tile fetches the weights again."""
+def tiling_cost(datapath: Datapath, task: Task, traffic: Traffic) -> float:
+    """Roughly the cycles of a task in tiles."""
     bus, layout = datapath.bus, datapath.layout
-    moving = words * datapath.word_beats * bus.cycles_per_beat
+    moving, pausing = traffic.words * datapath.word_beats * bus.cycles_per_beat, traffic.pauses * _TILE
     if isinstance(task, Transfer):
-        return moving + tiles * _TILE
+        return moving + pausing
     working = fetching = 0.0
     constant_beats = bus.beats(datapath.data_record_bits[Packet.CONSTANTS])
     for each in task.passes:
@@ -55,10 +56,10 @@ def tiling_cost(datapath: Datapath, task: Task, tiles: int, words: int, overlaps
         working += period * each.rows.count * layout.columns(task, each)
         weight_beats = layout.weight_words(task, each) * datapath.weight_beats[datapath.weight_format(each)]
         data = groups.words.sum() * weight_beats + groups.rows.sum() * constant_beats
-        fetching += tiles * data * bus.cycles_per_beat
-    if not overlaps:
-        return max(working, fetching) + moving + tiles * _TILE
-    return max(working, fetching + moving) + moving / tiles + tiles * _TILE / 4
+        fetching += traffic.fetches * data * bus.cycles_per_beat
+    if not traffic.overlaps:
+        return max(working, fetching) + moving + pausing
+    return max(working, fetching + moving) + moving / traffic.pauses + pausing / 4
 
 
 @dataclass(frozen=True)

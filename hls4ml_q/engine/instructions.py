@@ -34,6 +34,7 @@ class Run:
     task: Operation
     of: Pass
     groups: Groups
+    first_group: int  # the number of the first of them, within the pass
     positions: int
     reads: float  # for each position and word of channels
     weight_words: int  # for each word of channels

@@ -122,8 +122,8 @@ class Groups:
     def __len__(self) -> int:
         return len(self.words)
 
-    def first(self, count: int) -> Groups:
-        return Groups(*(getattr(self, field.name)[:count] for field in fields(self)))
+    def __getitem__(self, numbers: slice) -> Groups:
+        return Groups(*(getattr(self, field.name)[numbers] for field in fields(self)))
 
     @cached_property
     def extremes(self) -> set[int]:
@@ -231,7 +231,7 @@ class Layout:
             return groups
         keys = int(each.matrix.reach[steps.start * each.source.width : steps.stop * each.source.width].max())
         count = -(-keys // stream_lanes(each.source if each.matrix.transposed else operation.result, self.array.simd))
-        return replace(groups, words=np.minimum(groups.words, count)) if each.matrix.transposed else groups.first(count)
+        return replace(groups, words=np.minimum(groups.words, count)) if each.matrix.transposed else groups[:count]
 
     def columns(self, operation: Operation, each: Pass) -> int:
         """The positions that a pass takes in a row."""

@@ -12,13 +12,13 @@ def _counter(count: int) -> int:
     return count - 2
 
 
-def of_rows(layout: Layout, task: Operation, each: Pass, steps: range) -> dict[str, int]:
+def of_rows(layout: Layout, task: Operation, each: Pass, steps: range, result_row_words: int) -> dict[str, int]:
     down, row_words = each.rows, layout.row_words(each.source)
     fields = {"rows": _counter(len(steps)), "tap_rows": _counter(down.kernel), "height": each.source.height}
     if len(steps) > 1:
         swept = (layout.columns(task, each) - 1) * each.columns.period
         fields |= {"y_stride": down.stride, "row_stride": down.stride * row_words}
-        fields["row_jump"] = down.period * layout.row_words(task.result) - swept
+        fields["row_jump"] = down.period * result_row_words - swept
     if down.kernel > 1:
         fields |= {"y_dilation": down.dilation, "row_dilation": down.dilation * row_words}
     return fields

@@ -12,6 +12,7 @@ from itertools import groupby, pairwise
 from hls4ml_q.engine.operations import Network, Operation, Sweep, Task, Tensor, Transfer
 
 _MOST_PIXELS = 256  # of a tile, for which the unit's FIFOs have room
+_MOST_SCORES = 1 << 16  # of a tile, unless the array would then wait for its keys
 _LEAST_POSITIONS = 32  # of a tile that is worth fetching the weights again
 _CAUSAL_TILES = 8  # of a long sequence. The array then does 9/16 of the products
 
@@ -50,6 +51,7 @@ class Overlap:
         for each in products:
             assert each.matrix
             rows = min(rows, each.rows.count)
+            most = min(most, max(max(_MOST_SCORES // tensor.channels, 2 * simd * pixels) // tensor.width, 1))
             if each.matrix.reach is not None:
                 most = min(most, max(max(2 * simd, len(each.matrix.reach) // _CAUSAL_TILES) // tensor.width, 1))
         count = -(-rows // most)

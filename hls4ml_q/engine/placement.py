@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from hls4ml_q.engine.layout import Layout
@@ -43,12 +43,12 @@ def source_rows(operation: Operation, source: Tensor, rows: range) -> range:
     return range(max(min(ends), 0), min(max(ends), source.height)) if ends else range(0)
 
 
-def tile_buffers(layout: Layout, task: Task, external: Iterable[Tensor], rows: int) -> dict[Tensor, int]:
+def tile_buffers(layout: Layout, task: Task, external: Collection[Tensor], rows: int) -> dict[Tensor, int]:
     """The words that one tile of so many rows takes, for each external tensor. A partner lands in the result's."""
-    result, outside = result_of(task), set(external)
-    sizes = {result: rows * layout.row_words(result)} if result in outside else {}
+    result = result_of(task)
+    sizes = {result: rows * layout.row_words(result)} if result in external else {}
     if isinstance(task, Operation):
-        for source in filter(outside.__contains__, task.sources):
+        for source in filter(external.__contains__, task.sources):
             sweeps = [each.rows for each in task.passes if each.source is source]
             starts = [sweep.start for sweep in sweeps]
             most = max((-(-rows // each.period) - (each.period == 1)) * each.stride + each.span for each in sweeps)
@@ -107,6 +107,9 @@ def place(layout: Layout, depth: int, can_spill: bool) -> Placement | None:
     """None if even tiles of one row do not fit. What a product of two activations reads or writes stays on the chip."""
     kept, evicted = _blocks(layout), list[_Block]()
     thrifty = False
+    too_large = {tensor for block in kept if block.size > depth for tensor in block.tensors}
+    if any(block.size > depth for block in _room_for_tiles(layout, too_large, thrifty=True)):
+        return None
     of_products = {tensor for task in layout.network.operations if task.matrices for tensor in tensors_of(task)}
     while True:
         outside = {tensor for block in evicted for tensor in block.tensors}

@@ -6,7 +6,7 @@ The array and the mover each take their instructions in order, and wait for each
 from __future__ import annotations
 
 from collections import ChainMap, Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -19,12 +19,11 @@ from hls4ml_q.engine.operations import Operation, Pass, Task, Tensor, Transfer
 from hls4ml_q.engine.overlap import Overlap, result_of, tensors_of
 from hls4ml_q.engine.placement import Placement, source_rows, tile_buffers
 from hls4ml_q.engine.records import Format
-
-TileCost = Callable[[Task, int, int, bool], float]  # of so many tiles, which move so many words, perhaps meanwhile
+from hls4ml_q.engine.tiling import ChannelTile, RowTiles, TrafficCost, chosen_tiling
 
 
 class Program:
-    def __init__(self, layout: Layout, placement: Placement, depth: int, word_beats: int, cost: TileCost) -> None:
+    def __init__(self, layout: Layout, placement: Placement, depth: int, word_beats: int, cost: TrafficCost) -> None:
         self.layout, self.placement, self._word_beats, self._cost = layout, placement, word_beats, cost
         self.instructions: list[Move | Run] = []
         self.runs: list[Run] = []
@@ -82,20 +81,6 @@ class Program:
                 for rows, passes in _reading(consumer, earlier).items():
                     self._add_task(consumer, rows, free, origins(earlier), passes)
 
-    def _tiling(self, task: Task, height: int, room: int) -> tuple[int, int]:
-        """The rows of a tile, and how many tiles have a buffer."""
-        layout, external = self.layout, self.placement.external
-        if external.keys().isdisjoint(tensors_of(task)):
-            return height, 1
-        partner = layout.row_words(task.partner) if isinstance(task, Operation) and task.partner in external else 0
-        options = []
-        for rows in {-(-height // tiles) for tiles in range(1, height + 1)}:
-            size, tiles = sum(tile_buffers(layout, task, external, rows).values()), -(-height // rows)
-            for copies in (1, 2)[: 1 + (tiles > 1 and isinstance(task, Operation))]:
-                if size * copies <= room:
-                    options.append((self._cost(task, tiles, (size + partner * rows) * tiles, copies > 1), rows, copies))
-        return min(options)[1:]
-
     def _add_task(
         self,
         task: Task,
@@ -106,14 +91,19 @@ class Program:
         repeats: int = 0,
     ) -> None:
         """For these rows of its result. `held` has the address of row 0 of each tensor on the chip."""
-        rows, copies = self._tiling(task, len(whole), len(free))
-        sizes = tile_buffers(self.layout, task, self.placement.external, rows)
-        tiles = [whole[first : first + rows] for first in range(0, len(whole), rows)]
+        layout, external = self.layout, self.placement.external
+        tiling = chosen_tiling(layout, task, external, len(whole), len(free), self._cost)
+        if not isinstance(tiling, RowTiles):
+            assert isinstance(task, Operation)
+            self._add_channel_tiles(task, tiling, {**held, task.result: free.start})
+            return
+        sizes = tile_buffers(layout, task, external, tiling.rows)
+        tiles = [whole[first : first + tiling.rows] for first in range(0, len(whole), tiling.rows)]
         self.tiles[task] += len(tiles)
 
         def origins(number: int) -> Mapping[Tensor, int]:
             """Where row 0 of each tensor would lie, for this tile."""
-            found, start = {}, free.start + number % copies * sum(sizes.values())
+            found, start = {}, free.start + number % tiling.buffers * sum(sizes.values())
             for tensor, size in sizes.items():
                 buffered = tiles[number]
                 if isinstance(task, Operation) and tensor is not task.result:
@@ -126,14 +116,30 @@ class Program:
             if isinstance(task, Transfer):
                 self._add_transfer(task, tile, origins(number)[task.tensor], repeats or task.rows)
                 continue
-            # With two buffers, the next tile is loaded while the array works on this one.
-            for loaded in range(0 if number == 0 else number + copies - 1, min(number + copies, len(tiles))):
+            ahead = number + tiling.buffers
+            for loaded in range(ahead - 1 if number else 0, min(ahead, len(tiles))):
                 self._add_loads(task, tiles[loaded], origins(loaded))
-            for each in passes or task.passes:
-                if steps := each.rows.steps_within(tile):
-                    self._add_run(task, each, steps, tile, origins(number))
-            if task.result in self.placement.external:
-                self._add_copy(task, Way.STORE, task.result, tile, origins(number)[task.result])
+            self._add_row_tile(task, passes or task.passes, tile, origins(number))
+
+    def _add_row_tile(
+        self, task: Operation, passes: Sequence[Pass], tile: range, origins: Mapping[Tensor, int]
+    ) -> None:
+        for each in passes:
+            if steps := each.rows.steps_within(tile):
+                self._add_run(task, each, steps, tile, origins)
+        if task.result in self.placement.external:
+            self._add_copy(task, Way.STORE, task.result, tile, origins[task.result])
+
+    def _add_channel_tiles(self, task: Operation, tiles: list[ChannelTile], origins: Mapping[Tensor, int]) -> None:
+        """A tile has short rows, each of which is stored as a part of the result's."""
+        result, (only,) = task.result, task.passes
+        self.tiles[task] += len(tiles)
+        for tile in tiles:
+            self._add_run(task, only, range(only.rows.count), range(result.height), origins, tile)
+            for row in range(result.height):
+                start = origins[result] + row * len(tile.words)
+                external = self.placement.external[result] + row * self.layout.row_words(result) + tile.words.start
+                self._add_external(task, Way.STORE, slice(start, start + len(tile.words)), external)
 
     def _words_of(self, tensor: Tensor, rows: range, origin: int) -> slice:
         row_words = self.layout.row_words(tensor)
@@ -148,7 +154,10 @@ class Program:
 
     def _add_copy(self, task: Task, way: Way, tensor: Tensor, rows: range, origin: int) -> None:
         words = self._words_of(tensor, rows, origin)
-        count, external = words.stop - words.start, self.placement.external[tensor] + words.start - origin
+        self._add_external(task, way, words, self.placement.external[tensor] + words.start - origin)
+
+    def _add_external(self, task: Task, way: Way, words: slice, external: int) -> None:
+        count = words.stop - words.start
         record = loops.of_copy(count) | {"external": external * self._word_beats, "beats": count * self._word_beats}
         self._add_move(task, way, words, count, record)
 
@@ -175,37 +184,48 @@ class Program:
         self.moves += 1
         self._moved[words] = self.moves
 
-    def _add_run(self, task: Operation, each: Pass, steps: range, tile: range, origins: Mapping[Tensor, int]) -> None:
+    def _add_run(
+        self,
+        task: Operation,
+        each: Pass,
+        steps: range,
+        tile: range,
+        origins: Mapping[Tensor, int],
+        channels: ChannelTile | None = None,
+    ) -> None:
         layout, source, result, down = self.layout, each.source, task.result, each.rows
         partner = origins[task.partner] if task.partner in self.placement.on_chip else origins[result]
         top, bottom = (down.start + step * down.stride for step in (steps.start, steps.stop - 1))
         rows = range(max(top, 0), min(bottom + down.span, source.height))
         read = [self._words_of(source, rows, origins[source])] if rows else []
         read += [self._words_of(result, tile, partner)] if task.partner else []
-        written = self._words_of(result, tile, origins[result])
+        groups, first_group, words = layout.groups(task, each, steps), 0, range(layout.row_words(result))
+        if channels:
+            groups, first_group, words = groups[channels.groups], channels.groups.start, channels.words
+        written = slice(origins[result] + tile.start * len(words), origins[result] + tile.stop * len(words))
 
-        waits = {"moves": int(max(self._moved[words].max() for words in (*read, written)))}
+        waits = {"moves": int(max(self._moved[place].max() for place in (*read, written)))}
         waits["drains"] = self._drains(task, origins)
-        record = (
-            waits | loops.of_rows(layout, task, each, steps) | loops.of_columns(layout, task, each, self.left_bands)
-        )
+        record = waits | loops.of_rows(layout, task, each, steps, len(words))
+        record |= loops.of_columns(layout, task, each, self.left_bands)
         record |= {"top": top, "shares_weights": each.stored_taps < each.taps, "maximum": each.maximum}
         record |= loops.of_operands(layout.network, each)
         first_row = down.first + steps.start * down.period
         addresses = (
             origins[source] + top * layout.row_words(source),
-            origins[result] + first_row * layout.row_words(result) + each.columns.first,
+            origins[result] + first_row * len(words) - words.start + each.columns.first,
             partner - origins[result],
         )
-        groups = layout.groups(task, each, steps)
         sizes = len(steps) * layout.columns(task, each), layout.reads(task, each), layout.weight_words(task, each)
         loads_steps = any(scaling.steps for scaling in task.scalings) and self._has_its_steps is not task
         self._has_its_steps = task if loads_steps else self._has_its_steps
-        self.runs.append(Run(task, each, groups, *sizes, record, *addresses, loads_steps, self._matrix(each)))
+        self.runs.append(
+            Run(task, each, groups, first_group, *sizes, record, *addresses, loads_steps, self._matrix(each))
+        )
         self.instructions.append(self.runs[-1])
         self.groups += len(groups)
-        for words in read:
-            self._read[words] = self.groups
+        for place in read:
+            self._read[place] = self.groups
         self._written[written] = self.groups
 
     def _drains(self, task: Operation, origins: Mapping[Tensor, int]) -> bool:

@@ -49,6 +49,10 @@ class Wishes:
     units: tuple[UnitPace, ...] = ()
 
 
+def _has_memories(room: Resources, used: Resources) -> bool:
+    return used.bram <= room.bram and used.uram <= room.uram
+
+
 class Search:
     def __init__(self, network: Network, wishes: Wishes) -> None:
         self._network, self._wishes, self._family = network, wishes, wishes.fabric.family
@@ -183,9 +187,11 @@ class Search:
             words = wanted
             while words:
                 store = holding(words, large)
-                used = total_cost(replace(datapath, store=store, has_tiles=words < wanted))
-                if used.bram <= room.bram and used.uram <= room.uram:
+                engine = replace(datapath, store=store, has_tiles=words < wanted)
+                if _has_memories(room, store.resources) and _has_memories(room, used := total_cost(engine)):
                     found.append((words < wanted, -words, used.share(room), store))
+                    break
+                if large and store.bank_count == 1:
                     break
                 fewer = max(store.bank_depth, store.depth // 8) if store.bank_count > 1 else store.depth // 4
                 words = min(store.depth - fewer, words - 1)

@@ -63,6 +63,11 @@ class _Unit:
     returned: list[Link]
     pace: UnitPace
 
+    @property
+    def resources(self) -> Resources:
+        links = [*self.sent, *(link for stage in self.stages for link in stage.outputs)]
+        return sum([stage.resources for stage in self.stages] + [link.resources for link in links], Resources())
+
 
 class Surroundings:
     def __init__(self, goal: Goal, network: Network, frame: float, slack: float = 1) -> None:
@@ -74,16 +79,12 @@ class Surroundings:
     def foreseen(self) -> tuple[Resources, tuple[UnitPace, ...]]:
         """Before there is an engine: about what its vector units take, and how fast they are."""
         network = with_rows_of(self._network, 1) if self._network.units else self._network
-        taken, units = Resources(), self._units(network, 1, VECTOR_LANES)
-        for unit in units:
-            links = [*unit.sent, *(link for stage in unit.stages for link in stage.outputs)]
-            taken = sum([stage.resources for stage in unit.stages] + [link.resources for link in links], taken)
-        return taken, tuple(unit.pace for unit in units)
+        units = self._units(network, 1, VECTOR_LANES, self.goal.device.has_ultra_rams)
+        return sum((unit.resources for unit in units), Resources()), tuple(unit.pace for unit in units)
 
     def around(self, plan: Plan) -> Schedule:
         """The engine waits for fast stages beside it. Or they take a frame's time, and FIFOs hold whole tensors."""
-        goal, array = self.goal, plan.engine.array
-        units = self._units(plan.engine.network, array.pixels, array.simd)
+        goal, units = self.goal, self._units_beside(plan)
         designs = [self._design(plan, units, round(_STREAMING_SHARE * plan.cycles), waits=True)]
         own = {stage.name for unit in units for stage in unit.stages}
         beside = [stage for stage in designs[0].stages if stage.name in goal.layer_settings and stage.name not in own]
@@ -109,7 +110,20 @@ class Surroundings:
         schedule = with_fifos(part, replace(layout, graph=self.goal.graph, stages=stages, interface=interface))
         return _with_units(schedule, units) if units else schedule
 
-    def _units(self, network: Network, pixels: int, simd: int) -> list[_Unit]:
+    def _units_beside(self, plan: Plan) -> list[_Unit]:
+        """Their FIFOs leave the UltraRAM to an engine that needs it, if there is block RAM for them."""
+        device, array = self.goal.device, plan.engine.array
+        options = [
+            self._units(plan.engine.network, array.pixels, array.simd, ultra)
+            for ultra in (device.has_ultra_rams, False)
+        ]
+        for units in options:
+            used = sum((unit.resources for unit in units), plan.resources)
+            if device.capacity and used.uram <= device.capacity.uram and used.bram <= device.capacity.bram:
+                return units
+        return options[0]
+
+    def _units(self, network: Network, pixels: int, simd: int, ultra: bool) -> list[_Unit]:
         """A unit's area falls with the cycles of a row, so the least in all gives each the root of its work."""
         units, under_way = [], values_under_way(network, pixels, simd) if network.units else {}
         roots = [math.sqrt(unit.row_count * unit.operations) for unit in network.units]
@@ -122,7 +136,7 @@ class Surroundings:
             cycles = _VECTOR_SHARE * self._frame * roots[number] / sum(roots) / unit.row_count
             folded = self._unit(unit, *lanes, round(self._slack * max(cycles, words)))
             links = zip((*folded.sent, *folded.returned), (*sides[0], *sides[1]))
-            deep = {link: self._holding(link, under_way[each.enters, each.port]) for link, each in links}
+            deep = {link: self._holding(link, under_way[each.enters, each.port], ultra) for link, each in links}
             sent, returned = ([deep[link] for link in side] for side in (folded.sent, folded.returned))
             units.append(_Unit(relinked(folded.stages, deep), sent, returned, folded.pace))
         return units
@@ -143,11 +157,11 @@ class Surroundings:
         outputs = [ends[layer.name].inputs[0] for layer in graph.outputs]
         return _Unit(stages, inputs, outputs, UnitPace(schedule.interval, schedule.latency))
 
-    def _holding(self, link: Link, values: int) -> Link:
+    def _holding(self, link: Link, values: int, may_be_ultra: bool) -> Link:
         """The mover does one thing at a time, so it must never wait to send, and the unit never to answer."""
         device, depth = self.goal.device, max(-(-values // link.lanes), link.depth)
         cost, ultra = self.goal.catalog.fifo(link.bits, depth), False
-        if device.has_ultra_rams and cost.bram and device.family.suits_large_ram(link.bits, depth):
+        if may_be_ultra and cost.bram and device.family.suits_large_ram(link.bits, depth):
             cost, ultra = replace(cost, bram=0) + Resources(uram=device.family.large_rams(link.bits, depth)), True
         return replace(link, depth=depth, needed=depth, ultra=ultra, resources=cost)
 

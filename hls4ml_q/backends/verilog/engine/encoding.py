@@ -51,7 +51,10 @@ class _Encoder:
                 yield self._packet(Packet.MOVE, [formats["move"].pack(each.record)])
                 continue
             for group in range(len(each.groups)):
-                yield self._matrix(each, group) if each.of.matrix else self._weights(each.task, each.of, group)
+                if each.of.matrix:
+                    yield self._matrix(each, group)
+                else:
+                    yield self._weights(each.task, each.of, each.first_group + group)
                 yield self._packet(Packet.CONSTANTS, list(self._slices(each, group)))
                 if group == 0:
                     yield from (self._steps(each.task, number) for number in engine.step_stages(each))
@@ -145,7 +148,8 @@ class _Encoder:
                     "writes": pieces > 1 or word not in words[row + 1 :],
                     "flips": bool(engine.network.offset(result)),
                 }
-                yield engine.slice_format.pack(record) | self._constants(run.task, run.of, piece)[group][row]
+                constants = self._constants(run.task, run.of, piece)[run.first_group + group]
+                yield engine.slice_format.pack(record) | constants[row]
 
     def _steps(self, operation: Operation, number: int) -> bytes:
         """Entries beyond the last repeat it."""
