@@ -1,5 +1,7 @@
 """The registers of streamed RTL follow the clock and the family."""
 
+import re
+
 import numpy as np
 import pytest
 from graphs import Graph
@@ -50,6 +52,14 @@ def test_a_fast_clock_takes_the_register_inside_an_ecp5s_multiplier(part, period
     types = {"Dense": {"Multiplier": "dsp"}}
     streamed(mlp(8, 4, bits=8), types=types, part=part, clock_period=period, output_dir=tmp_path).write()
     assert any("MULT18X18D" in path.read_text() for path in tmp_path.glob("rtl/*.sv")) == instantiates
+
+
+@needs_verilator
+def test_the_padding_of_a_short_output_takes_no_registers(tmp_path):
+    model = streamed(mlp(8, 1), part=ZYNQ, axi_width=128, output_dir=tmp_path)
+    assert_sound(model)
+    (bits,) = re.findall(r"BITS\((\d+)\).* leaving", (tmp_path / "rtl/myproject_axi.sv").read_text())
+    assert int(bits) <= 17
 
 
 def test_a_deep_table_takes_the_pairs_of_blocks_that_need_no_multiplexer():

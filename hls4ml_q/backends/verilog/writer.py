@@ -192,13 +192,15 @@ class _Writer:
             self.modules |= loader.module(self._project)
         last = schedule.stages[-1]
         assert isinstance(last.layer, Pack)
+        packer = PackUnit(last.layer, last.implementation, self._catalog.target)
         self.modules[f"{self._project}_axi.sv"] = self._render(
             "axi",
             stages=[stage for stage in schedule.stages if not stage.in_core],
             links=[link for link in schedule.links if link not in inner and link is not self._flag],
             flag=self._flag,
             flag_bits=FLAG_BITS,
-            leaving_depth=PackUnit(last.layer, last.implementation, self._catalog.target).fifo_depth,
+            leaving_depth=packer.fifo_depth,
+            leaving_bits=packer.used_bits,
             beat_bits=schedule.interface.beat_bits,
             loader=loader,
             engine_buses=self._engine_buses,

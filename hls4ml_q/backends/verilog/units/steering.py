@@ -40,6 +40,11 @@ class PackUnit(RtlUnit[Pack]):
         return 2 if others or (port.size % lanes or lanes) <= port.lanes or lanes < 2 * port.lanes else 1
 
     @property
+    def used_bits(self) -> int:
+        """Of a beat. The FIFO holds no others, as synthesis does not always find that they are zero."""
+        return min(max(port.size * port.slot_bits for port in self.layer.ports), self.layer.beat_bits)
+
+    @property
     def datapath(self) -> Resources:
         """With the FIFO behind it, in which padding costs nothing."""
         used = [min(lanes, port.size) * port.width for port, lanes in zip(self.layer.ports, self.layer.port_lanes)]
