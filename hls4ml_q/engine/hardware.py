@@ -106,7 +106,7 @@ class Datapath:
 
     @cached_property
     def products(self) -> lanes.Products:
-        return lanes.Products(self.network.operands, self.network.weights, self.family.dsp)
+        return lanes.Products(self.network.operands, self.network.weights, self.family.dsp, self.array.pe % 2 == 0)
 
     @property
     def dot_lane(self) -> Lane:

@@ -25,6 +25,7 @@ class Products:
     data: IntType
     weights: IntType
     dsp: Dsp
+    has_even_outputs: bool = True
 
     @property
     def signed_data_bits(self) -> int:
@@ -43,7 +44,8 @@ class Products:
     def outputs(self) -> int:
         """Of one DSP."""
         high = (self.weights + IntType(-1, 0)).width
-        return 2 if self.takes_dsps and self.dsp.count(self.field_bits + high, self.signed_data_bits) == 1 else 1
+        fit_together = self.dsp.count(self.field_bits + high, self.signed_data_bits) == 1
+        return 2 if self.takes_dsps and self.has_even_outputs and fit_together else 1
 
     def stored_bits(self, weights: IntType) -> int:
         """The upper weight of a pair is stored less the lower one's borrow, so wires alone join them."""

@@ -61,7 +61,10 @@ class Search:
         self._in_rows = cache(with_rows_of)
         self._widths = cache(band_widths)
         self._channels = cache(Channels)
-        self._products = Products(network.operands, network.weights, self._family.dsp)
+        # Attention's matrices are read by rows and by columns, so the array is square.
+        self._given_pe = wishes.sizes.get("PE", wishes.sizes.get("SIMD") if network.has_matrices else None)
+        is_even = self._given_pe is None or self._given_pe % 2 == 0
+        self._products = Products(network.operands, network.weights, self._family.dsp, is_even)
         self._rough = cache(partial(RoughCycles, products=self._products, bus=wishes.buses[-1], family=self._family))
         self._quickest_layout = cache(self._quickest)
         self._plans: dict[tuple[Array, Bus], Plan | None] = {}
@@ -87,9 +90,9 @@ class Search:
         channels = max(each.source.channels for each in passes)
         simds = sizes("SIMD", min(channels, VECTOR_LANES) if self._network.units else channels)
         shapes = list(product(pes, simds))
-        if self._network.has_matrices:  # which are read by rows and by columns
-            sides = [given[key] for key in ("PE", "SIMD") if key in given][:1]
-            shapes = [(side, side) for side in sides or [pe for pe in pes if pe <= max(simds[-1], pes[0])]]
+        if self._network.has_matrices:
+            sides = [self._given_pe] if self._given_pe else [pe for pe in pes if pe <= max(simds[-1], pes[0])]
+            shapes = [(side, side) for side in sides]
         for pe, simd in shapes:
             drains = [each for each in divisors(math.gcd(pe, simd)) if each <= _MOST_DRAINED]
             for drain in [each for each in drains if pe <= _MOST_ROWS * each] or drains[-1:]:

@@ -112,6 +112,7 @@ def test_the_scores_of_a_vocabulary_are_tiled_by_channels(tmp_path):
 
 @needs_verilator
 def test_a_long_causal_sequence_with_rotary_positions_and_shared_keys(tmp_path):
-    settings = {"EnginePixels": 2, "EnginePE": 4, "TargetFPS": 1e4}
-    given = {"tokens": 70, "mask": "causal", "is_rotary": True, "is_rms": True, "weight_bits": 4, "residual_bits": 13}
+    """An odd number of outputs also leaves each product a DSP of its own."""
+    settings = {"EnginePixels": 2, "EnginePE": 3, "TargetFPS": 1e4}
+    given = {"tokens": 65, "mask": "causal", "is_rotary": True, "is_rms": True, "weight_bits": 4, "residual_bits": 13}
     assert_runs(block_on(tmp_path, settings, **given))

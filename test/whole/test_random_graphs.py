@@ -91,7 +91,7 @@ def test_firmware_equals_source_graph_as_one_datapath(first, tmp_path, monkeypat
 def with_little_memory(model, folder, seed):
     """On an array of a random shape, with about the least memory that its tiles fit."""
     pick = Random(seed).choice
-    sizes = {"EnginePE": pick([2, 4, 6]), "EngineSIMD": pick([2, 3, 4]), "TargetFPS": pick([10, 1e6])}
+    sizes = {"EnginePE": pick([2, 3, 4, 6]), "EngineSIMD": pick([2, 3, 4]), "TargetFPS": pick([10, 1e6])}
     for memory, pixels in product((round(40 * 1.5**power) for power in range(20)), (pick([2, 3, 5]), 1)):
         with suppress(ConfigError):
             return on_engine(model, folder, EngineMemory=memory, EnginePixels=pixels, **sizes)
@@ -121,7 +121,11 @@ def test_the_engine_runs_its_part_of_any_graph(first, tmp_path, monkeypatch):
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + GRAPHS, 4 * PER_COMPILE))
 def test_the_engine_runs_attention_and_norms(seed, tmp_path, monkeypatch):
     monkeypatch.setenv("HLS4ML_Q_CXXFLAGS", "-O0")
-    assert_runs(on_engine(random_transformer(seed, 2), tmp_path, TargetFPS=2e4), cycles_within=0.1)
+    pick = Random(seed).choice
+    sizes = {"EnginePE": pick([2, 3, 4, 6, 8]), "EnginePixels": pick([1, 2, 3]), "TargetFPS": pick([2e3, 1e5])}
+    converted = on_engine(random_transformer(seed, 2), tmp_path, **sizes)
+    assert "matmul" in {part["Kind"] for part in converted.estimate()["Engine"]["Timeline"]}
+    assert_runs(converted)
 
 
 # What random graphs have found.
