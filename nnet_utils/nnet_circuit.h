@@ -1,22 +1,24 @@
 // The parts of a fully unrolled pipeline, which is the netlist that the Verilog backend builds too.
 //
 // A wire is a native unsigned integer whose high bits are zero. Synthesis drops those, and native integers compile many
-// times sooner than tens of thousands of ap_ints.
+// times sooner than tens of thousands of ap_ints. Only values of more than 64 bits are wide_wires, as GCC's time grows
+// with the square of their number.
 #ifndef NNET_CIRCUIT_H
 #define NNET_CIRCUIT_H
 
 #include "nnet_common.h"
 
-// C simulation runs a few frames, and optimizing a function of so many lines would take far longer.
+// C simulation runs a few frames, and optimizing a function of so many lines would take far longer. Wide wires
+// that are split in halves leave the register allocator less to do.
 #if defined(__SYNTHESIS__) || defined(__clang__)
 #define NNET_UNOPTIMIZED
 #else
-#define NNET_UNOPTIMIZED __attribute__((optimize("O0")))
+#define NNET_UNOPTIMIZED __attribute__((optimize("O0", "split-wide-types")))
 #endif
 
 namespace nnet {
 
-typedef unsigned long long narrow_wire;
+typedef unsigned long long wire;
 __extension__ typedef unsigned __int128 wide_wire;
 
 template <class Wire>
@@ -45,23 +47,23 @@ Wire registered(Wire x) {
 template <int ABits, int BBits, int Registers, class Wire>
 Wire product(Wire a, Wire b) {
 #pragma HLS inline
-    const ap_int<ABits + BBits> result = ap_int<ABits>(narrow_wire(a)) * ap_int<BBits>(narrow_wire(b));
+    const ap_int<ABits + BBits> result = ap_int<ABits>(wire(a)) * ap_int<BBits>(wire(b));
 #pragma HLS bind_op variable=result op=mul impl=dsp latency=Registers
     return Wire(static_cast<long long>(result));
 }
 
 // Between wires and the values of ports and kernels.
 template <class T>
-void to_wire(T value, narrow_wire &x) {
+void to_wire(T value, wire &x) {
 #pragma HLS inline
-    x = narrow_wire(ap_uint<64>(coding<T>::code(value)));
+    x = wire(ap_uint<64>(coding<T>::code(value)));
 }
 
 template <class T>
 void to_wire(T value, wide_wire &x) {
 #pragma HLS inline
     const ap_int<128> code = coding<T>::code(value);
-    x = wide_wire(narrow_wire(ap_uint<64>(code >> 64))) << 64 | narrow_wire(ap_uint<64>(code));
+    x = wide_wire(wire(ap_uint<64>(code >> 64))) << 64 | wire(ap_uint<64>(code));
 }
 
 template <class Wire, int Bits, class T>
@@ -80,7 +82,7 @@ void to_wires(const T (&values)[Size], Wire (&wires)[Size]) {
 }
 
 template <class T>
-T value_of(narrow_wire x) {
+T value_of(wire x) {
 #pragma HLS inline
     return coding<T>::value(typename coding<T>::code_t(x));
 }
@@ -88,7 +90,7 @@ T value_of(narrow_wire x) {
 template <class T>
 T value_of(wide_wire x) {
 #pragma HLS inline
-    const ap_int<128> code = (ap_int<128>(narrow_wire(x >> 64)) << 64) | ap_int<128>(narrow_wire(x));
+    const ap_int<128> code = (ap_int<128>(wire(x >> 64)) << 64) | ap_int<128>(wire(x));
     return coding<T>::value(typename coding<T>::code_t(code));
 }
 

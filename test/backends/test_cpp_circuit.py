@@ -61,3 +61,17 @@ def test_without_sharing_its_registers_are_the_whole_latency(tmp_path):
     pipeline, text = model._design.schedule.pipeline, (tmp_path / "firmware/circuit.h").read_text()
     assert longest_chain_of_registers(text) == pipeline.latency > 2
     assert len(re.findall(r"const wire n\d+ =", text)) == len(pipeline.timing.nodes)
+
+
+@pytest.mark.parametrize("settings", [{}, SHARED], ids=str)
+def test_only_values_of_more_than_64_bits_are_wide(settings, tmp_path):
+    g = Graph()
+    x = g.quant(g.input(4, 2), 24, 2**-20)
+    x = g.quant(g.MatMul(g.Mul(x, x), g.quant(g.noise(2, 2), 24, 2**-22)), 12, 2**-3)
+    model = convert(g.model(x), tmp_path, {"Model": {"Handshake": False, **settings}})
+    model.write()
+    text = (tmp_path / "firmware/circuit.h").read_text()
+    declared = re.findall(r"const (\w+) \w+ =\s+bits\([^;]*,\s+(\d+),\s+0\);", text)
+    assert declared and all((kind == "wide_wire") == (int(high) >= 64) for kind, high in declared)
+    assert ("wide_wire &" if settings else "const wide_wire") in text
+    Hardware(model).checked_run(20)

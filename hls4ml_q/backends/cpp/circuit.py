@@ -17,6 +17,7 @@ from hls4ml_q.circuit.pipeline import Pipeline
 from hls4ml_q.ir.layers import Layer
 
 _NATIVE_BITS = 64
+_NARROW, _WIDE = "wire", "wide_wire"
 _OPERATORS = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 
 Namer = Callable[[Signal], str]
@@ -50,19 +51,9 @@ class CircuitCode:
         for block in self._turns.blocks():
             self.statements += self._calls(block) if block.phases else self._statements(block)
         self.outputs = {
-            port: [self._text(None, word, self._variable) for word in words]
+            port: [self._text(None, word, self._variable, _type_for(len(word))) for word in words]
             for port, words in self._timing.outputs.items()
         }
-
-    @property
-    def is_wide(self) -> bool:
-        widths = [len(word) for words in self._timing.outputs.values() for word in words]
-        for operation, operands, width in self._nodes.values():
-            if isinstance(operation, operations.Instance):
-                widths += [each.type.width for each in (operation.layer, *operation.layer.inputs)]
-            else:
-                widths += [width, *map(len, operands)]
-        return max(widths) > _NATIVE_BITS
 
     @property
     def received(self) -> set[str]:
@@ -70,9 +61,18 @@ class CircuitCode:
         found = (node.operation for node in self._nodes.values())
         return {operation.port for operation in found if isinstance(operation, operations.Receive)}
 
+    def literals(self, entries: tuple[int, ...]) -> list[str]:
+        kind = self.entry_type(entries)
+        return [_constant(entry, kind) if entry >> _NATIVE_BITS - 1 else str(entry) for entry in entries]
+
     @staticmethod
-    def literals(entries: tuple[int, ...]) -> list[str]:
-        return [_constant(entry) if entry >> _NATIVE_BITS - 1 else str(entry) for entry in entries]
+    def entry_type(entries: tuple[int, ...]) -> str:
+        return _type_for(max(entries).bit_length())
+
+    def _type(self, number: int) -> str:
+        """Of a node's variable, or of each of a kernel's results."""
+        operation, _, width = self._nodes[number]
+        return _type_for(operation.layer.type.width if isinstance(operation, operations.Instance) else width)
 
     def _stem(self, signal: Signal) -> str:
         return f"n{self._numbers[signal.node]}{'_reg' if signal.registered else ''}"
@@ -97,9 +97,10 @@ class CircuitCode:
                 if isinstance(operation, operations.Instance):
                     yield from self._kernel_call(operation.layer, number, self._variable(own), name)
                     continue
-                yield f"const wire {self._variable(own)} = {self._value(number, phase, name, '0')};"
+                kind = self._type(number)
+                yield f"const {kind} {self._variable(own)} = {self._value(number, phase, name, '0')};"
                 if (held := own._replace(registered=True)) in self._turns.readers:
-                    yield f"const wire {self._variable(held)} = {self._registered(number, self._variable(own))};"
+                    yield f"const {kind} {self._variable(held)} = {self._registered(number, self._variable(own))};"
 
     def _shifted(self, phases: int, signal: Signal) -> str:
         return self._variable(signal._replace(phase=signal.phase + phases))
@@ -121,8 +122,9 @@ class CircuitCode:
             if leaves := own.node in sums or own in to_hold or self._turns.readers_in_any_phase(own) - inside:
                 outputs.append(own)
             value = self._value(own.node, 0, self._parameter, f"{self._stem(own)}_so_far")
-            statements.append(f"{'' if leaves else 'const wire '}{self._stem(own)} = {value};")
-        operands = [*map(self._declaration, inputs), *(f"wire n{self._numbers[number]}_so_far" for number in sums)]
+            declared = "" if leaves else f"const {self._type(own.node)} "
+            statements.append(f"{declared}{self._stem(own)} = {value};")
+        operands = [*map(self._declaration, inputs), *(f"{self._type(n)} n{self._numbers[n]}_so_far" for n in sums)]
         latency = self._nodes[block.nodes[0]].operation.latency
         logic = self._function(f"{owner}_logic", operands, outputs, statements, latency)
         if held:
@@ -135,7 +137,9 @@ class CircuitCode:
         for phase in block.phases:
             names = partial(map, partial(self._shifted, phase))
             earlier = [self._variable(Signal(n, phase - 1, False)) if phase % sums[n].turns else "0" for n in sums]
-            yield f"wire {', '.join(names(outputs + held))};"
+            for kind in _NARROW, _WIDE:
+                if results := [signal for signal in outputs + held if self._type(signal.node) == kind]:
+                    yield f"{kind} {', '.join(names(results))};"
             yield f"{logic}({', '.join([*names(inputs), *earlier, *names(outputs)])});"
             if held:
                 yield f"{registers}({', '.join(names(to_hold + held))});"
@@ -143,42 +147,45 @@ class CircuitCode:
     def _function(
         self, stem: str, operands: list[str], results: list[Signal], statements: list[str], latency: int
     ) -> str:
-        name, parameters = f"{stem}{len(self.functions)}", [*operands, *(f"wire &{self._stem(s)}" for s in results)]
+        name = f"{stem}{len(self.functions)}"
+        parameters = [*operands, *(f"{self._type(signal.node)} &{self._stem(signal)}" for signal in results)]
         self.functions.append(SharedFunction(name, parameters, statements, latency))
         return name
 
     def _declaration(self, signal: Signal) -> str:
         operation = self._nodes[signal.node].operation
         if isinstance(operation, operations.Instance):
-            return f"const wire {self._parameter(signal)}[{operation.layer.size}]"
-        return f"wire {self._parameter(signal)}"
+            return f"const {self._type(signal.node)} {self._parameter(signal)}[{operation.layer.size}]"
+        return f"{self._type(signal.node)} {self._parameter(signal)}"
 
     def _kernel_call(self, layer: Layer, number: int, result: str, name: Namer) -> Iterator[str]:
         config, arrays = f"{layer.name}_config", []
         for place, (source, word) in enumerate(zip(layer.inputs, self._nodes[number].operands)):
             kind, width = f"{config}::in{place + 1 if place else ''}_t", source.type.width
-            texts = (self._text(number, word[at : at + width], name) for at in range(0, len(word), width))
+            texts = (
+                self._text(number, word[at : at + width], name, _type_for(width)) for at in range(0, len(word), width)
+            )
             values = ", ".join(f"value_of<{kind}>({text})" for text in texts)
             arrays.append(f"{result}_in{place}")
             yield f"const {kind} {arrays[-1]}[{source.size}] = {{{values}}};"
         arrays.append(f"{result}_out")
         yield f"{config}::out_t {result}_out[{layer.size}];"
-        yield f"wire {result}[{layer.size}];"
+        yield f"{self._type(number)} {result}[{layer.size}];"
         yield from (f"#pragma HLS array_partition variable={array} type=complete" for array in (*arrays, result))
         yield f"{self._kernels[layer.name]}<{config}>({', '.join(arrays)});"
         yield f"to_wires<{layer.type.width}>({result}_out, {result});"
 
-    def _text(self, reader: int | None, word: Word, name: Namer, turn: int = 0) -> str:
-        """An expression of the type `wire`, which needs no further parentheses."""
+    def _text(self, reader: int | None, word: Word, name: Namer, kind: str, turn: int = 0) -> str:
+        """An expression of the type `kind`, which needs no further parentheses."""
         parts, place = [], 0
         for run in (piece for whole in runs(word) for piece in self._within_values(whole)):
             if any(run):
-                text = self._run_text(reader, run, name, turn)
+                text = self._run_text(reader, run, name, kind, turn)
                 parts.append(f"({text} << {place})" if place else text)
             place += len(run)
         if len(parts) > 1:
             return f"({' | '.join(reversed(parts))})"
-        return parts[0] if parts else "wire(0)"
+        return parts[0] if parts else f"{kind}(0)"
 
     def _within_values(self, run: Word) -> Iterator[Word]:
         """A kernel's results are separate values."""
@@ -190,24 +197,29 @@ class CircuitCode:
                 run = run[rest:]
         yield run
 
-    def _run_text(self, reader: int | None, run: Word, name: Namer, turn: int) -> str:
+    def _run_text(self, reader: int | None, run: Word, name: Namer, kind: str, turn: int) -> str:
         if (first := run[0]) <= HIGH:
-            return _constant(sum(bit << place for place, bit in enumerate(run)))
+            return _constant(sum(bit << place for place, bit in enumerate(run)), kind)
         operation, _, width = self._nodes[node_of(first)]
         source, low = name(self._turns.signal(reader, node_of(first), phase_of(first), turn)), index_of(first)
         if isinstance(operation, operations.Instance):
             width = operation.layer.type.width
             source, low = f"{source}[{low // width}]", low % width
-        source = f"~{source}" if first & 1 else source
+        conversion = self._type(node_of(first)), kind
+        text = f"{_WIDE}({source})" if conversion == (_NARROW, _WIDE) else source
+        text = f"~{text}" if first & 1 else text
         if len(run) > 1 and run[-1] == first:
-            return f"copies({source}, {low}, {len(run)})"
-        return source if len(run) == width and not first & 1 else f"bits({source}, {low + len(run) - 1}, {low})"
+            text = f"copies({text}, {low}, {len(run)})"
+        elif len(run) < width or first & 1:
+            text = f"bits({text}, {low + len(run) - 1}, {low})"
+        return f"{_NARROW}({text})" if conversion == (_WIDE, _NARROW) else text
 
     def _value(self, number: int, phase: int, name: Namer, sum_so_far: str) -> str:
         node = self._nodes[number]
+        kind = _type_for(max([node.width, *map(len, node.operands)]))
         if isinstance(node.operation, operations.TakeTurns):
-            return self._text(number, node.operands[phase], name, phase)
-        text = partial(self._text, number, name=name)
+            return self._text(number, node.operands[phase], name, kind, phase)
+        text = partial(self._text, number, name=name, kind=kind)
         if isinstance(node.operation, operations.Accumulate):
             return _low_bits(f"{text(node.operands[0])} + {sum_so_far}", node)
         return self._expression(node.operation, node, text)
@@ -218,7 +230,7 @@ class CircuitCode:
 
     @_expression.register
     def _receive(self, operation: operations.Receive, node: Node, text: Callable[[Word], str]) -> str:
-        return f"wire_of<wire, {node.width}>({operation.port}_port[{operation.element}])"
+        return f"wire_of<{_type_for(node.width)}, {node.width}>({operation.port}_port[{operation.element}])"
 
     @_expression.register
     def _gate(self, operation: operations.Gate, node: Node, text: Callable[[Word], str]) -> str:
@@ -264,9 +276,13 @@ def _low_bits(expression: str, node: Node) -> str:
     return f"bits({expression}, {node.width - 1}, 0)"
 
 
-def _constant(value: int) -> str:
+def _type_for(bits: int) -> str:
+    return _WIDE if bits > _NATIVE_BITS else _NARROW
+
+
+def _constant(value: int, kind: str) -> str:
     high, low = divmod(value, 1 << _NATIVE_BITS)
-    return f"(wire(0x{high:x}) << {_NATIVE_BITS} | 0x{low:x})" if high else f"wire(0x{low:x})"
+    return f"({kind}(0x{high:x}) << {_NATIVE_BITS} | 0x{low:x})" if high else f"{kind}(0x{low:x})"
 
 
 def _in_parentheses(expression: ast.expr) -> str:
