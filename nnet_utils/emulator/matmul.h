@@ -19,7 +19,7 @@ struct pairs_of_terms {
     typedef pair_sums sums_t;
     static const int words = (Terms + 1) / 2, row_pitch = Terms;
 
-    static void pack_columns(const std::int16_t *b, std::uint32_t *packed, int pitch) {
+    static int pack_columns(const std::int16_t *b, std::uint32_t *packed, int pitch, int *) {
         for (int term = 0; term + 1 < Terms; term += 2, b += 2 * TermStep, packed += pitch) {
             NNET_VECTORIZE
             for (int column = 0; column < Columns; ++column) {
@@ -30,6 +30,7 @@ struct pairs_of_terms {
         }
         for (int column = 0; Terms % 2 && column < Columns; ++column)
             packed[column] = std::uint16_t(b[column * ColumnStep]);
+        return 0;
     }
 
     static const term_t *packed_rows(const std::int16_t *a, int, char *) { return a; }
@@ -39,24 +40,47 @@ struct pairs_of_terms {
 };
 
 // The values of `b` are moved into the range that the instruction takes, which adds `Moved` times the row of `a`.
-template <int Terms, int Columns, int TermStep, int ColumnStep, int Moved>
+// With `Exceeds` they can be above 127, as is a state of exactly 1. Words that have such a value are packed a second
+// time, with the excess, behind the others. pack_columns() lists those in `repeated`, and gives their number.
+template <int Terms, int Columns, int TermStep, int ColumnStep, int Moved, bool Exceeds>
 struct quads_of_terms {
     typedef std::int8_t term_t;
     typedef lanes sums_t;
     static const int words = (Terms + 3) / 4, row_pitch = 4 * words + 4;
 
-    static void pack_columns(const std::int16_t *b, std::uint32_t *packed, int pitch) {
-        for (int term = 0; term < Terms; term += 4, b += 4 * TermStep, packed += pitch) {
-            const int last = min(Terms - 1 - term, 3); // further terms meet zeros
-            NNET_VECTORIZE
-            for (int column = 0; column < Columns; ++column) {
-                const auto byte = [=](int i) {
-                    return std::uint32_t(b[column * ColumnStep + min(i, Terms % 4 ? last : 3) * TermStep] + Moved) &
-                           255;
-                };
-                packed[column] = byte(0) | byte(1) << 8 | byte(2) << 16 | byte(3) << 24;
-            }
+    template <class Part>
+    static void pack_word(const std::int16_t *b, int word, std::uint32_t *packed, Part part) {
+        const int last = Terms % 4 ? min(Terms - 1 - 4 * word, 3) : 3; // further terms meet zeros
+        b += 4 * word * TermStep;
+        NNET_VECTORIZE
+        for (int column = 0; column < Columns; ++column) {
+            const auto byte = [=](int i) {
+                return std::uint32_t(part(b[column * ColumnStep + min(i, last) * TermStep])) & 255;
+            };
+            packed[column] = byte(0) | byte(1) << 8 | byte(2) << 16 | byte(3) << 24;
         }
+    }
+
+    static bool has_excess(const std::int16_t *b, int first_term, int terms) {
+        std::int16_t highest = 0;
+        for (int i = first_term * Columns; i < min(first_term + terms, Terms) * Columns; ++i)
+            highest = b[i] > highest ? b[i] : highest;
+        return highest > 127;
+    }
+
+    static int pack_columns(const std::int16_t *b, std::uint32_t *packed, int pitch, int *repeated) {
+        const auto within = [](std::int16_t x) { return std::int16_t(Exceeds && x > 127 ? 127 : x); };
+        for (int word = 0; word < words; ++word, packed += pitch)
+            pack_word(b, word, packed, [=](std::int16_t x) { return within(x) + Moved; });
+        if (!Exceeds || !has_excess(b, 0, Terms))
+            return 0;
+        int count = 0;
+        for (int word = 0; word < words; ++word)
+            if (has_excess(b, 4 * word, 4)) {
+                pack_word(b, word, packed + count * pitch, [=](std::int16_t x) { return x - within(x); });
+                repeated[count++] = word;
+            }
+        return count;
     }
 
     // Each row is padded to whole words, and followed by its sum.
@@ -116,21 +140,24 @@ class matrix_product {
     template <class Term, class Out>
     static void run(const Term *rows, const std::int16_t *b, Out *y, char *scratch, std::true_type) {
         std::uint32_t *const packed = reinterpret_cast<std::uint32_t *>(scratch);
-        form::pack_columns(b, packed, pitch);
+        int repeated[exceeds ? form::words : 1];
+        const int repeats = form::pack_columns(b, packed, pitch, repeated);
         for (int row = 0; row < Rows; row += block_rows) {
             const int top = min(row, Rows - block_rows); // the last blocks may overlap
             for (int first = 0; first < registers; first += block_registers)
                 run_block(rows + top * form::row_pitch, packed, min(first, registers - block_registers),
-                          y + top * Columns);
+                          y + top * Columns, repeated, repeats);
         }
     }
 
   private:
-    // Short rows would not repay their packing.
-    static const bool in_bytes = C::byte_factors && multiplies_bytes && !bytes_saturate && Terms >= 32;
-    typedef std::conditional_t<
-        in_bytes, quads_of_terms<Terms, Columns, term_step, column_step, lowest_byte + (C::signed_second ? 128 : 0)>,
-        pairs_of_terms<Terms, Columns, term_step, column_step>>
+    // Short rows would not repay their packing, and the search for an excess reads `b` term by term.
+    static const bool in_bytes = C::byte_factors && multiplies_bytes && !bytes_saturate && Terms >= 32 &&
+                                 !(C::second_exceeds_byte && Transposed);
+    static const bool exceeds = in_bytes && C::second_exceeds_byte;
+    static const int moved = lowest_byte + (C::signed_second ? 128 : 0);
+    typedef std::conditional_t<in_bytes, quads_of_terms<Terms, Columns, term_step, column_step, moved, exceeds>,
+                               pairs_of_terms<Terms, Columns, term_step, column_step>>
         form;
     typedef typename form::term_t term_t;
     typedef typename form::sums_t sums_t;
@@ -145,12 +172,19 @@ class matrix_product {
         _Pragma("GCC unroll 8") for (int r = 0; r < block_registers; ++r)
 
     template <class Out>
-    static void run_block(const term_t *rows, const std::uint32_t *packed, int first, Out *y) {
+    static void run_block(const term_t *rows, const std::uint32_t *packed, int first, Out *y, const int *repeated,
+                          int repeats) {
         sums_t sums[block_rows][block_registers];
         NNET_EACH_SUM sums[v][r] = sums_t{};
         packed += first * register_lanes;
 #pragma GCC unroll 1
         for (const term_t *a = rows; a < rows + form::words * 4 / sizeof *a; a += 4 / sizeof *a, packed += pitch) {
+            NNET_EACH_SUM form::add(sums[v][r], lanes{} + load<std::uint32_t>(a + v * form::row_pitch),
+                                    load<lanes>(packed + r * register_lanes));
+        }
+#pragma GCC unroll 1
+        for (int n = 0; exceeds && n < repeats; ++n, packed += pitch) {
+            const term_t *const a = rows + 4 * repeated[n];
             NNET_EACH_SUM form::add(sums[v][r], lanes{} + load<std::uint32_t>(a + v * form::row_pitch),
                                     load<lanes>(packed + r * register_lanes));
         }

@@ -32,10 +32,9 @@ __attribute__((always_inline)) inline shorts shuffled(const std::int16_t *table,
     return results;
 }
 
-// A bit for each lane.
-inline std::uint32_t where_equal(shorts a, shorts b) {
-    std::uint32_t mask;
-    __asm__("vpcmpeqw %2, %1, %0" : "=k"(mask) : "v"(a), "v"(b));
+// `mask` has a bit for each lane.
+inline std::uint32_t without_equal_lanes(std::uint32_t mask, shorts a, shorts b) {
+    __asm__("vpcmpw $4, %2, %1, %0%{%0%}" : "+Yk"(mask) : "v"(a), "v"(b));
     return mask;
 }
 

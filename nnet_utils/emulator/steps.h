@@ -26,37 +26,44 @@ shorts keys_of(const typename C::in_t x[], int pixel_class) {
     return *reinterpret_cast<const unaligned_shorts *>(keys);
 }
 
-// The value `i` lies in this segment, or in an earlier one whose end has the same key.
+// Each of these lanes of a block lies in its segment, or in an earlier one whose end has the same key.
 struct doubt {
-    int i, pixel_class, segment;
+    shorts segments;
+    int first, pixel_class;
+    std::uint32_t lanes;
 };
 
 // Many at a time, as the exact starts are rarely in the cache.
 template <class C>
-void settle(const typename C::in_t x[], std::int16_t y[], const doubt *first, const doubt *last) {
-    for (; first < last; ++first) {
-        const auto is_before = [=](int segment) {
-            return (segment > 0) & (x[first->i] < C::starts(first->pixel_class, segment, 0, 0));
-        };
-        int segment = first->segment - is_before(first->segment);
-        while (is_before(segment))
-            --segment;
-        y[first->i] = C::stored().step_results[first->pixel_class * C::results_per_class + segment];
+void settle(const typename C::in_t x[], std::int16_t y[], const doubt *block, const doubt *last) {
+    for (; block < last; ++block) {
+        std::uint32_t lanes = block->lanes;
+        do {
+            const int lane = __builtin_ctz(lanes), i = block->first + lane;
+            const auto is_before = [=](int segment) {
+                return (segment > 0) & (x[i] < C::starts(block->pixel_class, segment, 0, 0));
+            };
+            int segment = block->segments[lane] - is_before(block->segments[lane]);
+            while (is_before(segment))
+                --segment;
+            y[i] = C::stored().step_results[block->pixel_class * C::results_per_class + segment];
+        } while (lanes &= lanes - 1);
     }
 }
 
 // Each level of a search waits for the one before, so several registers are searched side by side.
 template <class C>
 void steps(const typename C::in_t x[], std::int16_t y[]) {
-    constexpr int together = 4, group_values = together * shuffled_lanes;
-    doubt doubts[2 * group_values], *last = doubts;
+    constexpr int together = 4, settled_together = 32;
+    doubt doubts[settled_together + together], *last = doubts;
     const auto &tables = C::stored();
     for_each_group<C, shuffled_lanes, together>([&](const block_place(&group)[together]) {
-        shorts keys[together], segments[together] = {}, reached[together];
+        shorts keys[together], segments[together] = {};
+        std::uint32_t certain[together];
 #pragma GCC unroll 4
         for (int n = 0; n < together; ++n) {
             keys[n] = keys_of<C>(x + group[n].first, group[n].pixel_class);
-            reached[n] = shorts{} + std::int16_t(-C::largest_key - 1);
+            certain[n] = ~0u;
         }
         const std::int16_t *level_keys = tables.step_keys;
 #pragma GCC unroll 16
@@ -68,24 +75,19 @@ void steps(const typename C::in_t x[], std::int16_t y[]) {
                     shuffled(level_keys + group[n].pixel_class * C::keys_per_class, count, segments[n]);
                 const shorts doubled = segments[n] + segments[n];
                 segments[n] = keys[n] >= probe ? doubled + 1 : doubled;
-                reached[n] = keys[n] >= probe ? probe : reached[n];
+                certain[n] = without_equal_lanes(certain[n], keys[n], probe);
             }
             level_keys += count;
         }
-        std::uint64_t in_doubt[together / 2] = {};
 #pragma GCC unroll 4
         for (int n = 0; n < together; ++n) {
             const std::int16_t *const results = tables.step_results + group[n].pixel_class * C::results_per_class;
             *reinterpret_cast<unaligned_shorts *>(y + group[n].first) = shuffled(results, C::segments, segments[n]);
-            in_doubt[n / 2] |= std::uint64_t(where_equal(keys[n], reached[n])) << n % 2 * shuffled_lanes;
+            last->segments = segments[n], last->lanes = ~certain[n]; // always, as a branch would be hard to predict
+            last->first = group[n].first, last->pixel_class = group[n].pixel_class;
+            last += (last->lanes != 0) & (C::key_shift() != 0);
         }
-        for (int pair = 0; pair < together / 2 && C::key_shift(); ++pair)
-            for (std::uint64_t lanes = in_doubt[pair]; lanes; lanes &= lanes - 1) {
-                const int n = 2 * pair + __builtin_ctzll(lanes) / shuffled_lanes;
-                const int lane = __builtin_ctzll(lanes) % shuffled_lanes;
-                *last++ = {group[n].first + lane, group[n].pixel_class, segments[n][lane]};
-            }
-        if (last - doubts > group_values) {
+        if (last - doubts >= settled_together) {
             settle<C>(x, y, doubts, last);
             last = doubts;
         }

@@ -58,6 +58,19 @@ def test_interleaved_products_of_long_rows(datatype, tmp_path):
     assert_every_layer_is_exact(model)
 
 
+@pytest.mark.parametrize(("highest", "terms"), [(128, 37), (254, 32), (255, 32)])
+def test_interleaved_products_of_values_a_little_beyond_a_byte(highest, terms, tmp_path):
+    g = Graph()
+    weights = g.rng.choice([-128, 127, 3], (terms, 14)).astype(float)
+    x = g.Clip(g.input(terms, datatype="INT12"), -128.0, float(highest))
+    model = convert(g.model(g.MatMul(x, weights)), tmp_path, io_type="io_stream")
+    assert program.Program.of(model._design.graph).frames > 1
+    x = g.rng.integers(-128, 128, (3 * interleaving.FRAMES, terms))
+    x[1, -1], x[2, 5], x[-2:] = highest, 128, highest  # in some words, in none and in all
+    np.testing.assert_array_equal(model.predict(x.astype(float)), x @ weights)
+    assert ("second_exceeds_byte = true" in (tmp_path / "emulator/kernels.h").read_text()) == (highest < 255)
+
+
 @pytest.mark.parametrize("bits", [24, 30])
 def test_wide_products_in_doubles_and_in_integers(bits, tmp_path):
     g = Graph()

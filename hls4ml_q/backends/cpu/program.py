@@ -93,10 +93,18 @@ class Memory:
                 self.places[step.layer] = self.places[step.operands[0]]
             else:
                 self._place(step.layer)
-            cell = _cell_tensors(step.layer)
-            for layer in cell:
-                self._place(layer)
-            self._live -= {*cell, *(layer for layer in (step.layer, *step.operands) if last_use[layer] is step)}
+            if isinstance(step.layer, Recurrent):
+                self._place_cell(step.layer)
+            self._live -= {layer for layer in (step.layer, *step.operands) if last_use[layer] is step}
+
+    def _place_cell(self, recurrent: Recurrent) -> None:
+        given = [*recurrent.feeds, *(state.previous for state in recurrent.states)]
+        kept = {*given, *recurrent.results, *(state.next for state in recurrent.states)}
+        last_use = {source: layer for layer in recurrent.cell for source in layer.inputs}
+        for layer in (*given, *recurrent.cell):
+            self._place(layer)
+            self._live -= {source for source in layer.inputs if last_use[source] is layer} - kept
+        self._live -= kept
 
     def _place(self, layer: Layer) -> None:
         place, needed = 0, self._program.bytes_of(layer)
@@ -123,9 +131,3 @@ class Memory:
 def _packed_factors(rows: int, terms: int, columns: int) -> int:
     """The most bytes that `matrix_product` takes for its two factors."""
     return 2 * (terms + 3) * (columns + _WIDEST_REGISTER_LANES) + in_whole_lines(rows * (terms + 7))
-
-
-def _cell_tensors(layer: Layer) -> list[Layer]:
-    if not isinstance(layer, Recurrent):
-        return []
-    return [*layer.feeds, *(state.previous for state in layer.states), *layer.cell]
