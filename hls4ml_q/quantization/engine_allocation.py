@@ -15,7 +15,7 @@ from hls4ml_q.engine.scalings import MOST_STEPS
 from hls4ml_q.ir.source import SourceNode
 from hls4ml_q.quantization.designs import Choice, Plan
 from hls4ml_q.quantization.network import Network, Values
-from hls4ml_q.quantization.roles import follows_a_curve, is_attention_product, is_norm, origin
+from hls4ml_q.quantization.roles import follows_a_curve, is_attention_product, origin, vector_function
 from hls4ml_q.quantization.rounding import Scales
 from hls4ml_q.quantization.sensitivity import WIDTHS, Option
 
@@ -186,9 +186,9 @@ class _Census:
         """The port of a unit that each activation passes. Norms of one shape share a unit if their widths agree."""
         network, feeds = self._network, self._network.feeds()
         units = {
-            node: ("softmax" if node.op == "Softmax" else "norm", self._shapes[node.outputs[0]])
+            node: (function, self._shapes[node.outputs[0]])
             for node in network.nodes
-            if node.op == "Softmax" or is_norm(network, node)
+            if (function := vector_function(network, node))
         }
         ports: dict[str, Hashable] = {}
         for node, unit in units.items():

@@ -252,8 +252,7 @@ class Network:
     def _place_activations(self, settings: Settings) -> None:
         """Before every product, sum or function of several values, and as early as the data allows."""
         functions = list(spelled_functions(self.nodes, self.constants, self.source.outputs))
-        self.spelled_norms = {function.nodes[0].name for function in functions if function.is_norm}  # their last nodes
-        self.spelled_gates = {function.nodes[0].name for function in functions if not function.is_norm}
+        self.spelled = {function.nodes[0].name: function.kind for function in functions}  # by their last nodes
         places = dict.fromkeys(map(self._earliest, filter(self._is_float, self._operands_of_arithmetic(functions))))
         unsettled = [tensor for tensor in places if self._is_float(tensor) and not self._is_settled(tensor, settings)]
         for tensor in unsettled:

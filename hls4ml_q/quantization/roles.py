@@ -9,13 +9,23 @@ from hls4ml_q.frontend.traits import Trait
 from hls4ml_q.ir.source import SourceNode
 from hls4ml_q.quantization.network import Network
 from hls4ml_q.quantization.rounding import Freedom, Scales
+from hls4ml_q.quantization.spelled import Kind
 
 _NORMS = ("LayerNormalization", "RMSNormalization")
 _STRAIGHT = ("Relu", "Clip", "Identity", "Cast")  # a multiply-add with limits computes them
 
 
 def is_norm(network: Network, node: SourceNode) -> bool:
-    return node.op in _NORMS or node.name in network.spelled_norms
+    return node.op in _NORMS or network.spelled.get(node.name) is Kind.NORM
+
+
+def vector_function(network: Network, node: SourceNode) -> str | None:
+    """What a vector unit of the engine computes, if the node ends that."""
+    if is_norm(network, node):
+        return "norm"
+    if network.spelled.get(node.name) is Kind.ROTATION:
+        return "rotation"
+    return "softmax" if node.op == "Softmax" else None
 
 
 def is_attention_product(network: Network, node: SourceNode) -> bool:
@@ -39,7 +49,7 @@ def follows_a_curve(network: Network, activation: SourceNode) -> bool:
     """Such as GELU or tanh, which the hardware computes by a search among the results."""
     if (node := origin(network, activation)) is None:
         return False
-    return node.name in network.spelled_gates or (network.is_pointwise(node) and node.op not in _STRAIGHT)
+    return network.spelled.get(node.name) is Kind.GATE or (network.is_pointwise(node) and node.op not in _STRAIGHT)
 
 
 def freedom_of(network: Network, activation: SourceNode, scales: Scales) -> Freedom:

@@ -1,11 +1,12 @@
-"""Finds the norms and gates that an exporter spelled out in several nodes. Each is one function, and no quantizer
-goes inside it: the compiler builds it whole, and a square or a variance would need twice the bits."""
+"""Finds the norms, gates and rotations that an exporter spelled out in several nodes. Each is one function, and no
+quantizer goes inside it: the compiler builds it whole, and a square or a variance would need twice the bits."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 import numpy as np
 
@@ -17,11 +18,17 @@ _MOST_NODES = 12
 _SUMS = ("ReduceMean", "ReduceSum", "ReduceSumSquare", "ReduceL2")
 
 
+class Kind(Enum):
+    GATE = auto()  # an activation such as GELU
+    NORM = auto()
+    ROTATION = auto()  # of pairs of channels, by rotary positions
+
+
 @dataclass(frozen=True)
 class Function:
     argument: str  # a tensor
     nodes: tuple[SourceNode, ...]  # from the last to the first
-    is_norm: bool = False
+    kind: Kind = Kind.GATE
 
 
 def spelled_functions(
@@ -30,6 +37,8 @@ def spelled_functions(
     """`nodes` are those that vary, in execution order."""
     graph = _Graph(nodes, constants, outputs)
     for node in nodes:
+        if rotation := graph.rotation_ending_in(node):
+            yield rotation
         if node.op not in ("Mul", "Div") or not (function := graph.ending_in(node)):
             continue
         if any(map(graph.takes_a_root, function.nodes)) and any(each.op in _SUMS for each in function.nodes):
@@ -76,8 +85,29 @@ class _Graph:
         is_its_own = before and before.op == "Sub" and self._readers[norm.argument] <= {*norm.nodes}
         centring = self.ending_in(before) if before and is_its_own else None
         if centring:
-            return Function(centring.argument, (*norm.nodes, *centring.nodes), is_norm=True)
-        return replace(norm, is_norm=True)
+            return Function(centring.argument, (*norm.nodes, *centring.nodes), Kind.NORM)
+        return replace(norm, kind=Kind.NORM)
+
+    def rotation_ending_in(self, last: SourceNode) -> Function | None:
+        """A sum of two products with constants, whose other factors are rearranged parts of one tensor."""
+        terms = [self._producers.get(tensor) for tensor in self._operands(last)]
+        products = [node for node in terms if node and node.op == "Mul" and self._is_line(node)]
+        if last.op not in ("Add", "Sub") or len(products) != 2:
+            return None
+        origins = {origin for node in products for tensor in self._operands(node) for origin in self._origins(tensor)}
+        return Function(origins.pop(), (last, *products), Kind.ROTATION) if len(origins) == 1 else None
+
+    def _is_line(self, product: SourceNode) -> bool:
+        return any(tensor in self._constants for tensor in product.inputs)
+
+    def _origins(self, tensor: str) -> set[str]:
+        """The tensors whose values it holds, in any order and with any signs."""
+        node = self._producers.get(tensor)
+        if not node or not (node.op == "Neg" or has_trait(node, Trait.MOVE | Trait.SELECTION | Trait.JOIN)):
+            return {tensor}
+        if node.inputs[0] in self._constants and not has_trait(node, Trait.JOIN):  # a table, and its indices
+            return {tensor}
+        return {origin for operand in self._operands(node) for origin in self._origins(operand)}
 
     def takes_a_root(self, node: SourceNode) -> bool:
         exponent = self._constants.get(node.inputs[1]) if node.op == "Pow" else None

@@ -169,7 +169,7 @@ def gather(context: NodeContext) -> Op:
     return context.build.reshape(y, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
 
-@converts("Expand", axes=axis_rules.expand)
+@converts("Expand", axes=axis_rules.expand, traits=Trait.SELECTION)
 def expand(context: NodeContext) -> Op:
     """To a constant shape."""
     x = context.tensor()
@@ -178,7 +178,7 @@ def expand(context: NodeContext) -> Op:
     return context.build.broadcast(x, shape)
 
 
-@converts("Tile", axes=axis_rules.tile)
+@converts("Tile", axes=axis_rules.tile, traits=Trait.SELECTION)
 def tile(context: NodeContext) -> Op:
     """With constant repeats."""
     x, repeats = context.tensor(), context.constant(1).tolist()
