@@ -24,10 +24,11 @@ class Ranges:
         """The lowest and the highest code of each element, as two samples."""
         for layer in [] if last in self._ends else topological([last]):
             if layer not in self._ends:
-                reached = _extremes(layer, [self._ends[source] for source in layer.inputs])
+                reached = _extremes(layer, [self.ends(source) for source in layer.inputs])
                 ends = np.stack([reached.min(axis=0), reached.max(axis=0)]).astype(layer.type.dtype)
-                self._ends[layer] = np.minimum(np.maximum(ends, layer.type.low), layer.type.high)
-        return self._ends[last]
+                ends = np.minimum(np.maximum(ends, layer.type.low), layer.type.high)
+                self._ends[layer] = ends.astype(layer.type.narrowest)  # a deep model keeps millions
+        return self._ends[last].astype(last.type.dtype)
 
     def real_ends(self, value: Value) -> np.ndarray:
         """The lowest and the highest real value of each element, as two samples."""
