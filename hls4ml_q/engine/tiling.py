@@ -56,7 +56,9 @@ def chosen_tiling(
 def _by_rows(
     layout: Layout, task: Task, external: Collection[Tensor], height: int, room: int, cost: TrafficCost
 ) -> RowTiles:
-    partner = layout.row_words(task.partner) if isinstance(task, Operation) and task.partner in external else 0
+    partner = 0
+    if isinstance(task, Operation) and task.partner and task.partner in external:
+        partner = layout.row_words(task.partner)
     options = []
     for rows in sorted({-(-height // tiles) for tiles in range(1, height + 1)}):
         size, tiles = sum(tile_buffers(layout, task, external, rows).values()), -(-height // rows)
