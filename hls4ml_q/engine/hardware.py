@@ -18,7 +18,7 @@ from hls4ml_q.engine.memories import Buffer, Store
 from hls4ml_q.engine.operations import Network, Pass, Tensor
 from hls4ml_q.engine.program import Program
 from hls4ml_q.engine.records import Format
-from hls4ml_q.engine.requantizer import Requantizer
+from hls4ml_q.engine.requantizer import Requantizer, Stage
 from hls4ml_q.engine.weight_formats import WeightFormats, weight_widths
 from hls4ml_q.host.image import PAGE_BYTES
 from hls4ml_q.ir.types import IntType
@@ -230,6 +230,18 @@ class Datapath:
         """Of the FIFO for words that the mover has read. Without LUT RAM, each place would cost a word of registers."""
         return 8 if self.family.lut_ram else 2
 
+    def block_read_cycles(self, stage: Stage) -> int:
+        """Of a block RAM of steps. A second one gives the comparison a cycle of its own."""
+        delays = self.fabric.delays
+        return 1 if self.fabric.holds(delays.block_read + delays.adder(stage.step_bits)) else 2
+
+    def _steps_latency(self, stage: Stage) -> int:
+        """Each level of the search, and then the values, take a read and one more cycle."""
+        depths = [1 << level for level in range(stage.step_levels + 1)] if stage.step_levels else []
+        return sum(
+            1 + (self.block_read_cycles(stage) if depth > self.family.deepest_lut_ram else 1) for depth in depths
+        )
+
     def times_for(self, pixels: int) -> Times:
         memory = self.store.latency
         start, stages, results = memory + self.dot_lane.latency + 4, list[int](), list[int]()
@@ -238,7 +250,7 @@ class Datapath:
                 start = max(start, stages[0] + memory + 2)
                 start += (start - memory) % self.pace
             stages.append(start)
-            start += self.scaling_lane(number, pixels).latency + (2 * stage.step_levels + 2 if stage.step_levels else 0)
+            start += self.scaling_lane(number, pixels).latency + self._steps_latency(stage)
             results.append(start)
         # At a single port, a partner is read in an even cycle, and a result is written in an odd one.
         return Times(1, tuple(stages), tuple(results), stages[-1] - memory - 2, start + start % self.pace)

@@ -46,6 +46,16 @@ def test_stages_before_and_behind_it_and_a_program_from_a_stream(tmp_path):
     assert_runs(model, cycles_within=0.1)
 
 
+def test_at_a_fast_clock_the_steps_in_block_ram_take_a_cycle_more(tmp_path):
+    g = Graph(7)
+    x = g.quant(g.Gelu(g.dense(g.quant(g.input(4, 6), 8), 10, 8)), 9)
+    model = on_engine(g.model(x), tmp_path, TargetFPS=1e4, part="LFE5U-45F-8BG554C", clock_period=6.6)
+    engine = model._design.schedule.engine.engine
+    (stage,) = (each for each in engine.requantizer.stages if each.step_levels)
+    assert 1 << stage.step_levels - 1 > engine.family.deepest_lut_ram and engine.block_read_cycles(stage) == 2
+    assert_runs(model)
+
+
 def test_retrained_weights_run_on_the_same_rtl(tmp_path):
     model = on_engine(cnn(), tmp_path, ReloadableWeights=True, TargetFPS=1e5)
     model.write()
