@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hls4ml_q.circuit.bits import HIGH, LOW, Bit, Word, inverted, resized
+from hls4ml_q.circuit.bits import HIGH, LOW, Bit, Word, inverted, resized, sources
 from hls4ml_q.circuit.netlist import Circuit
-from hls4ml_q.circuit.operations import Add, Multiply, RegisteredProduct
+from hls4ml_q.circuit.operations import Add, Multiply, ReadTable, RegisteredProduct
 from hls4ml_q.circuit.values import Value, low_bits, settled, signed_bits
 from hls4ml_q.ir.types import IntType
 
@@ -27,7 +27,7 @@ def multiplied(circuit: Circuit, a: Value, b: Value) -> Value:
     """By a multiplier, even if one of them is a constant."""
     codes = a.range * b.range
     if circuit.fabric.streamed and not _takes_dsp(circuit, codes.width):
-        return sum_of_rows(circuit, booth_rows(circuit, a, b)).within(codes)
+        return sum_of_rows(circuit, booth_rows(circuit, a, b, _is_wired(circuit, b))).within(codes)
     return _signed_product(circuit, signed_bits(circuit, a), signed_bits(circuit, b), codes)
 
 
@@ -50,6 +50,12 @@ def shifted(circuit: Circuit, x: Value, power: Value) -> Value:
 
 def fits_one_dsp(circuit: Circuit, a: Word, b: Word) -> bool:
     return circuit.fabric.family.dsp.count(len(a), len(b)) == 1
+
+
+def _is_wired(circuit: Circuit, value: Value) -> bool:
+    """Whether it comes from a table of one word, so that each copy of the lane has a constant there."""
+    operations = [circuit.nodes[node].operation for term in value.terms for node, _ in sources(term.word)]
+    return bool(operations) and all(isinstance(each, ReadTable) and not each.registers for each in operations)
 
 
 def _takes_dsp(circuit: Circuit, width: int) -> bool:

@@ -11,9 +11,16 @@ from schedules import convert, every_kind_of_layer, mlp
 
 from hls4ml_q.backends.units import Target
 from hls4ml_q.backends.verilog.catalog import VerilogCatalog
+from hls4ml_q.backends.verilog.factors import Factors
 from hls4ml_q.backends.verilog.parts import Memory
 from hls4ml_q.backends.verilog.units import base
+from hls4ml_q.backends.verilog.units.dot import _row_share
 from hls4ml_q.circuit import trees
+from hls4ml_q.circuit.lane import LaneBuilder, TablePort
+from hls4ml_q.circuit.multipliers import multiplied
+from hls4ml_q.circuit.netlist import Fabric
+from hls4ml_q.circuit.operations import Add, Gate
+from hls4ml_q.ir.types import IntType
 from hls4ml_q.technology.delays import Delays
 from hls4ml_q.technology.device_file import read_devices
 
@@ -60,6 +67,23 @@ def test_the_padding_of_a_short_output_takes_no_registers(tmp_path):
     assert_sound(model)
     (bits,) = re.findall(r"BITS\((\d+)\).* leaving", (tmp_path / "rtl/myproject_axi.sv").read_text())
     assert int(bits) <= 17
+
+
+@pytest.mark.parametrize(("wires", "rows"), [(True, 2), (False, 6)])
+def test_a_wired_multiplier_gives_the_rows_of_its_product(wires, rows):
+    """Synthesis makes wires of a constant's rows. Else the signal's six short rows are smaller than two long ones."""
+    circuit = LaneBuilder(Fabric(read_devices().families["xcup"], 4000, streamed=True))
+    circuit.takes_dsps = False
+    (x,), (gain,) = circuit.port("x", IntType(0, 2047)), circuit.read(TablePort("gain", IntType(1, 3), wires=wires))
+    multiplied(circuit, x, gain)
+    assert sum(node.operation in (Gate("booth"), Add("booth", carries_in=True)) for node in circuit.nodes) == rows
+
+
+def test_digits_whose_bits_change_take_whole_rows():
+    """0 and -1 have the same high digits, but not the same bits."""
+    factors, codes = Factors(constant_row=0.5, two_digit_row=0.75), IntType.of_width(4, True)
+    assert _row_share(np.array([[0], [-1]]), codes, factors) == 0.75
+    assert _row_share(np.array([[1], [1]]), codes, factors) == 0.25
 
 
 def test_a_deep_table_takes_the_pairs_of_blocks_that_need_no_multiplexer():

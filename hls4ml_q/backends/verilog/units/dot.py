@@ -33,11 +33,12 @@ def _row_share(words: np.ndarray, codes: IntType, factors: Factors) -> float:
     """What is left of the rows' logic for the weights `[word, lane]`, some of whose digits hardly change.
 
     A constant digit makes its row of wires, and a zero takes the row's adder with it.
+    Synthesis sees only a digit's three bits, so it does not know that 000 and 111 are one digit.
     """
     doubled, places = words.astype((codes * 2).dtype) * 2, range(0, codes.width + (not codes.signed), 2)
-    digits = _BOOTH_DIGITS[np.array([doubled >> place & 7 for place in places], int)]
-    taken = sum((digits == digit).any(axis=1).astype(int) for digit in range(-2, 3))
-    shares = [factors.constant_row * (digits[:, 0] != 0), factors.two_digit_row]
+    patterns = np.array([doubled >> place & 7 for place in places], int)
+    taken = sum((patterns == pattern).any(axis=1).astype(int) for pattern in range(len(_BOOTH_DIGITS)))
+    shares = [factors.constant_row * (_BOOTH_DIGITS[patterns[:, 0]] != 0), factors.two_digit_row]
     return float(np.select([taken == 1, taken == 2], shares, 1).mean())
 
 
