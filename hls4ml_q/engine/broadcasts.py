@@ -28,22 +28,29 @@ def with_late_broadcasts(graph: LayerGraph) -> LayerGraph:
         return known[key]
 
     def rule(layer: Layer, _: Counter[Layer]) -> Layer | None:
-        if (
-            not isinstance(layer, Requantize | Reduce)
-            or layer.declared
-            or not repeats_its_input(window := layer.inputs[0])
-        ):
+        if not isinstance(layer, Requantize | Reduce) or layer.declared:
             return None
-        (row,), one_class = window.inputs, np.zeros(1, int)
+        if not repeats_its_input(window := layer.inputs[0]):
+            return None
+        (row,) = window.inputs
         if isinstance(layer, Reduce):
             is_extreme = layer.size == 1 and layer.operation != "sum" and layer.weights is None
             return replace(layer, inputs=(row,), taps=row.size) if is_extreme else None
-        if any(table.shape[::2] != (1, 1) for table in layer.tables.values()):
+        if not is_uniform(layer):
             return None
-        early = replace(layer, inputs=(row,), shape=row.shape, row_class=one_class, column_class=one_class, lines=())
-        return replace(window, name=layer.name, inputs=(on_row(early),), shape=layer.shape)
+        return replace(window, name=layer.name, inputs=(on_row(applied_to(layer, row)),), shape=layer.shape)
 
     return graph.rewrite(rule)
+
+
+def is_uniform(layer: Requantize) -> bool:
+    """Whether all its elements have the same function."""
+    return all(table.shape[::2] == (1, 1) for table in layer.tables.values())
+
+
+def applied_to(uniform: Requantize, source: Layer) -> Requantize:
+    one_class = np.zeros(1, int)
+    return replace(uniform, inputs=(source,), shape=source.shape, row_class=one_class, column_class=one_class, lines=())
 
 
 def repeats_its_input(layer: Layer) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hls4ml_q.engine.broadcasts import is_uniform
 from hls4ml_q.engine.rows import Rows
 from hls4ml_q.ir.layers import Binary, Concat, Layer, Lookup, Reduce, Requantize, Rescale, Thresholds, Window
 from hls4ml_q.ir.palette import distinct_rows
@@ -77,9 +78,9 @@ def _requantized(layer: Requantize, x: Bounds) -> Bounds:
     """`layer` has all rows of `x`."""
     if not isinstance(layer, Lookup | Thresholds | Rescale) or (isinstance(layer, Rescale) and layer.wraps):
         return _any_value(layer, 1).reshape(x.shape).copy()
-    ends, places = x.reshape(2, -1), slice(None)
-    if all(table.shape[::2] == (1, 1) for table in layer.tables.values()):
-        pairs, places = np.unique(ends[0] + 1j * ends[1], return_inverse=True)  # type: ignore[assignment]
+    ends, places = x.reshape(2, -1), np.arange(x[0].size)
+    if is_uniform(layer):
+        pairs, places = np.unique(ends[0] + 1j * ends[1], return_inverse=True)
         firsts = np.zeros(len(pairs), int)
         firsts[places] = np.arange(ends.shape[1])
         ends, one_class = ends[:, firsts], np.zeros(1, int)

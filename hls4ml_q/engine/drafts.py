@@ -11,8 +11,8 @@ import numpy as np
 
 from hls4ml_q.engine import windows
 from hls4ml_q.engine.heads import HeadProduct, Heads
-from hls4ml_q.engine.operations import MAX_DATA_BITS, Matrix, Pass, Refusal, Scaling, Sweep, Tensor
-from hls4ml_q.engine.partition import Partition
+from hls4ml_q.engine.operations import Matrix, Pass, Refusal, Scaling, Sweep, Tensor
+from hls4ml_q.engine.partition import MAX_DATA_BITS, Partition
 from hls4ml_q.engine.scalings import followed_by, scaling_of
 from hls4ml_q.engine.windows import Shape3
 from hls4ml_q.ir.geometry import Geometry
@@ -140,9 +140,7 @@ class Drafting(ABC):
 
     def _with_heads(self, layer: Layer, heads: Heads) -> Tensor:
         """Each head starts a word."""
-        pixels = layer.size // heads.channels
-        width = pixels if pixels % heads.pixels else heads.pixels
-        tensor = self._stored(layer, (pixels // width, width, heads.channels))
+        tensor = self._stored(layer, heads.shape_of(layer))
         if tensor.channels != heads.channels:
             raise Refusal("its input is reshaped across pixels and channels")
         tensor.grain = math.gcd(tensor.grain, *tensor.parts, heads.width, *(left for _, left in heads.corners))

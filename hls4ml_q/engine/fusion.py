@@ -15,19 +15,27 @@ from hls4ml_q.engine.broadcasts import repeats_its_input
 from hls4ml_q.engine.causal import reach_of
 from hls4ml_q.engine.drafts import Draft, Drafting
 from hls4ml_q.engine.heads import HeadProduct, with_head_products
-from hls4ml_q.engine.operations import MAX_DATA_BITS, Network, Operation, Refusal, Task, Tensor, Transfer
-from hls4ml_q.engine.partition import Call, Partition, obstacle
+from hls4ml_q.engine.operations import Network, Operation, Refusal, Task, Tensor, Transfer
+from hls4ml_q.engine.partition import MAX_DATA_BITS, Call, Partition, obstacle
+from hls4ml_q.engine.pieces import Joined, with_pieces
 from hls4ml_q.engine.rows import Rows, in_rows
 from hls4ml_q.engine.vector_units import VectorUnit, structure
 from hls4ml_q.engine.windows import Shape3
 from hls4ml_q.ir.layer_graph import LayerGraph
-from hls4ml_q.ir.layers import Layer, MatMul, Output, Reduce
+from hls4ml_q.ir.layers import Layer, MatMul, MatVec, Output, Reduce
 
 _WIDEST_RESULT = 62
 
 
 class _CallError(Exception):
     """Layers between two of the engine's cannot be called from it."""
+
+
+class _WideTensor(Exception):
+    """The engine would have to pass on a stage's result, which has more bits than it stores."""
+
+    def __init__(self, source: Layer) -> None:
+        self.source = source
 
 
 def fuse(graph: LayerGraph, with_products: bool = True) -> Network:
@@ -37,15 +45,15 @@ def fuse(graph: LayerGraph, with_products: bool = True) -> Network:
         try:
             network = _fused(with_head_products(graph, kept, MAX_DATA_BITS))
         except Refusal as refusal:
-            assert refusal.layer and refusal.layer.name not in kept
-            kept[refusal.layer.name] = refusal.reason
+            assert isinstance(refusal.layer, HeadProduct) and refusal.layer.matmul not in kept
+            kept[refusal.layer.matmul] = refusal.reason
         else:
             return replace(network, refused=network.refused | {name: why for name, why in kept.items() if why})
 
 
 def _fused(graph: LayerGraph) -> Network:
     """Raises the refusal of a product. Reloaded tables cannot be shared, so such a graph gets no calls."""
-    refused: dict[Layer, str] = {}
+    refused: dict[str, str] = {}
     with_calls = not any(layer.declared for layer in graph.layers)
     while True:
         partition = Partition(graph, refused, with_calls)
@@ -57,14 +65,22 @@ def _fused(graph: LayerGraph) -> Network:
         except Refusal as refusal:
             if isinstance(refusal.layer, HeadProduct):
                 raise
-            assert refusal.layer and refusal.layer not in refused
-            refused[refusal.layer] = refusal.reason
+            assert refusal.layer and refusal.layer.name not in refused
+            refused[refusal.layer.name] = refusal.reason
+        except _WideTensor as wide:
+            source, calls = wide.source, partition.calls
+            outside = [reader for reader in partition.readers[source] if reader not in partition.inside]
+            elsewhere = [reader for reader in outside if calls.get(reader) is not calls.get(source)]
+            if isinstance(source, Joined) and elsewhere == outside:  # cutting it once more would change nothing
+                with_calls = False
+            else:
+                graph = with_pieces(graph, source, elsewhere, MAX_DATA_BITS)
         except _CallError:
             with_calls = False
 
 
 class _Fusion(Drafting):
-    def __init__(self, graph: LayerGraph, partition: Partition, refused: dict[Layer, str]) -> None:
+    def __init__(self, graph: LayerGraph, partition: Partition, refused: dict[str, str]) -> None:
         super().__init__(partition)
         self._graph, self._partition, self._refused, self._calls = graph, partition, refused, partition.calls
         self._inputs: list[Layer] = []
@@ -110,7 +126,7 @@ class _Fusion(Drafting):
         """Of the layers that the engine would have come to."""
         reached = (each for each in self._graph.layers if not self._inside.keys().isdisjoint(each.inputs))
         reasons = {each.name: why for each in reached if not isinstance(each, Output) and (why := obstacle(each))}
-        return reasons | {layer.name: reason for layer, reason in self._refused.items()}
+        return reasons | self._refused
 
     def _units(self) -> tuple[tuple[VectorUnit, ...], dict[Task, Task]]:
         """The calls that are alike share a unit, and with it the streams and their types."""
@@ -135,9 +151,14 @@ class _Fusion(Drafting):
 
     def _masked_products(self) -> dict[Task, Task]:
         """The products before and behind a softmax, with the keys that its mask leaves to each query."""
-        operations = [task for task in self._tasks if isinstance(task, Operation) and task.matrices]
-        making = {task.result: task for task in operations if not task.passes[0].matrix.transposed}  # type: ignore[union-attr]
-        using = {task.sources[0]: task for task in operations if task.passes[0].matrix.transposed}  # type: ignore[union-attr]
+        making: dict[Tensor, Operation] = {}
+        using: dict[Tensor, Operation] = {}
+        for task in self._tasks:
+            if isinstance(task, Operation) and (matrix := task.passes[0].matrix):
+                if matrix.transposed:
+                    using[task.sources[0]] = task
+                else:
+                    making[task.result] = task
         changed: dict[Task, Task] = {}
         for call, transfers in self._called.items():
             for number, (source, sent) in enumerate(zip(call.inputs, transfers)):
@@ -147,8 +168,9 @@ class _Fusion(Drafting):
                     continue
                 if rows.count * sent.tensor.channels != source.size or (reach := reach_of(rows, number)) is None:
                     continue
-                for task in filter(None, (before, behind if behind and _reads_all_keys(behind, before) else None)):
-                    changed[task] = _with_reach(task, reach, task is behind)
+                changed[before] = _with_reach(before, reach, by_source=False)
+                if behind and _reads_all_keys(behind, before):
+                    changed[behind] = _with_reach(behind, reach, by_source=True)
         return changed
 
     def _to_send(self, layer: Layer) -> Tensor:
@@ -157,8 +179,13 @@ class _Fusion(Drafting):
             tensor = self._stored(layer)
             if len(tensor.parts) > 1 and not tensor.grain:
                 tensor = self._finish(layer, Draft.copying(layer, tensor))
+        elif layer not in self._inside:
+            raise _WideTensor(layer)
         else:
-            draft = self._open(layer)
+            # A norm reads its input twice, and both its readers get this one tensor.
+            is_sum_of_products = isinstance(layer, MatVec | HeadProduct)
+            only_leaves = self._inside.keys().isdisjoint(self._readers[layer])
+            draft = self._draft(layer) if is_sum_of_products and only_leaves else self._open(layer)
             if layer.type.width > _WIDEST_RESULT or not draft.can_be_split:
                 raise Refusal(f"its results have {layer.type.width} bits")
             tensor = self._finish(layer, draft)
@@ -198,7 +225,9 @@ class _Fusion(Drafting):
         self._tasks += self._called[call]
 
     def _received(self, layer: Layer, likely_shape: Shape3 | None) -> Tensor:
-        height, width, channels = likely_shape or next(windows.shapes_of(layer.shape))
+        products = [each for each in self._readers[layer] if isinstance(each, HeadProduct) and each.inputs[0] is layer]
+        shapes = [each.vectors.shape_of(layer) for each in products] or windows.shapes_of(layer.shape)
+        height, width, channels = likely_shape or next(iter(shapes))
         self._tensors[layer] = Tensor(layer.name, height, width, (channels,), layer.type, grain=channels)
         return self._tensors[layer]
 

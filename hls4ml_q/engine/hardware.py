@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from itertools import accumulate
@@ -270,7 +270,7 @@ class Datapath:
 class Engine(Datapath):
     """With its program, from which the instructions' fields and the counters take their widths."""
 
-    program: Program = None  # type: ignore[assignment]
+    program: Program = field(kw_only=True)
 
     @classmethod
     def of(cls, datapath: Datapath, program: Program) -> Engine:

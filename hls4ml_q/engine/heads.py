@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hls4ml_q.ir.geometry import FILL
+from hls4ml_q.engine.broadcasts import applied_to, is_uniform
+from hls4ml_q.ir.geometry import FILL, divisors
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Layer, MatMul, MatVec, Requantize, Window
 from hls4ml_q.ir.products import exact_matmul
@@ -26,6 +27,12 @@ class Heads:
     width: int  # of a block
     corners: tuple[tuple[int, int], ...]  # the first pixel and the first channel of each
 
+    def shape_of(self, layer: Layer) -> tuple[int, int, int]:
+        """The rows, columns and channels in which that result is best stored: a row for each block, if possible."""
+        pixels = layer.size // self.channels
+        width = pixels if pixels % self.pixels else self.pixels
+        return pixels // width, width, self.channels
+
     def blocks(self, codes: np.ndarray, rows: int) -> np.ndarray:
         """`[sample, matrix, row, channel]`"""
         grid = codes.reshape(len(codes), -1, self.channels)
@@ -38,6 +45,7 @@ class HeadProduct(Layer):
     """A `MatMul` together with the layers that only reorder its operands or its result."""
 
     kind = "matmul"
+    matmul: str  # the name of that layer. Its own is that of the last layer that it stands for
     vectors: Heads
     matrices: Heads
     transposed: bool  # a pixel of a matrix has the weights of one input, not of one output
@@ -77,10 +85,22 @@ def with_head_products(graph: LayerGraph, refused: Collection[str], widest: int)
 
     def rule(layer: Layer, readers: Counter[Layer]) -> Layer | None:
         if isinstance(layer, MatMul) and layer.name not in kept:
-            return _head_product(layer)
+            operands = tuple(_reordered_last(operand, readers) for operand in layer.inputs)
+            return _head_product(replace(layer, inputs=operands))
         return _with_joined_heads(layer, readers) if isinstance(layer, Window) else None
 
     return graph.rewrite(rule) if products else graph
+
+
+def _reordered_last(operand: Layer, readers: Counter[Layer]) -> Layer:
+    """A zero point is subtracted before the heads are split, so that the split can still become addresses."""
+    if not isinstance(operand, Requantize) or not isinstance(window := operand.inputs[0], Window):
+        return operand
+    is_private = readers[operand] == readers[window] == 1
+    keeps_all = window.size >= window.inputs[0].size and not window.geometry.fills
+    if not (is_private and keeps_all and is_uniform(operand)) or operand.declared:
+        return operand
+    return replace(window, inputs=(applied_to(operand, window.inputs[0]),))
 
 
 def scores_of(layer: Layer) -> Layer | None:
@@ -124,13 +144,37 @@ def _heads(places: np.ndarray, source: Layer) -> Heads | None:
     return Heads(channels, pixels, width, tuple(zip(tops.tolist(), lefts.tolist())))
 
 
+def _vectors(layer: MatMul) -> tuple[Layer, Heads] | None:
+    """Heads that share a matrix, as in multi-query attention, have their vectors one after another."""
+    counts = divisors(layer.vectors)[:-1]  # of such heads, each with several vectors
+    expected = _sharing_of_scores(layer)
+    for source, places in reversed(list(_origins(layer.inputs[0]))):
+        for count in (expected, *counts):
+            heads = _heads(places.reshape(layer.matrices * count, -1, layer.n_in), source)
+            if not heads or heads.pixels * count != layer.vectors:
+                continue
+            if count == expected or _lie_side_by_side(heads, count):
+                return source, heads
+    return None
+
+
+def _sharing_of_scores(layer: MatMul) -> int:
+    """The heads for each of its matrices, if it is to have those of the scores that it weights the values with."""
+    scores = scores_of(layer)
+    if not isinstance(scores, HeadProduct) or scores.size != layer.inputs[0].size or scores.outputs != layer.n_in:
+        return 1
+    count, rest = divmod(layer.vectors, scores.vectors.pixels)
+    return 1 if rest else count
+
+
+def _lie_side_by_side(heads: Heads, count: int) -> bool:
+    """Whether the first so many are channels of the same pixels."""
+    return len({top for top, _ in heads.corners[:count]}) == 1
+
+
 def _head_product(layer: MatMul) -> HeadProduct | None:
     """Each operand is read as far back as it consists of blocks."""
-    vectors, matrices = [], []
-    for source, places in _origins(layer.inputs[0]):
-        heads = _heads(places.reshape(layer.matrices, layer.vectors, layer.n_in), source)
-        if heads and heads.pixels == layer.vectors:
-            vectors.append((source, heads))
+    vectors, matrices = _vectors(layer), []
     for source, places in _origins(layer.inputs[1]):
         grid = places.reshape(layer.matrices, layer.n_in if layer.by_columns else layer.n_out, -1)
         for form, transposed in ((grid.swapaxes(1, 2), not layer.by_columns), (grid, layer.by_columns)):
@@ -138,9 +182,12 @@ def _head_product(layer: MatMul) -> HeadProduct | None:
                 matrices.append((source, heads, transposed))
     if not (vectors and matrices):
         return None
-    (x, of_x), (matrix, of_matrix, transposed) = vectors[-1], matrices[-1]
+    (x, of_x), (matrix, of_matrix, transposed) = vectors, matrices[-1]
+    sharing = len(of_x.corners) // layer.matrices
+    of_matrix = replace(of_matrix, corners=tuple(corner for corner in of_matrix.corners for _ in range(sharing)))
     return HeadProduct(
         name=layer.name,
+        matmul=layer.name,
         node=layer.node,
         inputs=(x, matrix),
         shape=layer.shape,

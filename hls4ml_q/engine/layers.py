@@ -121,12 +121,14 @@ class EngineOutput(Layer):
 def with_engine(graph: LayerGraph, plan: Plan, only_streams: bool = False) -> LayerGraph:
     """The graph in which one layer stands for all that the engine runs."""
     network = plan.engine.network
-    name = Names([*(layer.name for layer in graph.layers), *graph.homes]).unique(NAME)
+    names = Names([*(layer.name for layer in graph.layers), *graph.homes])
+    name = names.unique(NAME)
     size = sum(layer.size for layer in network.outputs)
     engine = EngineLayer(name=name, inputs=network.inputs, shape=(size,), plan=plan, only_streams=only_streams)
+    in_units = {layer for unit in network.units for layer in unit.calls[0].layers}  # whose stages have their names
     outputs = {
         layer.name: EngineOutput(
-            name=layer.name,
+            name=names.unique(f"{layer.name}_stored") if layer in in_units else layer.name,
             node=layer.node,
             inputs=(engine,),
             shape=layer.shape,

@@ -15,7 +15,6 @@ from hls4ml_q.ir.layers import Layer
 from hls4ml_q.ir.layers.matvec import BIPOLAR
 from hls4ml_q.ir.types import IntType
 
-MAX_DATA_BITS = 16
 BYTE_BITS = 8
 
 

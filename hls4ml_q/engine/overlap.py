@@ -83,16 +83,18 @@ def _can_be_tiled(transfers: list[Transfer]) -> bool:
     return len(shapes) == 1 and transfers[0].rows % tensors[0].pixels_before(tensors[0].height) == 0
 
 
-def _reads_by_rows(task: Task, received: set[Tensor]) -> bool:
+def _reads_by_rows(task: Operation, received: set[Tensor]) -> bool:
     """Whether each row of its result needs one row of what was received, and nothing else of it."""
-    if not isinstance(task, Operation) or not received.isdisjoint(task.matrices):
+    if not received.isdisjoint(task.matrices):
         return False
     for each in task.passes:
         down = each.rows
         if each.source not in received or down != Sweep(down.count, down.start, first=down.first):
             return False
         is_whole = (down.start, down.first, down.count) == (0, 0, each.source.height)
-        if not (is_whole or (each.matrix and not task.partner)) or (is_whole and down.count != task.result.height):
+        if is_whole and down.count != task.result.height:
+            return False
+        if not is_whole and (task.partner or not each.matrix):  # only a head may read some of the rows
             return False
     return True
 
@@ -114,10 +116,9 @@ def phases(network: Network) -> list[Phase]:
         before, behind = earlier[sends[0]], later[receives[-1]]
         sent, received = ({each.tensor for each in side if not each.repeats} for side in (sends, receives))
         producer = before if isinstance(before, Operation) and before.result in sent and before not in taken else None
-        reads = _reads_by_rows(behind, received) and behind not in taken
-        consumer = behind if reads and isinstance(behind, Operation) else None
-        if consumer and producer and producer.result in consumer.matrices:
-            consumer = None
+        consumer = None
+        if isinstance(behind, Operation) and behind not in taken and _reads_by_rows(behind, received):
+            consumer = None if producer and producer.result in behind.matrices else behind
         passing = [producer.result] if producer and producer.matrices else []
         passing += consumer.sources if consumer and consumer.matrices and passing else []
         held = frozenset(tensor for tensor in passing if uses[tensor] == 2)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hls4ml_q.engine.broadcasts import is_uniform
 from hls4ml_q.engine.vector_units import VECTOR_LANES
 from hls4ml_q.ir.geometry import FILL, Axis, Geometry
 from hls4ml_q.ir.graph import Names
@@ -24,19 +25,21 @@ def with_padded_keys(graph: LayerGraph) -> LayerGraph:
     for layer in graph.layers:
         for source in layer.inputs:
             readers[source].append(layer)
-    scores = (layer for layer in graph.layers if isinstance(layer, MatMul))
-    first_of = {
-        layer.name: first
-        for first in scores
-        if first.n_out > _FEWEST_KEYS and _padded_count(first.n_out) > first.n_out
-        for layer in _attention(first, readers)
-    }
+    first_of: dict[str, MatMul] = {}
+    for first in graph.layers:
+        # In a chain of products, one that ends an attention does not also begin one.
+        if isinstance(first, MatMul) and first.name not in first_of and _is_worth_padding(first.n_out):
+            first_of |= {layer.name: first for layer in _attention(first, readers)}
     names = Names([*(layer.name for layer in graph.layers), *graph.homes])
 
     def rule(layer: Layer, _: Counter[Layer]) -> Layer | None:
         return _padded(layer, first_of[layer.name], names) if layer.name in first_of else None
 
     return graph.rewrite(rule) if first_of else graph
+
+
+def _is_worth_padding(keys: int) -> bool:
+    return keys > _FEWEST_KEYS and _padded_count(keys) > keys
 
 
 def _padded_count(keys: int) -> int:
@@ -61,7 +64,7 @@ def _attention(first: MatMul, readers: dict[Layer, list[Layer]]) -> list[Layer]:
             case MatMul(by_columns=True) if layer.n_in == keys and layer.inputs[0].size == first.size:
                 ends.add(layer)
                 continue
-            case Requantize() if all(table.shape[::2] == (1, 1) for table in layer.tables.values()):
+            case Requantize() if is_uniform(layer):
                 pass
             case Reduce(operation="sum" | "max", channels=1, weights=None) if (layer.taps, layer.size) == (keys, rows):
                 pass
@@ -104,8 +107,10 @@ def _padded(layer: Layer, first: MatMul, names: Names) -> Layer:
 def _masked(source: Layer, keys: int, padded: int, neutral: int, name: str) -> Rescale:
     """The further keys' values become `neutral`."""
     codes, is_key = source.type | IntType(neutral, neutral), np.arange(padded).reshape(1, 1, -1) < keys
-    entries = {"starts": source.type.low, "tie": 0, "floor": codes.low, "ceiling": codes.high}
-    tables = {table: np.full((1, 1, 1), value, codes.dtype) for table, value in entries.items()}
+
+    def table(value: int) -> np.ndarray:
+        return np.full((1, 1, 1), value, codes.dtype)
+
     return Rescale(
         name=name,
         inputs=(source,),
@@ -116,5 +121,8 @@ def _masked(source: Layer, keys: int, padded: int, neutral: int, name: str) -> R
         multiplier=is_key.astype(int),
         bias=np.where(is_key, 0, neutral),
         shift=0,
-        **tables,  # type: ignore[arg-type]
+        starts=table(source.type.low),
+        tie=table(0),
+        floor=table(codes.low),
+        ceiling=table(codes.high),
     )

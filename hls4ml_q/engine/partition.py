@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from hls4ml_q.engine.heads import HeadProduct
+from hls4ml_q.engine.pieces import Piece
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import (
     Binary,
@@ -14,6 +15,7 @@ from hls4ml_q.ir.layers import (
     Embedding,
     Input,
     Layer,
+    MatMul,
     MatVec,
     Output,
     Reduce,
@@ -22,6 +24,7 @@ from hls4ml_q.ir.layers import (
     Window,
 )
 
+MAX_DATA_BITS = 16  # of a value in the engine's memory
 _NARROW_BITS = 8
 
 
@@ -45,13 +48,18 @@ def obstacle(layer: Layer) -> str | None:
             return "its scale or offset depends on the position"
         case Embedding():
             return "it is an embedding"
+        case MatMul():
+            return (
+                "the array takes a product of two activations only with equal PE and SIMD, operands of at most "
+                f"{MAX_DATA_BITS} bits, and the rest of its attention"
+            )
         case Window() | Reduce() | Requantize() | Binary() | Concat() | HeadProduct():
             return None
     return None if type(layer) is MatVec else f"the engine has no unit for {layer.kind}"
 
 
 class Partition:
-    def __init__(self, graph: LayerGraph, refused: Collection[Layer], with_calls: bool) -> None:
+    def __init__(self, graph: LayerGraph, refused: Collection[str], with_calls: bool) -> None:
         """Without calls, all that follows a refused layer lies behind the engine."""
         self._graph, self._refused, self._with_calls = graph, refused, with_calls
         self.readers: dict[Layer, list[Layer]] = defaultdict(list)
@@ -62,7 +70,7 @@ class Partition:
         self.calls = self._find_calls() if with_calls else {}  # by each of their layers
 
     def _is_taken(self, layer: Layer) -> bool:
-        return not (layer in self._refused or isinstance(layer, Input | Output) or obstacle(layer))
+        return not (layer.name in self._refused or isinstance(layer, Input | Output) or obstacle(layer))
 
     def is_part_of_sum(self, layer: Layer) -> bool:
         return isinstance(layer, Window) and all(self._is_sum(each) for each in self.readers[layer])
@@ -127,28 +135,59 @@ class Partition:
             return all(self._moves_what_leaves(source) for source in layer.inputs)
         return any(obstacle(reader) and not isinstance(reader, Output) for reader in self.readers[layer])
 
-    def _find_calls(self) -> dict[Layer, Call]:
-        layers, inside = self._graph.layers, self.inside
-        follows, precedes = set(inside), set(inside)
+    def _find_between(self) -> set[Layer]:
+        """With the layers that only widen a tensor for them, as a mask's gain does."""
+        layers = self._graph.layers
+        follows, precedes = set(self.inside), set(self.inside)
         for layer in layers:
-            follows |= {layer} if follows.intersection(layer.inputs) else set()
+            if follows.intersection(layer.inputs):
+                follows.add(layer)
         for layer in reversed(layers):
-            precedes |= set(layer.inputs) if layer in precedes else set()
-        between = (follows & precedes) - inside.keys()
+            if layer in precedes:
+                precedes.update(layer.inputs)
+        between = (follows & precedes) - self.inside.keys()
+        for layer in reversed(layers):
+            is_too_wide = isinstance(layer, Requantize | Binary) and layer.type.width > MAX_DATA_BITS
+            if is_too_wide and layer in precedes and layer not in follows and between.issuperset(self.readers[layer]):
+                between.add(layer)
+        return between
 
-        # What the engine reads anyway, it also passes on. That keeps calls small, and so more of them alike.
+    def _find_awaited(self, order: Mapping[Layer, int]) -> dict[Layer, int]:
+        """For each layer, a bit for each earlier one whose result reaches it through the engine."""
+        earlier: dict[Layer, int] = {}
+        awaited: dict[Layer, int] = {}
+        for layer in self._graph.layers:
+            earlier[layer], awaited[layer] = 1 << order[layer], 0
+            for source in layer.inputs:
+                is_stored = source in self.inside or isinstance(source, Piece)
+                earlier[layer] |= earlier[source]
+                awaited[layer] |= earlier[source] if is_stored else awaited[source]
+        return awaited
+
+    def _find_calls(self) -> dict[Layer, Call]:
+        layers, between = self._graph.layers, self._find_between()
+        order = {layer: number for number, layer in enumerate(layers)}
+        awaited = self._find_awaited(order)
         groups: dict[Layer, list[Layer]] = {}
+
+        def can_join(layer: Layer, source: Layer) -> bool:
+            """What the engine reads anyway, it also passes on. That keeps calls small, and so more of them alike.
+
+            A call gives its results only once it has all its inputs, so none of those may come from its results.
+            """
+            if source not in groups or not self.inside.keys().isdisjoint(self.readers[source]):
+                return False
+            return not any(awaited[layer] >> order[member] & 1 for member in groups[source])
+
         for layer in layers:
-            sources = [each for each in layer.inputs if each in groups and inside.keys().isdisjoint(self.readers[each])]
+            sources = [source for source in layer.inputs if can_join(layer, source)]
             joined = list({id(groups[source]): groups[source] for source in sources}.values())
             is_check = len(joined) == 1 and len(sources) == len(layer.inputs) and self._reads_wide_values(layer)
             if layer in between or is_check:
                 members = [member for group in joined for member in group] + [layer]
                 groups |= dict.fromkeys(members, members)
-        order = {layer: number for number, layer in enumerate(layers)}
-        calls = (
-            self._call(sorted(group, key=order.__getitem__)) for group in {id(g): g for g in groups.values()}.values()
-        )
+        distinct = {id(group): group for group in groups.values()}.values()
+        calls = (self._call(sorted(group, key=order.__getitem__)) for group in distinct)
         return {layer: call for call in calls for layer in call.layers}
 
     def _reads_wide_values(self, layer: Layer) -> bool:

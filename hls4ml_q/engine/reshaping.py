@@ -25,6 +25,18 @@ def _picks_a_token(operation: Operation, each: Pass) -> bool:
     return operation.result.shape[:2] == (1, 1) and each.taps == 1 and is_inside
 
 
+def _counted_across_rows(each: Pass) -> set[Tensor]:
+    """The tensors whose pixels a product counts on from one row to the next. Their rows must be full."""
+    if not (matrix := each.matrix):
+        return set()
+    found = set()
+    if matrix.first_pixel % matrix.tensor.width + matrix.pixels > matrix.tensor.width:
+        found.add(matrix.tensor)
+    if matrix.reach is not None and each.rows.count > 1:
+        found.add(each.source)
+    return found
+
+
 @lru_cache(maxsize=8)
 def sequences(network: Network) -> set[Tensor]:
     """The tensors that can be cut into other rows, with all that they are made of and made into."""
@@ -33,6 +45,7 @@ def sequences(network: Network) -> set[Tensor]:
     for operation in network.operations:
         tied = [operation.partner] if operation.partner else []
         for each in operation.passes:
+            fixed |= _counted_across_rows(each)
             if _keeps_tokens(operation, each):
                 tied.append(each.source)
             else:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from hls4ml_q.engine.broadcasts import is_uniform
 from hls4ml_q.engine.heads import places_in_source
 from hls4ml_q.engine.partition import Call
 from hls4ml_q.host.port import Port
@@ -92,7 +93,7 @@ def _window_row(layer: Window, count: int) -> dict[str, Any] | None:
 def _requantizer_row(layer: Requantize, count: int) -> dict[str, Any] | None:
     """With `row_class` for all rows. Where a row is a part of a pixel, each part has classes of its own."""
     tables, length = layer.tables, layer.size // count
-    if all(table.shape[::2] == (1, 1) for table in tables.values()):
+    if is_uniform(layer):
         return {"row_class": np.zeros(count, int), "column_class": _ONE_CLASS, "lines": ()}
     classes = (layer.row_class[:, None] + layer.column_class).ravel()
     if not length % layer.channels:

@@ -24,8 +24,14 @@ def scaling_of(layer: Requantize, channels: int) -> Scaling:
     def tiled(values: np.ndarray) -> np.ndarray:
         return np.tile(values, channels // period)
 
-    arrays = {name: tiled(getattr(own, name)) for name in ("multiplier", "partner_gain", "bias", "tie")}
-    return replace(own, limits=own.limits and (tiled(own.limits[0]), tiled(own.limits[1])), **arrays)  # type: ignore[arg-type]
+    return replace(
+        own,
+        multiplier=tiled(own.multiplier),
+        partner_gain=tiled(own.partner_gain),
+        bias=tiled(own.bias),
+        tie=tiled(own.tie),
+        limits=own.limits and (tiled(own.limits[0]), tiled(own.limits[1])),
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -68,7 +68,7 @@ class SharedEngine:
         unhinted = Search(network, _wishes(replace(goal, hints={}))) if goal.hints else search
         surroundings = _balanced(replace(goal, graph=graph), network, unhinted, wishes.room)
         if not (schedule := _designed(surroundings, search, wishes.room)):
-            return _why_none(goal)
+            return _why_none(goal, network)
         assert schedule.engine
         array = schedule.engine.engine.array
         if (sizes := dict(zip(_SIZE_KEYS, (array.pe, array.simd, array.pixels)))) != wishes.sizes:
@@ -107,14 +107,16 @@ def check_engine_is_not_needed(goal: Goal, schedule: Schedule) -> None:
 def with_values(schedule: Schedule, graph: LayerGraph) -> Schedule:
     """The same engine, with the program for a graph that differs only in the values that are loaded."""
     assert schedule.engine
-    plan = schedule.engine.with_network(fuse(_prepared(graph), schedule.engine.engine.network.has_matrices))
-    reloaded, stages = schedule.with_layers_of(graph), []
+    network = fuse(_prepared(graph), schedule.engine.engine.network.has_matrices)
+    plan = schedule.engine.with_network(network)
+    # The stages were built from the engine's forms of the layers.
+    reloaded, stages = schedule.with_layers_of(network.graph), []
     for old, new in zip(schedule.stages, reloaded.stages):
         if isinstance(old.layer, EngineLayer):
             stages.append(replace(old, layer=replace(old.layer, plan=plan)))
         else:
             stages.append(old if isinstance(old.layer, EngineOutput) else new)
-    return replace(reloaded, stages=stages)
+    return replace(reloaded, graph=graph, stages=stages)
 
 
 def _prepared(graph: LayerGraph) -> LayerGraph:
@@ -131,13 +133,14 @@ def _wishes(goal: Goal) -> Wishes:
     return Wishes(fabric, buses(goal.device, goal.clock_period), _room(goal), sizes, model.get("EngineMemory"))
 
 
-def _why_none(goal: Goal) -> Reason:
+def _why_none(goal: Goal, network: Network) -> Reason:
     keys = [f"Engine{key}" for key in (*_SIZE_KEYS, "Memory")]
     if given := [f"{key} {goal.settings.model[key]}" for key in keys if key in goal.settings.model]:
+        attention = " and all queries, keys and values of one attention" if network.has_matrices else ""
         raise ConfigError(
             f"no engine with {' and '.join(given)} can run this model on {goal.device.part}. Its memory must hold the "
-            "rows that one row of any layer needs, its array must fit the part, and EnginePixels above 1 needs strides "
-            "that agree where branches join. Remove these settings to let the planner choose."
+            f"rows that one row of any layer needs{attention}, its array must fit the part, and EnginePixels above 1 "
+            "needs strides that agree where branches join. Remove these settings to let the planner choose."
         )
     return Reason(f"no engine for this model fits {goal.device.part}")
 
