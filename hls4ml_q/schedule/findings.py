@@ -58,10 +58,11 @@ def rate_limit(
     goal: Goal, schedule: Schedule, fewest_cycles: Mapping[Layer, int] | None = None, tried: Sequence[Layout] = ()
 ) -> str:
     """Of the slowest stages, the one named is one that could not be faster, if there is any."""
-    slowest = [stage for stage in schedule.stages if stage.cycles == schedule.interval]
+    interval = schedule.interval
+    slowest = [stage for stage in schedule.stages if stage.cycles == interval]
     ends = [stage for stage in slowest if isinstance(stage.layer, AxiEnd)]
     widest = [stage for stage in slowest if fewest_cycles and fewest_cycles.get(stage.layer) == stage.cycles]
-    if schedule.interval == 1:
+    if interval == 1:
         limit, advice = schedule.bottleneck, "Only a shorter ClockPeriod gives more"
     elif ends:
         limit, advice = ends[0], f"The AXI stream carries {schedule.interface.beat_bits} bits a cycle (AxiWidth)"
