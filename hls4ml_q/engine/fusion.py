@@ -241,8 +241,10 @@ class _Fusion(Drafting):
         if matrix := draft.passes[0].matrix:
             result.grain = math.gcd(*draft.parts)
             self._alike.append((matrix.tensor, result if matrix.transposed else draft.passes[0].source))
+        # Several operations may come from one draft, and a pass is the key to its own operation's constants.
+        passes = tuple(replace(each) for each in draft.passes)
         riders = draft.scalings, draft.partner, draft.multiplies, draft.layers
-        self._tasks.append(Operation(name, kind, result, draft.passes, *riders, products))
+        self._tasks.append(Operation(name, kind, result, passes, *riders, products))
         return result
 
     def _stored(self, layer: Layer, likely_shape: Shape3 | None = None) -> Tensor:

@@ -32,6 +32,17 @@ def test_a_depthwise_window_slides_over_the_array(tmp_path):
     assert_runs(model)
 
 
+def test_two_activations_of_one_copy_keep_their_own_constants(tmp_path):
+    g = Graph(1)
+    resized = g.Resize(g.quant(g.conv(g.quant(g.input(2, 3, 3)), 4, (1, 1))), None, [1.0, 1.0, 2.0, 2.0])
+    branches = [g.quant(activation(g.batch_norm(resized))) for activation in (g.Relu, g.Identity)]
+    source = g.model(*(g.quant(g.conv(branch, 3, (1, 1))) for branch in branches))
+    model = on_engine(source, tmp_path, EnginePixels=1, EnginePE=2, EngineSIMD=2, TargetFPS=100)
+    operations = model._design.schedule.engine.engine.network.operations
+    assert [len(each.passes) for each in operations].count(4) == 2  # each resizes for itself
+    assert_runs(model)
+
+
 def test_stages_before_and_behind_it_and_a_program_from_a_stream(tmp_path):
     """The ECP5 has no DDR. The input's own type needs a stage to rescale it, and the engine has no TopK."""
     g = Graph(1)
