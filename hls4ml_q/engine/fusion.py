@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from hls4ml_q.engine.operations import Network, Operation, Refusal, Task, Tensor
 from hls4ml_q.engine.partition import MAX_DATA_BITS, Call, Partition, obstacle
 from hls4ml_q.engine.pieces import Joined, with_pieces
 from hls4ml_q.engine.rows import Rows, in_rows
-from hls4ml_q.engine.vector_units import VectorUnit, structure
+from hls4ml_q.engine.vector_units import VectorUnit, can_share_streams, structure
 from hls4ml_q.engine.windows import Shape3
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Layer, MatMul, MatVec, Output, Reduce
@@ -132,9 +132,12 @@ class _Fusion(Drafting):
         """The calls that are alike share a unit, and with it the streams and their types."""
         alike: dict[Hashable, list[Call]] = defaultdict(list)
         for call in self._called:
-            alike[structure(self._rows[call].call)].append(call)
+            form = structure(self._rows[call].call)
+            number = next(number for number in count() if can_share_streams([*alike[form, number], call]))
+            alike[form, number].append(call)
         units = [VectorUnit(tuple(calls), tuple(self._rows[call] for call in calls)) for calls in alike.values()]
         taken, with_ports = {True: len(self._inputs), False: len(self._outputs)}, dict[Task, Task]()
+        on_one_stream: list[tuple[Tensor, Tensor]] = []
         for number, unit in enumerate(units):
             ends = zip((*unit.input_types, *unit.output_types), (*unit.row.inputs, *unit.row.outputs))
             for place, (codes, end) in enumerate(ends):
@@ -145,8 +148,10 @@ class _Fusion(Drafting):
                     each.tensor.type |= codes
                     each.tensor.grain = math.gcd(each.tensor.grain, end.size)
                     with_ports[each] = replace(each, port=taken[each.enters], unit=number)
-                self._alike += pairwise(each.tensor for each in transfers)
+                on_one_stream += pairwise(each.tensor for each in transfers)
                 taken[transfers[0].enters] += 1
+        self._alike += on_one_stream
+        _store_alike(on_one_stream)
         return tuple(units), with_ports
 
     def _masked_products(self) -> dict[Task, Task]:
@@ -259,6 +264,13 @@ class _Fusion(Drafting):
                 self._received(layer, likely_shape)
                 self._inputs.append(layer)
         return self._tensors[layer]
+
+
+def _store_alike(pairs: list[tuple[Tensor, Tensor]]) -> None:
+    """A stream converts all its tensors in one way, even if another unit or a fill value has widened one of them."""
+    while unequal := [(a, b) for a, b in pairs if (a.type.signed, a.type.width) != (b.type.signed, b.type.width)]:
+        for one, other in unequal:
+            one.type = other.type = one.type | other.type
 
 
 def _reads_all_keys(product: Operation, scores: Operation) -> bool:

@@ -313,7 +313,8 @@ class Network:
     def multiplies_bytes(self) -> bool:
         """Whether the few tensors of more than a byte take two cycles, rather than widening all multipliers."""
         wide = [each for each in self.passes if each.source.type.width > BYTE_BITS]
-        if self._widest <= BYTE_BITS or self.weights.width > BYTE_BITS + 1 or any(each.maximum for each in wide):
+        takes_two_bytes = BYTE_BITS < self._widest <= 2 * BYTE_BITS
+        if not takes_two_bytes or self.weights.width > BYTE_BITS + 1 or any(each.maximum for each in wide):
             return False
         return 2 * sum(each.products for each in wide) < sum(each.products for each in self.passes)
 

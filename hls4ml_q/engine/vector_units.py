@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hls4ml_q.engine.partition import Call
+from hls4ml_q.engine.partition import MAX_DATA_BITS, Call
 from hls4ml_q.engine.rows import Rows, distinct_classes, stand_in
 from hls4ml_q.ir.geometry import Geometry
 from hls4ml_q.ir.layer_graph import LayerGraph
@@ -55,6 +55,15 @@ def structure(call: Call) -> Hashable:
 
 def _hull(types: Iterable[IntType]) -> IntType:
     return reduce(or_, types)
+
+
+def can_share_streams(calls: Sequence[Call]) -> bool:
+    """Their tensors take the stream's type, and one that the engine stores whole must still fit its memory."""
+    for ends in zip(*((*call.inputs, *call.outputs) for call in calls)):
+        types = [layer.type for layer in ends]
+        if min(codes.width for codes in types) <= MAX_DATA_BITS < _hull(types).width:
+            return False
+    return True
 
 
 def _comparable(layer: Requantize, others: Sequence[Requantize]) -> dict[str, np.ndarray]:

@@ -91,6 +91,30 @@ def test_a_residual_that_no_product_reads_passes_from_unit_to_unit(is_post_norm,
     assert fused_whole(residual_blocks(is_post_norm, bits)).data_bits == 16
 
 
+def test_norms_share_no_unit_if_its_stream_would_be_too_wide_to_store():
+    """16 bits with a sign and 16 without take 17 together."""
+    g = Graph(1)
+    x = g.quant(g.input(5, 4))
+    for signed in (True, False, True):
+        x = dense(g, x, 8, bits=16, signed=signed)
+        x = g.quant(g.Add(x, g.quant(norm(g, x))))
+    network = fused_whole(g.model(dense(g, x, 3)))
+    assert max(tensor.type.width for tensor in network.tensors) == network.data_bits == 16
+
+
+def test_the_tensors_of_one_stream_are_stored_alike():
+    """Only the first norm's input also goes to the pools' unit, whose other input has a sign."""
+    g = Graph(1)
+    x = g.quant(g.input(5, 4))
+    both, only_normed, only_pooled = (dense(g, x, 8, signed=signed) for signed in (False, False, True))
+    results = [g.quant(norm(g, each)) for each in (both, only_normed)]
+    results += [g.ReduceMin(each, [-1]) for each in (both, only_pooled)]
+    network = fused_whole(g.model(*(dense(g, each, 3) for each in results)))
+    assert [len(unit.calls) for unit in network.units] == [2, 2]
+    sent = [each for each in network.transfers if each.unit is not None and not each.enters]
+    assert len({(each.port, network.offset(each.tensor)) for each in sent}) == 2
+
+
 def test_a_norm_may_read_sums_that_have_no_quantizer():
     g = Graph(1)
     sums = g.MatMul(g.quant(g.input(5, 9)), g.weights(9, 8, bits=8))
