@@ -8,6 +8,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from hls4ml_q.ir.geometry import FILL, Axis, Geometry
 from hls4ml_q.ir.graph import Names
 from hls4ml_q.ir.layer_graph import LayerGraph
 from hls4ml_q.ir.layers import Layer, Reduce, Requantize, Window
@@ -28,6 +29,8 @@ def with_late_broadcasts(graph: LayerGraph) -> LayerGraph:
         return known[key]
 
     def rule(layer: Layer, _: Counter[Layer]) -> Layer | None:
+        if isinstance(layer, Window):
+            return _in_one_step(layer)
         if not isinstance(layer, Requantize | Reduce) or layer.declared:
             return None
         if not repeats_its_input(window := layer.inputs[0]):
@@ -41,6 +44,22 @@ def with_late_broadcasts(graph: LayerGraph) -> LayerGraph:
         return replace(window, name=layer.name, inputs=(on_row(applied_to(layer, row)),), shape=layer.shape)
 
     return graph.rewrite(rule)
+
+
+def _in_one_step(layer: Window) -> Window | None:
+    """In place of two windows that together only repeat a row, as PyTorch's do with a padding mask."""
+    if not isinstance(first := layer.inputs[0], Window):
+        return None
+    (row,) = first.inputs
+    if not row.size == layer.shape[-1] < layer.size:
+        return None
+    places = np.arange(row.size, dtype=np.int32)
+    for window in (first, layer):
+        places = window.geometry.gather(places.reshape(window.geometry.input_shape), FILL)
+    if (places.reshape(-1, row.size) != np.arange(row.size)).any():
+        return None
+    repeats = Axis(1, np.zeros((layer.size // row.size, 1), int))
+    return replace(layer, inputs=(row,), geometry=Geometry(Axis.identity(1), repeats, row.size))
 
 
 def is_uniform(layer: Requantize) -> bool:

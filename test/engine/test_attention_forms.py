@@ -6,6 +6,7 @@ from engines import assert_runs, on_engine
 from graphs import Graph, lowered, random_inputs
 from rtl_checks import needs_verilator, quick_compiles  # noqa: F401
 
+from hls4ml_q.engine.broadcasts import with_late_broadcasts
 from hls4ml_q.engine.fusion import fuse
 from hls4ml_q.engine.padded_keys import with_padded_keys
 from hls4ml_q.engine.reshaping import with_rows_of
@@ -74,6 +75,18 @@ def test_a_causal_mask_together_with_a_padding_mask():
     y, _ = attention(g, x, masks=(causal(7), padding))
     network = fused_whole(g.model(dense(g, g.quant(y), 3)))
     assert [each.tensor.size for each in network.transfers if each.repeats] == [7]
+
+
+def test_a_padding_mask_that_is_first_expanded_over_the_heads_stays_one_row():
+    """As in PyTorch's MultiheadAttention."""
+    g = Graph(1)
+    x = g.quant(g.input(7, 5))
+    hidden = g.Where(g.input(1, 1, 7, dtype=bool), -np.inf, 0.0)
+    y, _ = attention(g, x, masks=[g.Expand(hidden, [1, 2, 1, 7])])
+    graph = lowered(g.model(dense(g, g.quant(y), 3)))[1]
+    network = fuse(with_late_broadcasts(graph))
+    assert [layer.size for layer in network.inputs] == [7 * 5, 7]
+    assert_same_results(graph, network.graph)
 
 
 def residual_blocks(is_post_norm, bits=None):
