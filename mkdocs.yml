@@ -50,6 +50,7 @@ nav:
       - docs/folding.md
       - docs/weights.md
       - docs/engine.md
+      - docs/transformers.md
       - docs/triggers.md
       - docs/forests.md
       - docs/vitis.md

@@ -3,7 +3,8 @@
     python benchmarks/float_models.py FOLDER
     python benchmarks/quantization.py FOLDER [NAME ...] [--backend Vitis] [--synth]
 
-The single width is the cheapest whose loss on the search's samples is within the limit, with no margin.
+The single width is the cheapest whose loss on the search's samples is within the limit, with no margin. The
+search runs in this process, and its time is CPU time. Set OMP_NUM_THREADS=1 for one thread.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import argparse
 import logging
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -62,11 +64,12 @@ def measure(path: Path, backend: str, synth: bool, scratch: Path) -> None:
         x, labels = data[f"{part}x"], data[f"{part}labels"]
         return float(np.mean(float_decisions(path, x) == labels) - np.mean(model.predict(x).argmax(1) == labels))
 
-    start = time.perf_counter()
-    result = hls4ml_q.quantize(
-        path, data["x"], data["labels"], MAX_LOSS, hls_config=config, output_dir=scratch, **options
-    )
-    seconds = time.perf_counter() - start
+    start = time.process_time()
+    with ThreadPoolExecutor(1) as pool:
+        result = hls4ml_q.quantize(
+            path, data["x"], data["labels"], MAX_LOSS, hls_config=config, output_dir=scratch, executor=pool, **options
+        )
+    seconds = time.process_time() - start
     ours = hls4ml_q.convert_from_onnx_model(result.model, scratch / "ours", hls_config=config, **options)
     print(f"{path.stem}: {seconds:.0f} s, bits {[layer['Bits'] for layer in result.layers]}, {result.after['Scales']}")
     print(f"  loss {result.after['Loss']:.4f} + {result.after['Margin']:.4f}, unseen {loss(ours, 'unseen_'):.4f}")
