@@ -14,7 +14,7 @@ from hls4ml_q.backends.verilog.catalog import VerilogCatalog
 from hls4ml_q.backends.verilog.factors import Factors
 from hls4ml_q.backends.verilog.parts import Memory
 from hls4ml_q.backends.verilog.units import base
-from hls4ml_q.backends.verilog.units.dot import _row_share
+from hls4ml_q.backends.verilog.units.dot import MatVecUnit, _row_share
 from hls4ml_q.circuit import trees
 from hls4ml_q.circuit.lane import LaneBuilder, TablePort
 from hls4ml_q.circuit.multipliers import multiplied
@@ -139,3 +139,20 @@ def test_constants_by_position_at_a_fast_clock(tmp_path):
     (unit,) = (unit for unit in units_of(model).values() if unit.layer.kind == "rescale")
     assert unit.staged and [table.is_listed for table in unit.steering.values()] == [False, True]
     assert_sound(model)
+
+
+@pytest.mark.parametrize("bipolar", [False, True])
+def test_timing_each_folding_of_a_layer_copies_no_weights(bipolar):
+    g = Graph()
+    x = g.quant(g.input(12), 4)
+    for _ in range(2):
+        x = g.quant(g.MatMul(x, g.BipolarQuant(g.noise(12, 12), 1.0) if bipolar else g.weights(12, 12)), 4)
+    schedule = streamed(g.model(x))._design.schedule
+    catalog = VerilogCatalog(Target.of(schedule.device, schedule.clock_period))
+    layers = [stage.layer for stage in schedule.stages if stage.layer.kind == "matvec"]
+    assert [layer.bipolar for layer in layers] == [bipolar] * 2
+    offers = [unit for layer in layers for folding in layer.foldings() for unit in catalog.offers(layer, folding)]
+    units = sorted((unit for unit in offers if isinstance(unit, MatVecUnit)), key=lambda unit: unit.folding.parallelism)
+    assert all(unit.longest_path for unit in units)
+    one_of = {unit.layer: unit for unit in units}
+    assert all(np.shares_memory(unit.weights.values, one_of[unit.layer].weights.values) for unit in units)

@@ -77,6 +77,11 @@ class MatVec(Layer):
         """Of a weight as stored."""
         return IntType(0, 1) if self.bipolar else self.constants["weights"].type
 
+    @cached_property
+    def stored_weights(self) -> np.ndarray:
+        """As codes of `weight_type`. The planner keeps many foldings of a layer, and all share this array."""
+        return (self.weights > 0).astype(np.uint8) if self.bipolar else self.weights
+
     def evaluate(self, *codes: np.ndarray) -> np.ndarray:
         matrices, weights = self.weights.swapaxes(1, 2), IntType.of(self.weights)
         if weights.width <= 32:

@@ -49,11 +49,6 @@ def _whole_width(codes: IntType) -> IntType:
 
 # The search prices one layer at many foldings in a row.
 @lru_cache(maxsize=1)
-def _stored(layer: MatVec) -> np.ndarray:
-    return (layer.weights > 0).astype(np.uint8) if layer.bipolar else np.ascontiguousarray(layer.weights)
-
-
-@lru_cache(maxsize=1)
 def _row_sums(layer: MatVec) -> np.ndarray:
     return exact_sums(layer.weights)
 
@@ -247,7 +242,7 @@ class MatVecUnit(DotUnit):
 
     @cached_property
     def weights(self) -> Rom:
-        by_turn = _stored(self.layer).reshape(*self.layer.weights.shape[:2], self.turns, self.folding.simd)
+        by_turn = self.layer.stored_weights.reshape(*self.layer.weights.shape[:2], self.turns, self.folding.simd)
         values = np.moveaxis(self._by_word(by_turn), 4, 2)
         return self._weight_table(values, merged=3)
 
