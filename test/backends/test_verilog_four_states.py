@@ -15,6 +15,7 @@ from hls4ml_q.backends.verilog import frames
 
 BENCH = Path(__file__).parents[1] / "support" / "four_state_bench.sv"
 FRAMES = 2
+NEED_DDR = ("loaded", "embedding")  # test_loader_protocol.py and test_external_tables.py run these in Icarus
 
 
 def beats_of(interface, ports, codes):
@@ -23,7 +24,7 @@ def beats_of(interface, ports, codes):
 
 
 @pytest.mark.skipif(not shutil.which("iverilog"), reason="install iverilog")
-@pytest.mark.parametrize("case", [case for case in CASES if case != "loaded"])  # test_loader_protocol.py has that one
+@pytest.mark.parametrize("case", [case for case in CASES if case not in NEED_DDR])
 def test_a_reset_in_mid_frame_leaves_nothing_behind(case, tmp_path):
     onnx, config = CASES[case]()
     model = convert(onnx, tmp_path, config, backend="Verilog", io_type="io_stream", axi_width=64, clock_period=3)

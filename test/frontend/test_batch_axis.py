@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from checks import assert_exact, numpy_trace, verify_lowered
 from graphs import Graph, lowered
+from network_variants import AnyAxisNetwork
 from onnx import TensorProto, helper
 from op_cases import CASES, build
-from random_network import AnyAxisNetwork
 
 from hls4ml_q import ModelError
 from hls4ml_q.frontend.axis_rules import first_axis

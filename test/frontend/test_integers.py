@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from checks import approximations, assert_exact, convert, evaluate, numpy_trace
 from graphs import Graph, lowered
+from network_variants import IntegerNetwork
 from onnx import TensorProto
 from onnx_builder import whole_numbers
 from qonnx.custom_op.general.quant import quant
-from random_network import MODES, IntegerNetwork
+from random_network import MODES
 
 from hls4ml_q import DataError, ModelError
 from hls4ml_q.reference import Reference

@@ -73,6 +73,14 @@ def loaded():
     return cnn(), {"Model": {"ReloadableWeights": True, "TargetFPS": 1e5}, "LayerName": layers}
 
 
+def embedding():
+    """A table in DDR, of which the design reads the rows that it needs."""
+    g = Graph()
+    rows = g.ArgMax(g.quant(g.input(3, 6), 3), axis=-1, keepdims=0)
+    words = g.Gather(g.weights(6, 5), rows, name="words")
+    return g.model(words), {"LayerName": {"words": {"WeightMemory": "external"}}}
+
+
 def indices():
     """A gather and a scatter at indices that the model computes."""
     g = Graph()
@@ -109,5 +117,5 @@ def trees():
 
 CASES = {
     case.__name__: case
-    for case in (feed_forward, trees, sequences, streaming, floats, loaded, padded_rows, indices, boxes)
+    for case in (feed_forward, trees, sequences, streaming, floats, loaded, embedding, padded_rows, indices, boxes)
 }

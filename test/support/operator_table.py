@@ -45,7 +45,7 @@ def _section(title, headers, rows):
 def _tables():
     ops = defaultdict(list)
     for op, converter in CONVERTERS.items():
-        if not converter.any_domain:
+        if not converter.any_domain and op not in COMPOSITES:
             ops[converter.convert].append(op)
     rows = {title: [] for title in FAMILIES.values()}
     for names in ops.values():

@@ -15,7 +15,7 @@ from engines import RandomCnn, assert_runs, on_engine
 from graphs import Graph, lowered, models, random_foldings, random_inputs, random_model
 from hls_checks import assert_runs_as_planned
 from hypothesis import HealthCheck, given, settings
-from random_network import FloatNetwork
+from network_variants import FloatNetwork
 from random_transformers import random_transformer
 from rtl_checks import checked_run, needs_verilator
 
