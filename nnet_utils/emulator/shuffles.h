@@ -63,6 +63,42 @@ int shuffle_table(const Out *table, std::int16_t first, const std::int16_t *x, O
 
 #else
 
+#if defined(__x86_64__) && defined(__AVX2__)
+#define NNET_HAS_SHUFFLES
+
+const int shuffled_lanes = 16;
+
+typedef std::int16_t shorts __attribute__((vector_size(2 * shuffled_lanes)));
+typedef std::int16_t unaligned_shorts __attribute__((vector_size(2 * shuffled_lanes), aligned(2), may_alias));
+typedef std::int16_t eight_shorts __attribute__((vector_size(16), aligned(2), may_alias));
+
+// table[entry] in each lane. A shuffle of bytes reaches eight entries, and the table is read in such parts.
+__attribute__((always_inline)) inline shorts shuffled(const std::int16_t *table, int entries, shorts entry) {
+    const eight_shorts *part = reinterpret_cast<const eight_shorts *>(table);
+    const shorts bytes = (entry & 7) * 0x0202 + 0x0100;
+    shorts results = {};
+#pragma GCC unroll 32
+    for (int first = 0; first < entries; first += 8, ++part) {
+        shorts found;
+        __asm__("vbroadcasti128 %1, %0" : "=x"(found) : "m"(*part));
+        __asm__("vpshufb %1, %0, %0" : "+x"(found) : "x"(bytes));
+        results = first == 0 ? found : entry > std::int16_t(first - 1) ? found : results;
+    }
+    return results;
+}
+
+// `mask` has a bit for each lane.
+inline std::uint32_t without_equal_lanes(std::uint32_t mask, shorts a, shorts b) {
+    shorts equal = a == b;
+    std::uint32_t bits;
+    __asm__("vpacksswb %0, %0, %0" : "+x"(equal)); // each half of the register then holds its lanes twice
+    __asm__("vpmovmskb %1, %0" : "=r"(bits) : "x"(equal));
+    return mask & ~(bits >> 8 & 0xffff);
+}
+
+#endif
+
+// So many shuffles repay a search, but not a single read.
 const int shuffled_entries = 0;
 
 template <int Entries, class Out>

@@ -11,7 +11,7 @@ from hls4ml_q import lowering
 from hls4ml_q.backends.cpu import calls, program
 
 CHANNELS = 35  # more than a register, and no multiple of one
-WITHOUT_AVX512 = ["-mno-avx512f"] * (platform.machine() == "x86_64")
+X86_SUBSETS = ["-mno-avx512f", "-mno-avx2"] * (platform.machine() == "x86_64")
 
 
 def requantizers(pixels):
@@ -63,7 +63,7 @@ def test_each_shortcut_is_exact_on_both_sides_of_its_steps(frames, tmp_path, mon
 
     codes = [around_the_steps(layer, random) for layer in layers]
     inputs = [layer.port.decode(x) for layer, x in zip(graph.inputs, codes)]
-    for flags in ["", *WITHOUT_AVX512]:
+    for flags in ["", *X86_SUBSETS]:
         monkeypatch.setenv("HLS4ML_Q_CXXFLAGS", flags)
         model.compile()
         for output, layer, x, y in zip(graph.outputs, layers, codes, model.predict(inputs)):

@@ -11,7 +11,7 @@ from hls4ml_q.backends.cpu.natives import value_bytes
 from hls4ml_q.ir.layers import Lookup, Rescale
 from hls4ml_q.ir.types import IntType
 
-SHUFFLED_LANES = 32  # as in nnet_utils/emulator/shuffles.h
+SHUFFLED_LANES = 32  # the most in nnet_utils/emulator/shuffles.h
 _MOST_SEARCHED_STEPS = 640
 _MOST_ENTRIES = 1 << 19  # of which a softmax on 8-bit scores reads a few hundred
 _ENTRIES_PER_VALUE = 8
