@@ -8,7 +8,7 @@ ECP5, and nextpnr places and routes it. `models` converts networks for 150 MHz o
 Zynq-7020, where Yosys adds up the delays of the cells without wires. FOLDER holds NAME.onnx, at any depth.
 
 A design needs the margin by which its routed period exceeds the delay model's longest path without one.
-The families' `WireMargin` is the largest of these and of delay_model.py's, rounded up to a multiple of 5%.
+The ECP5's `WireMargin` covers these, and with its `UnrolledMargin` those of delay_model.py.
 
 It needs `pip install '.[route]'`. The exit status is 1 if a design misses the clock that it was converted for.
 """
@@ -112,9 +112,9 @@ def cell_delay(project: Path, top: str) -> float:
     return int(re.findall(r"Latest arrival time in '\w+' is (\d+)", log)[-1]) / 1000
 
 
-def routed_clock(project: Path, estimate: Settings, top: str = "myproject_axi") -> Settings:
+def routed_clock(project: Path, estimate: Settings, top: str = "myproject_axi", unrolled: bool = False) -> Settings:
     """Columns of a table, for a project that was converted for the ECP5."""
-    target, margin = 1000 / estimate["ClockPeriod"], read_devices().families["ecp5"].delays.wire_margin
+    target, margin = 1000 / estimate["ClockPeriod"], read_devices().families["ecp5"].delays.margin(unrolled)
     routed, bare_path = routed_megahertz(project, top, target), estimate["LongestPath"]["Period"] / (1 + margin / 100)
     return {
         "Converted for (MHz)": round(target, 1),

@@ -44,7 +44,8 @@ def measure(path: Path, period: float, folder: Path) -> Settings:
     with (folder / "rtl/files.txt").open("a") as files:
         files.write("timed.sv\n")
     estimate = dict(model.estimate())
-    return {"Model": path.stem, "Cycles": estimate["LatencyCycles"], **routed_clock(folder, estimate, "timed")}
+    clock = routed_clock(folder, estimate, "timed", unrolled=True)
+    return {"Model": path.stem, "Cycles": estimate["LatencyCycles"], **clock}
 
 
 def main() -> int:

@@ -28,11 +28,15 @@ class Delays:
     cascade: int  # through a DSP's adder to the next DSP's
     dsp_stage: int  # the longest step within a DSP that has all its registers
     wire_margin: int  # percent, for the nets that a router makes longer than `net`
+    unrolled_margin: int  # percent more in an unrolled design, where a value is wired to all of the next layer
     lut_inputs: int
 
-    def usable(self, clock_period: float) -> int:
+    def margin(self, unrolled: bool) -> int:
+        return self.wire_margin + self.unrolled_margin if unrolled else self.wire_margin
+
+    def usable(self, clock_period: float, unrolled: bool = False) -> int:
         """The picoseconds that a path may take at a clock period in ns."""
-        return int(1000 * clock_period * 100 / (100 + self.wire_margin))
+        return int(1000 * clock_period * 100 / (100 + self.margin(unrolled)))
 
     def timed(self, picoseconds: int, description: str) -> TimedPath:
         return TimedPath(picoseconds * (100 + self.wire_margin) / 100 / 1000, description)

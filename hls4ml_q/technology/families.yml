@@ -80,8 +80,10 @@ Families:
     BlockRam:
       {Name: EBR, Shapes: [[1, 16384], [2, 8192], [4, 4096], [9, 2048], [18, 1024], [36, 512]],
        ByteBits: 9, Ports: 2, Pairs: false, RoundsDepth: false, WorthLuts: 160}
-    # Of speed grade 8. The margin is fitted to routed designs: see benchmarks/clocks.py.
-    Delays: {Lut: 200, Net: 1200, Chain: 550, Carry: 28, Register: 400, BlockRead: 4800, Dsp: 3900, WireMargin: 20}
+    # Of speed grade 8. The margins are fitted to routed designs: see benchmarks/clocks.py and delay_model.py.
+    Delays:
+      {Lut: 200, Net: 1200, Chain: 550, Carry: 28, Register: 400, BlockRead: 4800, Dsp: 3900, WireMargin: 20,
+       UnrolledMargin: 10}
     Attributes:
       LutRam: ram_style = "distributed"
       BlockRam: ram_style = "block"

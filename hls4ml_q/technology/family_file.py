@@ -85,7 +85,7 @@ _RECORD_KEYS: dict[str, Mapping[str, values.Parser]] = {
     "LargeRam": _RAM_KEYS,
     "Delays": {
         **dict.fromkeys(["Lut", "Chain", "Dsp", "Register", "BlockRead", "Cascade", "DspStage"], values.count),
-        **dict.fromkeys(["Net", "Carry", "ShiftRead", "WireMargin"], amount),
+        **dict.fromkeys(["Net", "Carry", "ShiftRead", "WireMargin", "UnrolledMargin"], amount),
     },
     "Attributes": dict.fromkeys(["LutRam", "BlockRam", "LargeRam", "LutRom", "BlockRom", "Dsp", "NoDsp"], _attributes),
     "Synthesis": {
@@ -133,7 +133,8 @@ def make_family(name: str, entry: Entry, where: str) -> Family:
         return found
 
     lut, dsp_delay = Lut(**record("Lut", lone_flip_flops=0)), entry.get("Delays", {}).get("Dsp")
-    usual_delays = {"cascade": dsp_delay, "dsp_stage": dsp_delay, "shift_read": 0, "wire_margin": _USUAL_WIRE_MARGIN}
+    usual_delays = {"cascade": dsp_delay, "dsp_stage": dsp_delay, "shift_read": 0}
+    usual_delays |= {"wire_margin": _USUAL_WIRE_MARGIN, "unrolled_margin": 0}
     family = Family(
         name=name,
         vendor=entry.get("Vendor", "unknown"),

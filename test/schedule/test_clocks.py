@@ -46,3 +46,16 @@ def test_the_longest_path_is_that_of_the_slowest_layer(caplog):
 def test_vitis_times_its_own_design():
     estimate = convert(MODEL, clock_period=0.5).estimate()
     assert (estimate["LongestPath"], estimate["ClockPeriod"]) == (None, 0.5)
+
+
+def test_only_an_unrolled_design_takes_the_further_margin(tmp_path):
+    without = tmp_path / "devices.yml"
+    without.write_text("Families: {ecp5: {Like: ecp5, Delays: {UnrolledMargin: 0}}}")
+
+    def least_period(**keywords):
+        return convert(MODEL, part="LFE5U-45F-8BG554C", clock_period=0.5, **keywords).estimate()["ClockPeriod"]
+
+    unrolled = {"backend": "Verilog", "Handshake": False}
+    ratio = least_period(**unrolled) / least_period(device_file=without, **unrolled)
+    assert ratio == pytest.approx(130 / 120, rel=0.005)
+    assert least_period(**STREAMED) == least_period(device_file=without, **STREAMED)

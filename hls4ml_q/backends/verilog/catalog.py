@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from hls4ml_q.backends.units import UnitCatalog
 from hls4ml_q.backends.verilog.costs import logic
 from hls4ml_q.backends.verilog.fifo import Fifo
@@ -25,8 +23,9 @@ class VerilogCatalog(UnitCatalog[RtlUnit[Layer]]):
 
     @property
     def fabric(self) -> Fabric:
-        """An unrolled design leaves the same margin for wires as a stage does."""
-        return replace(self.target.stream_fabric, streamed=False)
+        """Of an unrolled design."""
+        family = self.target.family
+        return Fabric(family, family.delays.usable(self.target.clock_period, unrolled=True))
 
     def fifo(self, bits: int, depth: int) -> Resources:
         return Fifo(bits, depth, self.target.family).resources
