@@ -40,6 +40,7 @@ def test_onnx_runtimes_operator_form(per_channel, codes, tmp_path):
 
     options = {"quant_format": quantization.QuantFormat.QOperator, "activation_type": quantization.QuantType[codes]}
     options["extra_options"] = {"ForceQuantizeNoInputCheck": True}  # or it leaves Where alone
+    options["reduce_range"] = codes == "QUInt8"  # or its own sums of products saturate, on x86 without VNNI
     quantization.quantize_static(model, tmp_path / "q.onnx", Samples(), per_channel=per_channel, **options)
     model = onnx.load(tmp_path / "q.onnx")
     assert {node.op_type for node in model.graph.node} >= {
