@@ -7,13 +7,22 @@
 namespace nnet {
 namespace cpu {
 
-#if defined(__x86_64__) && defined(__AVX512BW__)
+#if defined(__x86_64__) && defined(__AVX2__)
 #define NNET_HAS_SHUFFLES
 
-const int shuffled_entries = 256, shuffled_lanes = 32;
+#ifdef __AVX512BW__
+const int shuffled_lanes = 32;
+#else
+const int shuffled_lanes = 16;
+#endif
 
 typedef std::int16_t shorts __attribute__((vector_size(2 * shuffled_lanes)));
 typedef std::int16_t unaligned_shorts __attribute__((vector_size(2 * shuffled_lanes), aligned(2), may_alias));
+#endif
+
+#if defined(NNET_HAS_SHUFFLES) && defined(__AVX512BW__)
+
+const int shuffled_entries = 256;
 
 // table[entry] in each lane. It reads the table in whole pairs of registers.
 __attribute__((always_inline)) inline shorts shuffled(const std::int16_t *table, int entries, shorts entry) {
@@ -63,13 +72,8 @@ int shuffle_table(const Out *table, std::int16_t first, const std::int16_t *x, O
 
 #else
 
-#if defined(__x86_64__) && defined(__AVX2__)
-#define NNET_HAS_SHUFFLES
+#ifdef NNET_HAS_SHUFFLES
 
-const int shuffled_lanes = 16;
-
-typedef std::int16_t shorts __attribute__((vector_size(2 * shuffled_lanes)));
-typedef std::int16_t unaligned_shorts __attribute__((vector_size(2 * shuffled_lanes), aligned(2), may_alias));
 typedef std::int16_t eight_shorts __attribute__((vector_size(16), aligned(2), may_alias));
 
 // table[entry] in each lane. A shuffle of bytes reaches eight entries, and the table is read in such parts.
@@ -98,7 +102,7 @@ inline std::uint32_t without_equal_lanes(std::uint32_t mask, shorts a, shorts b)
 
 #endif
 
-// So many shuffles repay a search, but not a single read.
+// AVX2 takes so many shuffles for a table that they repay a search, but not a single read.
 const int shuffled_entries = 0;
 
 template <int Entries, class Out>

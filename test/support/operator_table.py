@@ -24,7 +24,6 @@ FAMILIES = {
     "cells": "Recurrent layers",
     "quant_lstm": "Recurrent layers",
     "spectra": "Fourier transforms",
-    "forests": "Layers with weights",
     "pooling": "Pools",
     "boxes": "Reductions and rankings",
     "reductions": "Reductions and rankings",
