@@ -13,8 +13,8 @@ from hls4ml_q import ModelError
 from hls4ml_q.frontend.composites import COMPOSITES
 
 
-def both(model, x, config=None):
-    theirs = onnxruntime.InferenceSession(model.SerializeToString())
+def both(model, x, config=None, session_options=None):
+    theirs = onnxruntime.InferenceSession(model.SerializeToString(), session_options)
     name = theirs.get_inputs()[0].name
     results = [theirs.run(None, {name: sample[None]}) for sample in x]
     return numpy_trace(lowered(model, config)[1])([x])[0], [np.concatenate(each) for each in zip(*results)]
@@ -40,13 +40,15 @@ def test_onnx_runtimes_operator_form(per_channel, codes, tmp_path):
 
     options = {"quant_format": quantization.QuantFormat.QOperator, "activation_type": quantization.QuantType[codes]}
     options["extra_options"] = {"ForceQuantizeNoInputCheck": True}  # or it leaves Where alone
-    options["reduce_range"] = codes == "QUInt8"  # or its own sums of products saturate, on x86 without VNNI
     quantization.quantize_static(model, tmp_path / "q.onnx", Samples(), per_channel=per_channel, **options)
     model = onnx.load(tmp_path / "q.onnx")
     assert {node.op_type for node in model.graph.node} >= {
         op for op in COMPOSITES if op.startswith(("QLinear", "QGemm"))
     }
-    for ours, theirs in zip(*both(model, data)):  # its float32 sums may cross a step
+    exact = onnxruntime.SessionOptions()
+    if codes == "QUInt8":  # or its products with int8 weights saturate, on x86 without VNNI
+        exact.add_session_config_entry("session.x64quantprecision", "1")
+    for ours, theirs in zip(*both(model, data, session_options=exact)):  # its float32 sums may cross a step
         assert np.mean(np.isclose(ours, theirs, atol=1e-6)) > 0.8
         np.testing.assert_allclose(ours, theirs, atol=0.02 * np.ptp(theirs) + 2**-8)
 
